@@ -1,0 +1,71 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+)
+
+// Func is a caller's way to open a connection.
+type Func func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Foreign is the route through a caller's function, which may ignore its context
+// and return connections that refuse deadlines.
+type Foreign struct {
+	network string
+	dial    Func
+	guard   Guard[net.Conn]
+}
+
+// NewForeign returns a route that calls dial with the given network.
+func NewForeign(network string, dial Func) *Foreign {
+	return &Foreign{network: network, dial: dial, guard: NewGuard[net.Conn]()}
+}
+
+// Connect implements [Route].
+func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (net.Conn, []*fault.Error, error) {
+	conn, refusals, _ := inTurn(addresses, func(address string) (net.Conn, *fault.Error) {
+		conn, err := f.guard.Call(ctx,
+			func() (net.Conn, error) { return f.dial(ctx, f.network, address) },
+			func(late net.Conn) {
+				if late != nil {
+					late.Close()
+				}
+			})
+		if err == nil && conn == nil {
+			err = errors.New("the dialer returned no connection and no error")
+		}
+		if err != nil {
+			return nil, f.explain(err, address)
+		}
+		return Adopt(conn), nil
+	})
+	if conn == nil && ctx.Err() != nil {
+		return nil, nil, fault.Newf(fault.Silent, "the caller's dialer did not connect in time")
+	}
+	return conn, refusals, nil
+}
+
+func (f *Foreign) explain(err error, address string) *fault.Error {
+	refusal := explain(err, f.network, address)
+	if refusal.Kind != fault.Unreachable {
+		return refusal
+	}
+	if f.network == "tcp" {
+		if strings.Contains(strings.ToLower(err.Error()), "connection refused") {
+			refusal.Kind = fault.PortRefused
+		}
+		return refusal
+	}
+	// A text that names another address is about the way there, not about the socket.
+	if found := RefusalIn(err.Error(), address); found != nil && !strings.Contains(err.Error(), "dial tcp") {
+		return causedBy(err, found)
+	}
+	return refusal
+}
+
+// Close implements [Route].
+func (*Foreign) Close() {}

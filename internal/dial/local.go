@@ -1,0 +1,129 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/watch"
+)
+
+// Local is the route to this machine's sockets and named pipes.
+type Local struct {
+	wake func()
+
+	mu      sync.Mutex
+	sockets map[string]*localSocket
+}
+
+// localSocket is what the last connection attempt found at a path.
+type localSocket struct {
+	file    fs.FileInfo // nil for nothing
+	refused bool
+	watch   *watch.Watch
+}
+
+// NewLocal returns a route that, after [Local.Watch], calls wake when a socket has changed.
+func NewLocal(wake func()) *Local {
+	return &Local{wake: wake, sockets: map[string]*localSocket{}}
+}
+
+// Connect implements [Route].
+func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) (net.Conn, []*fault.Error, error) {
+	return inTurn(paths, func(path string) (net.Conn, *fault.Error) {
+		if isPipe(path) {
+			return connectPipe(ctx, path)
+		}
+		file, _ := os.Stat(path) // the dial reports what is wrong
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+		l.remember(path, file, isRefused(err))
+		if err != nil {
+			return nil, explainLocal(err, path)
+		}
+		return newSocketConn(conn, path, file), nil
+	})
+}
+
+func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sockets[path] == nil {
+		l.sockets[path] = &localSocket{}
+	}
+	l.sockets[path].file, l.sockets[path].refused = file, refused
+}
+
+// Watch asks for a wake when a socket is no longer what the last Connect found.
+func (l *Local) Watch() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for path, socket := range l.sockets {
+		if socket.watch == nil {
+			socket.watch = watch.New(path, l.wake)
+		}
+		socket.watch.Arm()
+		if hasChanged(path, socket.file) {
+			l.wake()
+		} else if socket.refused && socket.file != nil && time.Since(socket.file.ModTime()).Abs() < 50*time.Millisecond {
+			// The file comes with bind, and listen follows with no event.
+			time.AfterFunc(5*time.Millisecond, l.wake)
+		}
+	}
+}
+
+// Close implements [Route].
+func (l *Local) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, socket := range l.sockets {
+		if socket.watch != nil {
+			socket.watch.Stop()
+		}
+	}
+}
+
+func hasChanged(path string, before fs.FileInfo) bool {
+	now, _ := os.Stat(path)
+	if now == nil || before == nil {
+		return (now == nil) != (before == nil)
+	}
+	// An inode's number is soon used again.
+	return !os.SameFile(now, before) || !now.ModTime().Equal(before.ModTime())
+}
+
+// explainLocal looks at the file, since the kernel refuses a folder or a file as it does a stale socket.
+func explainLocal(err error, path string) *fault.Error {
+	file, statErr := os.Stat(path)
+	switch {
+	case errors.Is(statErr, fs.ErrNotExist):
+		return causedBy(err, Missing(path))
+	case errors.Is(statErr, syscall.ENOTDIR):
+		parent, _ := nearestExisting(path)
+		return fault.Wrapf(fault.NotASocket, err, "%s is a file, so %s cannot exist", parent, path)
+	case statErr == nil && file.IsDir():
+		return NotASocket(path, "folder")
+	case statErr == nil && file.Mode()&(fs.ModeSocket|fs.ModeIrregular) == 0:
+		return NotASocket(path, "file")
+	case errors.Is(err, fs.ErrPermission):
+		return causedBy(err, Forbidden(path, ownerAndCaller(path)))
+	}
+	return explain(err, "unix", path)
+}
+
+// nearestExisting returns path, or the closest of its parents that the caller can see.
+func nearestExisting(path string) (string, fs.FileInfo) {
+	for {
+		info, err := os.Stat(path)
+		if err == nil || filepath.Dir(path) == path {
+			return path, info
+		}
+		path = filepath.Dir(path)
+	}
+}

@@ -1,0 +1,34 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/Microsoft/go-winio"
+	"golang.org/x/sys/windows"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+)
+
+func isPipe(path string) bool { return strings.HasPrefix(path, "//./pipe/") }
+
+func connectPipe(ctx context.Context, path string) (net.Conn, *fault.Error) {
+	conn, err := winio.DialPipeContext(ctx, filepath.FromSlash(path))
+	switch {
+	case err == nil:
+		return conn, nil
+	case ctx.Err() != nil: // winio waits only while every instance of the pipe is busy
+		return nil, Busy(path)
+	}
+	return nil, explain(err, "npipe", path)
+}
+
+func isRefused(err error) bool {
+	return errors.Is(err, windows.WSAECONNREFUSED) || errors.Is(err, syscall.ECONNREFUSED)
+}
+
+func ownerAndCaller(string) string { return "" }

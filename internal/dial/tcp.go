@@ -1,0 +1,65 @@
+package dial
+
+import (
+	"context"
+	"net"
+	"net/url"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+)
+
+// TCP is the route to a host and a port.
+type TCP struct {
+	TLS   *TLS     // nil for plain TCP
+	Proxy *url.URL // nil for none
+	Via   Route    // a caller's transport, or nil for this machine's network
+}
+
+// Connect implements [Route].
+func (t *TCP) Connect(ctx context.Context, addresses []string, protocol Protocol) (net.Conn, []*fault.Error, error) {
+	return inTurn(addresses, func(address string) (net.Conn, *fault.Error) {
+		if t.TLS == nil {
+			return t.connect(ctx, address, protocol)
+		}
+		config, failure := t.TLS.load(address, protocol)
+		if failure != nil {
+			return nil, failure
+		}
+		conn, failure := t.connect(ctx, address, Stream)
+		if failure != nil {
+			return nil, failure
+		}
+		return config.handshake(ctx, conn)
+	})
+}
+
+func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (net.Conn, *fault.Error) {
+	switch {
+	case t.Via != nil:
+		conn, err := One(ctx, t.Via, address, protocol)
+		if err != nil {
+			return nil, fault.From(err, fault.Unreachable)
+		}
+		return conn, nil
+	case t.Proxy != nil:
+		return connectThrough(ctx, t.Proxy, address, protocol)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, explain(err, "tcp", address)
+	}
+	return conn, nil
+}
+
+// SpeaksTLS reports whether a server that hangs up on plain requests answers a TLS greeting.
+func (t *TCP) SpeaksTLS(ctx context.Context, address string) bool {
+	secure := TCP{TLS: &TLS{}, Proxy: t.Proxy, Via: t.Via}
+	conn, err := One(ctx, &secure, address, GRPC)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil || fault.Is(err, fault.TLSUntrusted) || fault.Is(err, fault.TLSWrongName) || fault.Is(err, fault.TLSClientRejected)
+}
+
+// Close implements [Route].
+func (*TCP) Close() {}

@@ -1,0 +1,138 @@
+package discover
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+)
+
+func fromDockerHost() (*Setting, error) {
+	setting, err := fromVariable("DOCKER_HOST", parseDockerHost)
+	if setting != nil {
+		setting.TLS = DockerTLS(setting.Endpoint.Scheme)
+	}
+	return setting, err
+}
+
+// parseDockerHost fills in the parts that the docker CLI lets people leave out.
+func parseDockerHost(value string) (endpoint.Endpoint, error) {
+	parsed, err := endpoint.Parse(value)
+	if err == nil {
+		return parsed, nil
+	}
+	host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(value), "tcp://"), "/")
+	switch {
+	case host == "unix:/" && runtime.GOOS != "windows":
+		return unixSocket(nil, Root, "/var/run/docker.sock").Endpoint, nil
+	case strings.Contains(host, "/"), strings.HasSuffix(host, ".sock"):
+		return parsed, err
+	}
+	if withPort, portErr := endpoint.Parse("tcp://" + strings.TrimSuffix(host, ":") + ":2375"); portErr == nil {
+		return withPort, nil
+	}
+	return parsed, err
+}
+
+// DockerTLS reads Docker's TLS variables as the docker CLI does, for an endpoint of the given scheme.
+// It returns nil when they leave TLS off.
+func DockerTLS(scheme endpoint.Scheme) *dial.TLS {
+	if scheme != endpoint.TCP && scheme != endpoint.HTTPS {
+		return nil
+	}
+	certPath := getenv("DOCKER_CERT_PATH")
+	dir := cmp.Or(certPath, dockerConfigDir())
+	files := &dial.TLS{
+		CA: filepath.Join(dir, "ca.pem"), Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem"),
+		OptionalCert: true,
+	}
+	switch {
+	case getenv("DOCKER_TLS_VERIFY") != "", scheme == endpoint.HTTPS && certPath != "":
+		return files
+	case scheme == endpoint.TCP && getenv("DOCKER_TLS") != "":
+		files.CA, files.UnverifiedBecause = "", "DOCKER_TLS is set without DOCKER_TLS_VERIFY"
+		return files
+	}
+	return nil
+}
+
+// DindCertPath returns where docker:dind puts a client's TLS files, or "" if DOCKER_TLS_CERTDIR is not set.
+func DindCertPath() string {
+	if dir := getenv("DOCKER_TLS_CERTDIR"); dir != "" {
+		return strings.TrimSuffix(dir, "/") + "/client"
+	}
+	return ""
+}
+
+func dockerConfigDir() string {
+	home, _ := os.UserHomeDir() // with no home, the docker CLI too looks in the working folder
+	return cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
+}
+
+func fromDockerContext() (*Setting, error) {
+	name, namedBy := getenv("DOCKER_CONTEXT"), "DOCKER_CONTEXT"
+	if name == "" {
+		namedBy = filepath.Join(dockerConfigDir(), "config.json")
+		config, err := readJSON[struct{ CurrentContext string }](namedBy)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		name = config.CurrentContext
+	}
+	if name == "" || name == "default" {
+		return nil, nil
+	}
+	source := fmt.Sprintf("Docker context %q", name)
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
+	metaPath := filepath.Join(dockerConfigDir(), "contexts", "meta", id, "meta.json")
+	meta, err := readJSON[contextMeta](metaPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s names the %s, which does not exist (see docker context ls)", namedBy, source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	docker := meta.Endpoints.Docker
+	setting, err := newSetting(source, docker.Host, parseDockerHost)
+	if setting == nil {
+		return nil, cmp.Or(err, fmt.Errorf("%s has no Docker host in %s", source, metaPath))
+	}
+	setting.TLS = contextTLS(filepath.Join(dockerConfigDir(), "contexts", "tls", id, "docker"), docker.SkipTLSVerify)
+	return setting, nil
+}
+
+type contextMeta struct {
+	Endpoints struct {
+		Docker struct {
+			Host          string
+			SkipTLSVerify bool
+		}
+	}
+}
+
+func contextTLS(dir string, skipVerify bool) *dial.TLS {
+	files := dial.TLS{Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem"), OptionalCert: true}
+	switch ca := filepath.Join(dir, "ca.pem"); {
+	case skipVerify:
+		files.UnverifiedBecause = "the Docker context sets SkipTLSVerify"
+	case mayExist(ca):
+		files.CA = ca
+	case !mayExist(files.Cert):
+		return nil
+	}
+	return &files
+}
+
+// mayExist is true for a file that cannot be looked at, so that TLS is not dropped for want of permission.
+func mayExist(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

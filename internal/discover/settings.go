@@ -1,0 +1,80 @@
+// Package discover finds the runtime that this machine's settings name, and lists the well-known sockets.
+package discover
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// The APIs, as package readiness spells them.
+const (
+	CRI        = "cri"
+	Containerd = "containerd"
+	Docker     = "docker"
+)
+
+// Root goes before every system path. Tests set it to keep away from the machine's own runtimes.
+var Root string
+
+// Setting is an endpoint that a variable or a file names.
+type Setting struct {
+	Endpoint endpoint.Endpoint
+	Source   string
+	API      string
+	TLS      *dial.TLS // nil for none
+}
+
+// FromSettings returns the first setting that is present and fits api, or nil. An empty api takes all.
+func FromSettings(api string) (*Setting, error) {
+	for _, source := range []struct {
+		api  string
+		read func() (*Setting, error)
+	}{
+		{CRI, func() (*Setting, error) { return fromVariable("CONTAINER_RUNTIME_ENDPOINT", endpoint.Parse) }},
+		{CRI, fromCrictlConfig},
+		{Containerd, func() (*Setting, error) { return fromVariable("CONTAINERD_ADDRESS", endpoint.Parse) }},
+		{Docker, fromDockerHost},
+		{Docker, fromDockerContext},
+		{Docker, func() (*Setting, error) { return fromVariable("CONTAINER_HOST", endpoint.Parse) }},
+	} {
+		if api != "" && api != source.api {
+			continue
+		}
+		setting, err := source.read()
+		if setting != nil {
+			setting.API = source.api
+		}
+		if setting != nil || err != nil {
+			return setting, err
+		}
+	}
+	return nil, nil
+}
+
+type parser func(string) (endpoint.Endpoint, error)
+
+func fromVariable(name string, parse parser) (*Setting, error) {
+	return newSetting(name, getenv(name), parse)
+}
+
+// newSetting returns nil for an empty value.
+func newSetting(source, value string, parse parser) (*Setting, error) {
+	if strings.TrimSpace(value) == "" {
+		return nil, nil
+	}
+	parsed, err := parse(value)
+	if err != nil {
+		return nil, fmt.Errorf("%s is %q: %w", source, text.Quote(endpoint.Redact(value)), err)
+	}
+	if parsed.Scheme == endpoint.Auto || parsed.Scheme == endpoint.Container {
+		return nil, fmt.Errorf("%s is %q, but a setting must name a socket or a host", source, parsed)
+	}
+	return &Setting{Endpoint: parsed, Source: source}, nil
+}
+
+func getenv(name string) string { return endpoint.Trim(os.Getenv(name)) }

@@ -1,0 +1,86 @@
+package discover
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+)
+
+// Socket is a place where a runtime may listen.
+type Socket struct {
+	endpoint.Endpoint
+	// APIs are those that its usual owner serves. They order the questions and decide nothing.
+	APIs []string
+}
+
+var (
+	servesCRI        = []string{CRI}
+	servesContainerd = []string{CRI, Containerd}
+	servesDocker     = []string{Docker}
+)
+
+func unixSocket(apis []string, path ...string) Socket {
+	return Socket{endpoint.Endpoint{Scheme: endpoint.Unix, Path: filepath.ToSlash(filepath.Join(path...))}, apis}
+}
+
+func pipe(apis []string, name string) Socket {
+	return Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + name}, apis}
+}
+
+func systemSockets(root string) []Socket {
+	return []Socket{
+		unixSocket(servesContainerd, root, "/run/containerd/containerd.sock"),
+		unixSocket(servesCRI, root, "/run/crio/crio.sock"),
+		unixSocket(servesCRI, root, "/run/cri-dockerd.sock"),
+		unixSocket(servesContainerd, root, "/run/k3s/containerd/containerd.sock"), // RKE2 too
+		unixSocket(servesCRI, root, "/run/k3s/cri-dockerd/cri-dockerd.sock"),
+		unixSocket(servesContainerd, root, "/run/k0s/containerd.sock"),
+		unixSocket(servesContainerd, root, "/var/snap/microk8s/common/run/containerd.sock"),
+		unixSocket(servesDocker, root, "/var/run/docker.sock"),
+		unixSocket(servesDocker, root, "/run/podman/podman.sock"),
+	}
+}
+
+func userSockets() []Socket {
+	runtimeDir := cmp.Or(getenv("XDG_RUNTIME_DIR"), filepath.Join(Root, "/run/user", strconv.Itoa(os.Getuid())))
+	sockets := []Socket{unixSocket(servesDocker, runtimeDir, "docker.sock")}
+	if home, err := os.UserHomeDir(); err == nil {
+		configDir := cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+		sockets = append(sockets,
+			unixSocket(servesDocker, home, ".docker/run/docker.sock"),
+			unixSocket(servesDocker, home, ".docker/desktop/docker.sock"),
+			unixSocket(servesDocker, cmp.Or(getenv("COLIMA_HOME"), filepath.Join(home, ".colima")), "default/docker.sock"),
+			unixSocket(servesDocker, configDir, "colima/default/docker.sock"),
+			unixSocket(servesDocker, home, ".rd/docker.sock"),
+			unixSocket(servesDocker, home, ".orbstack/run/docker.sock"),
+			unixSocket(servesDocker, home, ".local/share/containers/podman/machine/podman.sock"))
+	}
+	return append(sockets, unixSocket(servesDocker, runtimeDir, "podman/podman.sock"))
+}
+
+// LocalSockets lists this machine's well-known sockets for api, CRI ones first. An empty api takes all.
+func LocalSockets(api string) []Socket {
+	if runtime.GOOS == "windows" {
+		return serving(api, []Socket{
+			pipe(servesContainerd, "containerd-containerd"),
+			pipe(servesCRI, "cri-dockerd"),
+			pipe(servesDocker, "docker_engine"),
+			pipe(servesDocker, "dockerDesktopLinuxEngine"),
+		})
+	}
+	// Every Docker goes before Podman, which is last in both lists.
+	system := systemSockets(Root)
+	return serving(api, slices.Insert(system, len(system)-1, userSockets()...))
+}
+
+// NodeSockets is [LocalSockets] for another Linux machine, of whose users nothing is known.
+func NodeSockets(api string) []Socket { return serving(api, systemSockets("")) }
+
+func serving(api string, sockets []Socket) []Socket {
+	return slices.DeleteFunc(sockets, func(s Socket) bool { return api != "" && !slices.Contains(s.APIs, api) })
+}

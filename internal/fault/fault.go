@@ -1,0 +1,116 @@
+// Package fault names what can go wrong between a caller and a runtime.
+// Package readiness gives each kind its reason and its hint.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind is finer than a reason: faults of one kind have one fix.
+type Kind int
+
+// The kinds, from the caller outwards.
+const (
+	BadEndpoint Kind = iota + 1
+	BadSetting
+	BadOption
+
+	Unreachable
+	ProxyFailed
+	ProxyForbidden
+	EngineUnreachable
+	NoSSH
+	SSHConfig
+	SSHUnreachable
+	SSHKey
+	HostKeyUnknown
+	HostKeyChanged
+	SudoForbidden
+	NoSudo
+	NoBridge
+	NoTool
+
+	ContainerAbsent
+	ContainerStopped
+	ContainerStarting
+	ContainerExited
+
+	SocketMissing
+	NotASocket
+	SocketForbidden
+	SocketRefused
+	PortRefused
+
+	TLSFiles
+	TLSFileForbidden
+	TLSUntrusted
+	TLSWrongName
+	TLSClientRejected
+	TLSExpected
+	TLSUnexpected
+
+	NotAsked
+	Silent
+	HungUp
+	FoundDocker
+	FoundCRI
+	FoundTTRPC
+	FoundStranger
+	RequestForbidden
+	ServerError
+	Initializing
+	CRIDisabled
+	CRIPluginFailed
+	RuntimeNotReady
+	NetworkNotReady
+	Unstable
+	PreflightFailed
+
+	// Count is one more than the last kind.
+	Count
+)
+
+// Error is one fault. Its message is complete: the cause is there for errors.Is only.
+type Error struct {
+	Kind    Kind
+	Message string
+	Cause   error
+}
+
+// Newf returns a fault with no cause.
+func Newf(kind Kind, format string, args ...any) *Error {
+	return Wrapf(kind, nil, format, args...)
+}
+
+// Wrapf returns a fault that wraps cause.
+func Wrapf(kind Kind, cause error, format string, args ...any) *Error {
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...), Cause: cause}
+}
+
+// From returns the fault in err, or else err as a fault of the given kind.
+func From(err error, otherwise Kind) *Error {
+	var known *Error
+	if errors.As(err, &known) {
+		return known
+	}
+	return &Error{Kind: otherwise, Message: err.Error(), Cause: err}
+}
+
+// Is reports whether err is a fault of the given kind.
+func Is(err error, kind Kind) bool {
+	var known *Error
+	return errors.As(err, &known) && known.Kind == kind
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Root returns the innermost error, which for the network is the part without addresses and ports.
+func Root(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+package text
+
+import "sync"
+
+// Buffer keeps the first Limit bytes written to it and drops the rest.
+// It may be read while a command that was given up on still writes.
+type Buffer struct {
+	Limit int
+
+	mu         sync.Mutex
+	data       []byte
+	overflowed bool
+}
+
+// Write never fails, so that a talkative command is not blocked.
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	room := b.Limit - len(b.data)
+	b.overflowed = b.overflowed || len(p) > room
+	b.data = append(b.data, p[:min(len(p), room)]...)
+	return len(p), nil
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return string(b.data)
+}
+
+// Overflowed reports whether anything was dropped.
+func (b *Buffer) Overflowed() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.overflowed
+}

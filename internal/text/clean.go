@@ -1,0 +1,62 @@
+// Package text makes text from servers, commands and config files safe to use.
+package text
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// MaxQuote is the most bytes of one outside text that reach a message.
+const MaxQuote = 1024
+
+// terminalSequences matches colour, cursor and title sequences, whose tails would be left as litter.
+var terminalSequences = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
+})
+
+// Printable returns s as one line of valid UTF-8 with nothing that a terminal would act on.
+func Printable(s string) string {
+	if strings.Contains(s, "\x1b") {
+		s = terminalSequences().ReplaceAllString(s, "")
+	}
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsGraphic(r):
+			return r
+		case unicode.IsSpace(r):
+			return ' '
+		}
+		return -1
+	}, s))
+}
+
+// Quote is [Printable] for a text of any length: it is cut at [MaxQuote].
+func Quote(s string) string {
+	s = Printable(s[:min(len(s), 4*MaxQuote)])
+	if len(s) > MaxQuote {
+		return strings.ToValidUTF8(s[:MaxQuote-len("...")], "") + "..."
+	}
+	return s
+}
+
+// LastLines quotes the last n lines of s that are not blank, as one line.
+// Where they do not fit, the earlier ones are left out.
+func LastLines(s string, n int) string {
+	const separator = " | "
+	var kept []string
+	for size := 0; s != "" && len(kept) < n; {
+		start := strings.LastIndexByte(s, '\n')
+		line := Quote(s[start+1:])
+		s = s[:max(start, 0)]
+		if size > 0 && size+len(line) > MaxQuote {
+			break
+		}
+		if line != "" {
+			kept = append([]string{line}, kept...)
+			size += len(line) + len(separator)
+		}
+	}
+	return strings.Join(kept, separator)
+}
