@@ -1,0 +1,233 @@
+package preflight
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The limits on what is read from a node.
+const (
+	maxFile    = 4 << 20
+	maxEntries = 256
+	maxPath    = 4096
+	maxLinks   = 40
+)
+
+var errOutOfReach = errors.New("the node's files are out of reach from here")
+
+// node is the machine that the runtime runs on. Its paths are absolute, as they are there.
+type node struct {
+	files fs.FS
+	// root is where the node's "/" is in files: "" unless the daemon runs in a container below it.
+	root string
+	// daemon is the runtime's folder in /proc, or "".
+	daemon, daemonName string
+	// unreachable, if set, is why no file can be trusted to be the node's.
+	unreachable error
+}
+
+func newNode(files fs.FS, pid int) node {
+	if files == nil {
+		return node{unreachable: errOutOfReach}
+	}
+	n := node{files: files}
+	if pid == 0 {
+		return n
+	}
+	daemon := fmt.Sprint("/proc/", pid)
+	status, err := n.read(daemon + "/status")
+	if err != nil {
+		return node{unreachable: fmt.Errorf("the process that answers cannot be identified: %w", err)}
+	}
+	name := strings.Join(fieldsAfter(status, "Name:"), " ")
+	isRuntime := func(known string) bool { return strings.Contains(name, known) }
+	if !slices.ContainsFunc([]string{"containerd", "dockerd", "crio", "podman", "k3s"}, isRuntime) {
+		return node{unreachable: fmt.Errorf("%w: %q (PID %d) answers on the socket, and may forward to another machine", errOutOfReach, name, pid)}
+	}
+	n.daemon, n.daemonName = daemon, name
+	if inOwnPIDNamespace := len(fieldsAfter(status, "NSpid:")) > 1; inOwnPIDNamespace {
+		n.root = daemon + "/root"
+	}
+	return n
+}
+
+// mounter returns the /proc folder of the process that makes containers' mounts.
+func (n node) mounter() (string, error) {
+	switch {
+	case n.unreachable != nil:
+		return "", n.unreachable
+	case n.daemon == "":
+		return "", errors.New("the daemon's process was not found")
+	case !strings.Contains(n.daemonName, "cri-dockerd"):
+		return n.daemon, nil
+	}
+	content, err := n.read("/var/run/docker.pid")
+	pid, _ := strconv.Atoi(strings.TrimSpace(content))
+	if err != nil || pid <= 0 {
+		return "", errors.New("the dockerd behind cri-dockerd was not found in /var/run/docker.pid")
+	}
+	return fmt.Sprint(n.root, "/proc/", pid), nil
+}
+
+// locate returns name's path in n.files.
+func (n node) locate(name string) (string, error) {
+	if n.unreachable != nil {
+		return "", n.unreachable
+	}
+	if n.root != "" {
+		// An absolute link would otherwise lead out of the container.
+		var err error
+		if name, err = n.resolve(n.root, name); err != nil {
+			return "", err
+		}
+	}
+	return inFS(n.root, name), nil
+}
+
+func inFS(root, name string) string { return path.Join(".", root, path.Join("/", name)) }
+
+// outside returns the view in which the /proc folders of n.daemon and mounter are.
+func (n node) outside() node {
+	n.root = ""
+	return n
+}
+
+// read returns a text file as an editor saved it: with no byte order mark, UTF-16 decoded, and LF line ends.
+func (n node) read(name string) (string, error) {
+	located, err := n.locate(name)
+	if err != nil {
+		return "", err
+	}
+	file, err := openRegular(n.files, located)
+	if err != nil {
+		return "", describe(name, err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if len(data) > maxFile {
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFile>>20)
+	}
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), describe(name, err)
+}
+
+func openRegular(files fs.FS, name string) (fs.File, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		file.Close()
+		return nil, errors.New("it is a folder")
+	}
+	return file, nil
+}
+
+// list returns the sorted names in a folder. A folder that does not exist has none.
+func (n node) list(dir string) ([]string, error) {
+	located, err := n.locate(dir)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := fs.ReadDir(n.files, located)
+	if err != nil && !isAbsent(err) {
+		return nil, describe(dir, err)
+	}
+	if len(entries) > maxEntries {
+		return nil, fmt.Errorf("%s has more entries than the limit of %d", dir, maxEntries)
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, nil
+}
+
+func (n node) stat(name string) (fs.FileInfo, error) {
+	located, err := n.locate(name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := fs.Stat(n.files, located)
+	return info, describe(name, err)
+}
+
+// resolve follows the symlinks in name as a process whose "/" is root would. A part that does not exist stays as it is.
+func (n node) resolve(root, name string) (string, error) {
+	resolved, rest := "/", strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		next := path.Join(resolved, rest[0])
+		if rest = rest[1:]; next == resolved || next == "/" {
+			resolved = next
+			continue
+		}
+		info, err := fs.Lstat(n.files, inFS(root, next))
+		switch {
+		case isAbsent(err):
+			return path.Join(next, path.Join(rest...)), nil
+		case err != nil:
+			return "", describe(next, err)
+		case info.Mode()&fs.ModeSymlink == 0:
+			resolved = next
+			continue
+		}
+		target, err := fs.ReadLink(n.files, inFS(root, next))
+		if err != nil {
+			return "", describe(next, err)
+		}
+		if links++; links > maxLinks {
+			return "", fmt.Errorf("%s leads through more than %d symlinks", name, maxLinks)
+		}
+		if path.IsAbs(target) {
+			resolved = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return resolved, nil
+}
+
+func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// describe names a file by its path on the node.
+func describe(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", name, err)
+}
+
+// unreadable is the finding for evidence that could not be had.
+func unreadable(err error) Finding {
+	finding := Finding{Result: Unknown, Message: err.Error()}
+	switch {
+	case errors.Is(err, errOutOfReach):
+		finding.Hint = "run the check on the node, or reach it with container:// or ssh://"
+	case errors.Is(err, fs.ErrPermission):
+		finding.Hint = "run the check as root (over ssh, add ?sudo)"
+	}
+	return finding
+}
+
+// fieldsAfter returns the other fields of the line that begins with key.
+func fieldsAfter(table, key string) []string {
+	for line := range strings.Lines(table) {
+		if fields := strings.Fields(line); len(fields) > 0 && fields[0] == key {
+			return fields[1:]
+		}
+	}
+	return nil
+}

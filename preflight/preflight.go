@@ -1,0 +1,165 @@
+// Package preflight finds what would keep a ready runtime from running Kubernetes.
+//
+// Most callers want readiness.Preflight, which gathers the evidence and calls [Run]. The checks are
+// pure functions over a [Runtime] and the node's files. They only read, and what they cannot read
+// gives [Unknown], never [Pass].
+package preflight
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Check names one check.
+type Check string
+
+// The checks, in the order of a [Report].
+const (
+	CgroupDriver     Check = "cgroup-driver"
+	MountPropagation Check = "mount-propagation"
+	CNI              Check = "cni"
+	CRIVersion       Check = "cri-version"
+	CgroupLeak       Check = "cgroup-leak"
+)
+
+type check struct {
+	name Check
+	run  func(Config, Runtime, node) Finding
+}
+
+var checks = []check{
+	{CgroupDriver, checkCgroupDriver},
+	{MountPropagation, checkMounts},
+	{CNI, checkCNI},
+	{CRIVersion, checkCRIVersion},
+	{CgroupLeak, checkCgroupLeak},
+}
+
+// Result is a check's verdict.
+type Result string
+
+// The results. Only Fail makes readiness.Preflight return an error.
+const (
+	Pass    Result = "pass"
+	Warn    Result = "warn"
+	Fail    Result = "fail"
+	Unknown Result = "unknown"
+)
+
+// Config says what the caller knows and needs. The zero value runs every check.
+type Config struct {
+	// CgroupDriver is the kubelet's, "systemd" or "cgroupfs". By default it is read from the kubelet's files.
+	CgroupDriver string
+	// KubeletVersion is one such as "v1.34.3" or "1.34". By default only a kind node's is known.
+	KubeletVersion string
+	// SharedMounts are paths on the node that must allow Bidirectional (rshared) mounts.
+	SharedMounts []string
+	// SlaveMounts are paths on the node that must allow HostToContainer (rslave) mounts.
+	SlaveMounts []string
+	// Skip lists checks to leave out of the report.
+	Skip []Check
+}
+
+// Validate returns what is wrong with c, if anything.
+func (c Config) Validate() error {
+	if c.CgroupDriver != "" && c.CgroupDriver != systemd && c.CgroupDriver != cgroupfs {
+		return fmt.Errorf("the cgroup driver %q is neither systemd nor cgroupfs", c.CgroupDriver)
+	}
+	if c.KubeletVersion != "" && parseMinor(c.KubeletVersion) == 0 {
+		return fmt.Errorf("the kubelet version %q is not one such as v1.34.3", c.KubeletVersion)
+	}
+	for _, mount := range slices.Concat(c.SharedMounts, c.SlaveMounts) {
+		if !path.IsAbs(mount) || len(mount) > maxPath {
+			return fmt.Errorf("the mount %.80q is not an absolute path of at most %d bytes", mount, maxPath)
+		}
+	}
+	var names []string
+	for _, check := range checks {
+		names = append(names, string(check.name))
+	}
+	for _, skipped := range c.Skip {
+		if !slices.Contains(names, string(skipped)) {
+			return fmt.Errorf("there is no check named %q; the checks are %s", skipped, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
+
+// Runtime is what the running daemon has said about itself.
+type Runtime struct {
+	Name, Version string
+	// CRIVersion is "v1" or "v1alpha2", or "" if the runtime was not asked over CRI.
+	CRIVersion string
+	// CgroupDriver is from CRI RuntimeConfig or Docker's info, or "" if the runtime has neither.
+	CgroupDriver string
+	// Info is from verbose CRI Status. It can hold passwords, which no finding quotes.
+	Info map[string]string
+	// NetworkReady and NetworkMessage are from that CRI condition.
+	NetworkReady   bool
+	NetworkMessage string
+	// PID is the process that answers on the socket, in the node's /proc, or 0 if that is not known.
+	PID int
+	// Err, if set, is why CgroupDriver, Info and the network's state could not be had.
+	Err error
+}
+
+// Finding is the outcome of one check: what was seen and where, and how to fix it.
+type Finding struct {
+	Check   Check
+	Result  Result
+	Message string
+	Hint    string
+}
+
+// Report has one finding for each check that was not skipped.
+type Report struct {
+	Findings []Finding
+}
+
+// Run runs the checks, side by side. files is the node's root folder, or nil if it is out of reach;
+// symlinks are followed only if it is an [fs.ReadLinkFS]. config must be valid.
+func Run(config Config, runtime Runtime, files fs.FS) Report {
+	chosen := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return slices.Contains(config.Skip, c.name) })
+	findings := make([]Finding, len(chosen))
+	node := newNode(files, runtime.PID)
+	var group sync.WaitGroup
+	for i, check := range chosen {
+		group.Go(func() {
+			findings[i] = check.run(config, runtime, node)
+			findings[i].Check = check.name
+		})
+	}
+	group.Wait()
+	return Report{Findings: findings}
+}
+
+// worst merges the findings that share the most serious result.
+func worst(findings ...Finding) Finding {
+	for _, result := range []Result{Fail, Warn, Unknown, Pass} {
+		var messages, hints []string
+		for _, f := range findings {
+			if f.Result != result {
+				continue
+			}
+			messages = append(messages, f.Message)
+			if f.Hint != "" && !slices.Contains(hints, f.Hint) {
+				hints = append(hints, f.Hint)
+			}
+		}
+		if messages != nil {
+			return Finding{Result: result, Message: strings.Join(messages, "; "), Hint: strings.Join(hints, "; ")}
+		}
+	}
+	return Finding{Result: Unknown}
+}
+
+func (r Runtime) title() string {
+	if r.Name == "" {
+		return "the runtime"
+	}
+	return strings.TrimSpace(r.Name + " " + r.Version)
+}
