@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Fills a cache with the real runtimes and tools that the tests and benchmarks start.
+# Nothing is installed on the system and nothing is started.
+#
+# Usage: install.sh [PART...]    (default: every part that the tests need)
+# Needs Debian 12, root, Go and micromamba.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+cache=${RUNTIMEWAIT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/runtimewait}
+
+debian_packages=(containerd docker.io runc tini busybox-static openssh-server openssh-client sudo
+	debootstrap socat netcat-openbsd libbsd0 libwrap0 libdevmapper1.02.1)
+
+install_debian() {
+	# A private list folder leaves the system's package state alone.
+	local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o APT::Sandbox::User=root)
+	mkdir -p lists/partial
+	"${apt[@]}" update || echo "some package lists could not be fetched" >&2
+	"${apt[@]}" download "${debian_packages[@]}"
+	for deb in *.deb; do dpkg -x "$deb" .; done
+	rm -r lists ./*.deb
+}
+
+install_containerd2() {
+	local cmd=github.com/containerd/containerd/v2/cmd
+	GOBIN=$PWD CGO_ENABLED=0 go install -tags no_btrfs -ldflags=-s \
+		$cmd/containerd@v2.4.2 $cmd/ctr@v2.4.2 $cmd/containerd-shim-runc-v2@v2.4.2
+}
+
+install_crictl() {
+	GOBIN=$PWD CGO_ENABLED=0 go install -ldflags=-s sigs.k8s.io/cri-tools/cmd/crictl@v1.37.0
+}
+
+install_wait4x() {
+	go mod init peer
+	go get wait4x.dev/v3@v3.6.0
+	CGO_ENABLED=0 go build -mod=mod -ldflags=-s -o wait4x wait4x.dev/v3/cmd/wait4x
+}
+
+from_conda_forge() {
+	command -v micromamba >/dev/null || {
+		echo "micromamba is needed to fetch $1; install it and run this again" >&2
+		exit 1
+	}
+	micromamba create -q -y -p "$PWD/env" --override-channels -c conda-forge "$1"
+}
+
+install_kubernetes() { from_conda_forge kubernetes-node=1.34.3; }
+install_podman() { from_conda_forge podman=5.8.2; }
+install_lint() { from_conda_forge golangci-lint=2.12.2; }
+
+install_debian_root() {
+	DEBOOTSTRAP_DIR=$cache/debian/usr/share/debootstrap unshare -m "$cache/debian/usr/sbin/debootstrap" \
+		--variant=minbase --include=systemd,systemd-sysv,containerd,runc,procps bookworm root >log
+	rm -r root/var/cache/apt root/var/lib/apt/lists root/usr/share/{doc,man,locale}
+}
+
+# The node is a small likeness of kindest/node: systemd as PID 1 starts containerd.
+install_node() {
+	cp -a "$cache/debian_root/root" root
+	cp -r "$here/node/." root
+	cp "$cache/crictl/crictl" "$cache"/kubernetes/env/bin/{kubeadm,kubelet} root/usr/local/bin
+	# These units would change the host's kernel.
+	find root/lib/systemd/system \( -name '*binfmt*' -o -name 'systemd-sysctl*' -o -name '*modules-load*' \
+		-o -name 'modprobe@*' \) -prune -exec rm -r {} +
+	sed -i '/modprobe/d' root/lib/systemd/system/containerd.service
+	tar -C root -cf rootfs.tar .
+	rm -r root
+}
+
+# A part is built again when its recipe changes.
+recipe() {
+	declare -f "install_$1"
+	case $1 in
+	debian) echo "${debian_packages[@]}" ;;
+	node) recipe debian_root && recipe crictl && recipe kubernetes && (cd "$here/node" && grep -r '' . | sort) ;;
+	esac
+}
+
+[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman debian_root node
+for part; do
+	stamp=$(recipe "$part" | sha256sum)
+	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$stamp" ] || continue
+	echo "installing $part into $cache" >&2
+	rm -rf "${cache:?}/$part" "$cache/$part.done"
+	mkdir -p "$cache/$part"
+	(cd "$cache/$part" && "install_$part")
+	echo "$stamp" >"$cache/$part.done"
+done
