@@ -18,8 +18,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-const wellKnownSource = "well-known sockets"
-
 // planner turns an endpoint and the options into a target. It reads settings, and dials nothing.
 type planner struct {
 	*call
@@ -78,7 +76,7 @@ func (p planner) planHere(t *target, e endpoint.Endpoint) (*prober, error) {
 		t.name, t.source, t.api = setting.Endpoint.String(), setting.Source, API(setting.API)
 		return p.planAddress(t, setting.Endpoint, setting.TLS)
 	}
-	t.sockets, t.source = discover.LocalSockets(string(t.api)), wellKnownSource
+	t.sockets, t.source = discover.LocalSockets(string(t.api)), discover.WellKnown
 	t.wellKnown, t.renames = true, true
 	return p.planLocal(t), nil
 }
@@ -175,7 +173,7 @@ func (p planner) planFarSide(t *target, e endpoint.Endpoint) error {
 	t.sockets = []socket{{Endpoint: e}}
 	if e.Scheme == endpoint.Auto {
 		t.setNodeSockets(e)
-		t.source, t.renames = wellKnownSource, true
+		t.source, t.renames = discover.WellKnown, true
 	}
 	switch {
 	case p.exec != nil:
@@ -202,10 +200,4 @@ func (t *target) setNodeSockets(e endpoint.Endpoint) {
 
 func (p planner) newProber(t *target, route dial.Route) *prober {
 	return &prober{route: route, api: t.api, needNetwork: p.networkReady, httpBase: "http://docker", answeredIn: map[string]dial.Protocol{}}
-}
-
-// mayUseTLS is false for an endpoint that would silently ignore TLS options.
-func mayUseTLS(spelled string) bool {
-	e, err := endpoint.Parse(spelled)
-	return err != nil || e.IsTCP() || e.Scheme == endpoint.Auto || e.Scheme == endpoint.Container
 }

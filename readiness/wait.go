@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
@@ -83,7 +84,7 @@ func prepare(endpoints []string, opts []Option, once bool) ([]*waiter, *Error) {
 	if err == nil && once && o.stableFor > 0 {
 		err = errors.New("a single attempt cannot show that a runtime is stable")
 	}
-	if err == nil && o.tls != nil && !slices.ContainsFunc(endpoints, mayUseTLS) {
+	if err == nil && o.tls != nil && !slices.ContainsFunc(endpoints, endpoint.MayUseTLS) {
 		err = errors.New("TLS is set, but no endpoint is reached over TCP")
 	}
 	call := newCall(o, once)

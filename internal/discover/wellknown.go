@@ -11,6 +11,9 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 )
 
+// WellKnown is the source of an endpoint that no setting names.
+const WellKnown = "well-known sockets"
+
 // Socket is a place where a runtime may listen.
 type Socket struct {
 	endpoint.Endpoint

@@ -58,6 +58,12 @@ func (e Endpoint) String() string {
 // IsTCP reports whether e is a host and a port.
 func (e Endpoint) IsTCP() bool { return e.Scheme == TCP || e.Scheme == HTTP || e.Scheme == HTTPS }
 
+// MayUseTLS is false for an endpoint that would silently ignore TLS options.
+func MayUseTLS(spelled string) bool {
+	e, err := Parse(spelled)
+	return err != nil || e.IsTCP() || e.Scheme == Auto || e.Scheme == Container
+}
+
 // IsRelative reports whether e is a socket below or above the working folder.
 func (e Endpoint) IsRelative() bool { return isRelative(e.Path) }
 

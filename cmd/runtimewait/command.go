@@ -1,0 +1,27 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os/exec"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+)
+
+// runCommand looks the command up only now, since it may have been installed during the wait.
+func runCommand(argv []string, stderr io.Writer) int {
+	path, err := exec.LookPath(argv[0])
+	if err == nil {
+		var code int
+		if code, err = become(path, argv); err == nil {
+			return code
+		}
+	}
+	fmt.Fprintf(stderr, "runtimewait: cannot run %q: %v\n", argv[0], fault.Root(err))
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exitNotFound
+	}
+	return exitCannotRun
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/runtimewait/runtimewait/preflight"
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+// settings is the command line.
+type settings struct {
+	endpoints, command []string
+
+	timeout, stableFor     time.Duration
+	failFast               failFast
+	api                    string
+	networkReady, once     bool
+	tlsCA, tlsCert, tlsKey string
+
+	preflight bool
+	checks    preflight.Config
+	skip      []string
+
+	json, quiet, verbose, version, help bool
+}
+
+func newFlagSet() (*pflag.FlagSet, *settings) {
+	s := &settings{timeout: time.Minute, failFast: failFast{grace: 5 * time.Second}}
+	f := pflag.NewFlagSet("runtimewait", pflag.ContinueOnError)
+	f.SortFlags = false
+	f.SetOutput(io.Discard)
+	f.VarP((*duration)(&s.timeout), "timeout", "t", "give up after `DURATION`; 30 is seconds, 0 is never")
+	f.StringVar(&s.api, "api", "", "ask this `API`: cri, containerd or docker (default detected)")
+	f.BoolVar(&s.networkReady, "network-ready", false, "also need CRI's NetworkReady")
+	f.Var((*duration)(&s.stableFor), "stable-for", "need ready for `DURATION` without a break")
+	f.Var(&s.failFast, "fail-fast", "give up when a fault that needs a person has held for `DURATION`, or off")
+	f.BoolVar(&s.once, "once", false, "ask once and do not wait")
+	f.StringVar(&s.tlsCA, "tlscacert", "", "trust the CA in `FILE`")
+	f.StringVar(&s.tlsCert, "tlscert", "", "present the certificate in `FILE`")
+	f.StringVar(&s.tlsKey, "tlskey", "", "with the key in `FILE`")
+	f.BoolVar(&s.preflight, "preflight", false, "once ready, check that the node can run Kubernetes")
+	f.StringVar(&s.checks.CgroupDriver, "cgroup-driver", "", "the kubelet's `DRIVER`: systemd or cgroupfs (default from its files)")
+	f.StringVar(&s.checks.KubeletVersion, "kubelet-version", "", "the kubelet's `VERSION`, such as 1.34")
+	f.StringArrayVar(&s.checks.SharedMounts, "shared-mount", nil, "`PATH` must be on a shared mount; repeatable")
+	f.StringArrayVar(&s.checks.SlaveMounts, "slave-mount", nil, "`PATH` must be on a shared or slave mount; repeatable")
+	f.StringSliceVar(&s.skip, "skip", nil, "leave out `CHECK`: cgroup-driver, mount-propagation, cni, cri-version or cgroup-leak")
+	f.BoolVar(&s.json, "json", false, "print the result as JSON on stdout")
+	f.BoolVarP(&s.quiet, "quiet", "q", false, "print errors only")
+	f.BoolVarP(&s.verbose, "verbose", "v", false, "print every change with its hint, conditions and attempts")
+	f.BoolVar(&s.version, "version", false, "print the version")
+	f.BoolVarP(&s.help, "help", "h", false, "print this help")
+	return f, s
+}
+
+// parseFlags sets json even when it fails, since a script that asked for JSON expects it.
+func parseFlags(args []string) (*settings, error) {
+	f, s := newFlagSet()
+	if err := f.Parse(args); err != nil {
+		if dash := slices.Index(args, "--"); dash >= 0 {
+			args = args[:dash]
+		}
+		s.json = s.json || slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
+		return s, err
+	}
+	s.endpoints = f.Args()
+	if dash := f.ArgsLenAtDash(); dash >= 0 {
+		s.endpoints, s.command = f.Args()[:dash], append([]string{}, f.Args()[dash:]...)
+	}
+	if len(s.endpoints) == 0 {
+		s.endpoints = []string{"auto"}
+	}
+	for _, name := range s.skip {
+		s.checks.Skip = append(s.checks.Skip, preflight.Check(strings.TrimSpace(name)))
+	}
+	if s.help || s.version {
+		return s, nil
+	}
+	return s, s.validate(f)
+}
+
+func (s *settings) validate(f *pflag.FlagSet) error {
+	for _, name := range []string{"cgroup-driver", "kubelet-version", "shared-mount", "slave-mount", "skip"} {
+		if f.Changed(name) && !s.preflight {
+			return fmt.Errorf("--%s needs --preflight", name)
+		}
+	}
+	// An unset variable must not turn a requirement off.
+	for _, name := range []string{"api", "tlscacert", "tlscert", "tlskey", "cgroup-driver", "kubelet-version"} {
+		if f.Changed(name) && strings.TrimSpace(f.Lookup(name).Value.String()) == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	switch {
+	case s.command != nil && len(s.command) == 0:
+		return errors.New("a command must follow --")
+	case s.command != nil && s.json:
+		return errors.New("--json and a command both need stdout; use one of them")
+	case s.quiet && s.verbose:
+		return errors.New("--quiet and --verbose exclude one another")
+	case s.once && s.stableFor > 0:
+		return errors.New("--once cannot show that a runtime is stable; use it or --stable-for")
+	}
+	return s.checks.Validate()
+}
+
+// options leaves out stability and progress, which apply only to the wait itself.
+func (s *settings) options(withTLS bool) []readiness.Option {
+	opts := []readiness.Option{readiness.WithFailFast(s.failFast.grace)}
+	if s.failFast.off {
+		opts = append(opts, readiness.WithoutFailFast())
+	}
+	if s.api != "" {
+		opts = append(opts, readiness.WithAPI(readiness.API(strings.ToLower(strings.TrimSpace(s.api)))))
+	}
+	if s.networkReady {
+		opts = append(opts, readiness.WithNetworkReady())
+	}
+	if withTLS && s.tlsCA+s.tlsCert+s.tlsKey != "" {
+		opts = append(opts, readiness.WithTLSFiles(s.tlsCA, s.tlsCert, s.tlsKey))
+	}
+	return opts
+}

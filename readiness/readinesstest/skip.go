@@ -1,0 +1,53 @@
+package readinesstest
+
+import (
+	"context"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+const startLimit = 10 * time.Second
+
+// SkipIfAbsent is for tests that need a real runtime. It skips the test when there is none, and
+// fails it when there is one that is broken or is not ready within 10 s.
+//
+// A runtime is absent when its socket does not exist. For "auto" it must also be that no setting
+// names one, and that no containerd, crio or dockerd of the wanted API is in PATH.
+func SkipIfAbsent(t testing.TB, endpoint string, opts ...readiness.Option) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), startLimit)
+	defer cancel()
+	status, err := readiness.Check(ctx, endpoint, append(slices.Clone(opts), readiness.WithStableFor(0))...)
+	if isAbsent(status) {
+		t.Skipf("no container runtime: %s", status.Message)
+		return
+	}
+	if ctx.Err() == nil {
+		err = readiness.WaitForRuntime(ctx, endpoint, opts...)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func isAbsent(status readiness.Status) bool {
+	if status.Reason != readiness.ReasonSocketMissing || status.Source != discover.WellKnown {
+		return status.Reason == readiness.ReasonSocketMissing && status.Source == ""
+	}
+	// Podman is left out: it is commonly installed with no service.
+	daemons := map[readiness.API][]string{
+		"":                   {"containerd", "crio", "dockerd"},
+		readiness.CRI:        {"containerd", "crio"},
+		readiness.Containerd: {"containerd"},
+		readiness.Docker:     {"dockerd"},
+	}
+	return !slices.ContainsFunc(daemons[status.API], func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	})
+}
