@@ -19,7 +19,9 @@ install_debian() {
 	"${apt[@]}" update || echo "some package lists could not be fetched" >&2
 	"${apt[@]}" download "${debian_packages[@]}"
 	for deb in *.deb; do dpkg -x "$deb" .; done
-	rm -r lists ./*.deb
+	# The tests lay this usr over the system's, so everything has to be in it.
+	cp -a bin lib usr
+	rm -r bin lib lists ./*.deb
 }
 
 install_containerd2() {
@@ -69,16 +71,23 @@ install_node() {
 	rm -r root
 }
 
+# The tests have no network, so the image that RUNTIMEWAIT_NODE_IMAGE names comes through your own Docker.
+install_node_image() {
+	docker image inspect "$RUNTIMEWAIT_NODE_IMAGE" >/dev/null 2>&1 || docker pull "$RUNTIMEWAIT_NODE_IMAGE"
+	docker save -o image.tar "$RUNTIMEWAIT_NODE_IMAGE"
+}
+
 # A part is built again when its recipe changes.
 recipe() {
 	declare -f "install_$1"
 	case $1 in
 	debian) echo "${debian_packages[@]}" ;;
+	node_image) echo "$RUNTIMEWAIT_NODE_IMAGE" ;;
 	node) recipe debian_root && recipe crictl && recipe kubernetes && (cd "$here/node" && grep -r '' . | sort) ;;
 	esac
 }
 
-[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman debian_root node
+[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman debian_root node ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
 for part; do
 	stamp=$(recipe "$part" | sha256sum)
 	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$stamp" ] || continue

@@ -1,0 +1,14 @@
+# Usage: isolate.sh CACHE COMMAND...
+# Runs as PID 1 of new namespaces. It makes the cached packages look installed, and keeps what they write from the machine.
+set -e
+cache=$1
+shift
+ip link set lo up
+for dir in /run /opt /var/lib /var/log; do mount -t tmpfs -o mode=755 tmpfs $dir; done
+[ ! -d /var/snap ] || mount -t tmpfs tmpfs /var/snap
+mkdir -p /run/lab/etc /run/lab/work "$HOME"
+mount -t overlay -o "lowerdir=$cache/debian/usr:/usr" overlay /usr
+mount -t overlay -o "lowerdir=/etc,upperdir=/run/lab/etc,workdir=/run/lab/work" overlay /etc
+rm -rf /etc/docker /etc/containerd /etc/cni /etc/crictl.yaml /etc/containers /etc/ssh
+# tini reaps the shims that outlive their daemons.
+exec tini -- "$@"

@@ -1,0 +1,107 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+	"testing"
+)
+
+// Engine is a running dockerd that has a node image. DOCKER_HOST names it until the test ends.
+type Engine struct {
+	*Daemon
+	image string
+	flags []string
+}
+
+// StartEngine starts an engine with the node that runtimes/install.sh builds: systemd, containerd, crictl and kubeadm.
+func StartEngine(t testing.TB) *Engine {
+	e := startEngine(t, "localhost/node")
+	Run(t, e.Docker("import", "--change", `ENTRYPOINT ["/usr/local/bin/entrypoint"]`, Cached("node/rootfs.tar"), e.image)...)
+	// A node needs no more than this, and --privileged fails on a machine that lacks any one capability.
+	e.flags = []string{"--network", "none", "--cap-add", "SYS_ADMIN", "--cap-add", "NET_ADMIN"}
+	return e
+}
+
+// StartKubeadmEngine is StartEngine, unless RUNTIMEWAIT_NODE_IMAGE names another image. That one is run as kind would.
+func StartKubeadmEngine(t testing.TB) *Engine {
+	image := os.Getenv("RUNTIMEWAIT_NODE_IMAGE")
+	if image == "" {
+		return StartEngine(t)
+	}
+	e := startEngine(t, image)
+	Run(t, e.Docker("load", "--input", Cached("node_image/image.tar"))...)
+	Run(t, e.Docker("network", "create", "kind")...)
+	e.flags = []string{"--network", "kind", "--privileged"}
+	if _, code := Try(e.Docker("run", "--rm", "--privileged", "--network", "none", "--entrypoint", "true", image)...); code != 0 {
+		e.flags = []string{"--network", "kind", "--cap-add", "SYS_ADMIN", "--cap-add", "NET_ADMIN"}
+	}
+	return e
+}
+
+func startEngine(t testing.TB, image string) *Engine {
+	e := &Engine{Daemon: Dockerd(t).Start(), image: image}
+	t.Setenv("DOCKER_HOST", e.Endpoint())
+	return e
+}
+
+var nodeCount atomic.Int32
+
+// Node is a container on an Engine, which is removed with its test.
+type Node struct {
+	Name string
+	t    testing.TB
+}
+
+// Name returns a node that does not exist yet.
+func (e *Engine) Name(t testing.TB) *Node {
+	n := &Node{Name: fmt.Sprint("node", nodeCount.Add(1)), t: t}
+	t.Cleanup(n.Remove)
+	return n
+}
+
+// Create returns a node that is not started. flags are docker create's.
+func (e *Engine) Create(t testing.TB, flags ...string) *Node {
+	t.Helper()
+	n := e.Name(t)
+	Run(t, slices.Concat([]string{
+		"docker", "create", "--name", n.Name, "--hostname", n.Name, "--pull", "never", "--tty", "--cgroupns", "private",
+		"--security-opt", "seccomp=unconfined", "--security-opt", "apparmor=unconfined", "--tmpfs", "/tmp", "--tmpfs", "/run", "--volume", "/var",
+	}, e.flags, flags, []string{e.image})...)
+	return n
+}
+
+// Start returns when docker start does, which is before the node has booted.
+func (n *Node) Start() *Node {
+	n.t.Helper()
+	Run(n.t, "docker", "start", n.Name)
+	return n
+}
+
+// Remove may be called more than once.
+func (n *Node) Remove() { Try("docker", "rm", "--force", "--volumes", n.Name) }
+
+// Endpoint is the node as a container:// endpoint.
+func (n *Node) Endpoint() string { return "container://" + n.Name }
+
+// Exec returns the command line that runs argv in the node.
+func (n *Node) Exec(argv ...string) []string {
+	return append([]string{"docker", "exec", n.Name}, argv...)
+}
+
+// Sh runs a script in the node, where it has to succeed.
+func (n *Node) Sh(script string) string {
+	n.t.Helper()
+	return Run(n.t, n.Exec("sh", "-ec", script)...)
+}
+
+// Put writes a file into the node, started or not. It does not reach /run, /tmp or /var.
+func (n *Node) Put(path, content string, mode os.FileMode) {
+	n.t.Helper()
+	root := Dir(n.t)
+	WriteFile(n.t, root+path, content)
+	Must(n.t, os.Chmod(root+path, cmp.Or(mode, 0o644)))
+	Run(n.t, "docker", "cp", root+"/.", n.Name+":/")
+}
