@@ -16,6 +16,7 @@ type waiter struct {
 	stability stability
 	timeout   time.Duration // of the next attempt
 	slow      bool          // the last attempt timed out
+	asksMore  bool          // a ready runtime's session stays open until close
 
 	started     time.Time
 	last        observation
@@ -69,6 +70,9 @@ func (w *waiter) attempt(parent context.Context) observation {
 	if w.slow {
 		w.timeout = cmp.Or(w.attemptTimeout, min(2*w.timeout, lastAttemptTimeout))
 	}
+	if !w.asksMore {
+		seen.closeSession() // while it still counts as in flight
+	}
 	return seen
 }
 
@@ -82,6 +86,8 @@ func (w *waiter) graceLeft() time.Duration {
 
 func (w *waiter) close() {
 	w.stability.reset()
-	w.last.closeSession()
+	if w.asksMore {
+		w.last.closeSession()
+	}
 	w.target.close()
 }

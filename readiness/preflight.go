@@ -27,6 +27,7 @@ func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts 
 		return preflight.Report{}, err
 	}
 	w := waiters[0]
+	w.asksMore = true
 	defer w.close()
 	if err := w.run(ctx); err != nil {
 		return preflight.Report{}, err

@@ -2,7 +2,10 @@ module github.com/runtimewait/runtimewait/test
 
 go 1.26.0
 
-require github.com/runtimewait/runtimewait v0.0.0
+require (
+	github.com/runtimewait/runtimewait v0.0.0
+	golang.org/x/crypto v0.62.0
+)
 
 require (
 	github.com/Microsoft/go-winio v0.6.2 // indirect
@@ -16,9 +19,9 @@ require (
 	github.com/opencontainers/image-spec v1.1.1 // indirect
 	github.com/sirupsen/logrus v1.9.3 // indirect
 	go.yaml.in/yaml/v3 v3.0.4 // indirect
-	golang.org/x/net v0.56.0 // indirect
-	golang.org/x/sys v0.46.0 // indirect
-	golang.org/x/text v0.39.0 // indirect
+	golang.org/x/net v0.65.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/text v0.45.0 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260414002931-afd174a4e478 // indirect
 	google.golang.org/grpc v1.82.1 // indirect
 	google.golang.org/protobuf v1.36.11 // indirect

@@ -51,7 +51,7 @@ do { sysread(STDIN, $data, 1) or exit } until $data eq "\n";
 while (1) {
 	for my $from (readable(undef, *STDIN, $socket)) {
 		sysread($from, $data, 65536) or exit;
-		my $to = fileno($from) ? $socket : *STDOUT;
+		my $to = fileno($from) ? *STDOUT : $socket;
 		alarm $idle unless fileno($from);
 		substr($data, 0, syswrite($to, $data) || exit, "") while length $data;
 	}

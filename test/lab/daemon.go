@@ -33,7 +33,7 @@ func NewDaemon(t testing.TB, socketName string) *Daemon {
 	t.Cleanup(func() {
 		d.Stop(syscall.SIGTERM)
 		if log, _ := os.ReadFile(d.Dir + "/log"); t.Failed() {
-			t.Logf("the log of %s ends: %s", socketName, text.LastLines(string(log), 5))
+			t.Logf("the log of %s ends: %s", socketName, text.LastLines(string(log), 2))
 		}
 	})
 	return d
@@ -76,6 +76,7 @@ func Dockerd(t testing.TB, flags ...string) *Daemon {
 func Podman(t testing.TB) *Daemon {
 	d := NewDaemon(t, "podman.sock")
 	Must(t, os.MkdirAll(filepath.Dir(d.Socket), 0o755))
+	WriteFile(t, "/etc/containers/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
 	bin := Cached("podman/env/bin")
 	d.api, d.Argv = readiness.Docker, []string{
 		bin + "/podman", "--root", d.Dir + "/root", "--runroot", d.Dir + "/state", "--tmpdir", d.Dir + "/tmp", "--storage-driver", "vfs",

@@ -10,5 +10,7 @@ mkdir -p /run/lab/etc /run/lab/work "$HOME"
 mount -t overlay -o "lowerdir=$cache/debian/usr:/usr" overlay /usr
 mount -t overlay -o "lowerdir=/etc,upperdir=/run/lab/etc,workdir=/run/lab/work" overlay /etc
 rm -rf /etc/docker /etc/containerd /etc/cni /etc/crictl.yaml /etc/containers /etc/ssh
+# ssh takes the home from here, not from HOME.
+sed -i "/^root:/s|:/root:|:$HOME:|" /etc/passwd
 # tini reaps the shims that outlive their daemons.
 exec tini -- "$@"

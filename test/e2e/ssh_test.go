@@ -1,0 +1,215 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/runtimewait/runtimewait/preflight"
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+const sshAddress = "127.0.0.1:2222"
+
+// newSSHD returns an OpenSSH server for root, for admin, who may use sudo, and for guest, who may not.
+// ssh is configured to trust it and to log in.
+func newSSHD(t *testing.T) *lab.Daemon {
+	d := lab.NewDaemon(t, "sshd")
+	lab.Run(t, "sh", "-ec", `cd "$0"; mkdir -p /run/sshd
+		for user in sshd admin guest; do id $user || useradd --password '*' --home-dir / --shell /bin/sh $user; done
+		usermod --password '*' root
+		for key in host user other; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+		echo "[127.0.0.1]:2222 $(cat host.pub)" >known_hosts
+		echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers; chmod 440 /etc/sudoers
+		echo "127.0.0.1 $(hostname)" >>/etc/hosts`, d.Dir)
+	lab.WriteFile(t, d.Dir+"/config", fmt.Sprintf("ListenAddress %s\nHostKey %s/host\nAuthorizedKeysFile %[2]s/user.pub\nStrictModes no\nPidFile none\nMaxStartups 200\n", sshAddress, d.Dir))
+	configureSSH(t, d, "")
+	d.Argv = []string{"/usr/sbin/sshd", "-D", "-e", "-f", d.Dir + "/config"}
+	t.Cleanup(func() {
+		if left, code := lab.Try("pgrep", "-a", "-x", "ssh"); code == 0 {
+			t.Errorf("ssh is still running: %.200s", left)
+		}
+		lab.Eventually(t, func() string {
+			left, _ := lab.Try("pgrep", "-l", "-x", "perl|sudo")
+			return left
+		})
+	})
+	return d
+}
+
+func configureSSH(t *testing.T, d *lab.Daemon, first string) {
+	if !strings.Contains(first, "IdentityFile") {
+		first += "\nIdentityFile " + d.Dir + "/user"
+	}
+	lab.WriteFile(t, "/etc/ssh/ssh_config", first+"\nUserKnownHostsFile "+d.Dir+"/known_hosts\nHost alias\nHostName 127.0.0.1\nPort 2222\n")
+}
+
+func startSSHD(t *testing.T) *lab.Daemon {
+	d := newSSHD(t)
+	d.Launch()
+	lab.Eventually(t, func() string {
+		conn, err := net.Dial("tcp", sshAddress)
+		if err != nil {
+			return err.Error()
+		}
+		conn.Close()
+		return ""
+	})
+	return d
+}
+
+func TestSSHHostAndRuntimeComeUpLate(t *testing.T) {
+	sshd, containerd := newSSHD(t), lab.Containerd(t, lab.Containerd2, "")
+	w := startWait(t, "ssh://root@"+sshAddress+containerd.Socket)
+	w.reaches(readiness.ReasonUnreachable, "Connection refused")
+	sshd.Launch()
+	w.reaches(readiness.ReasonSocketMissing)
+	containerd.Launch()
+	lab.Contains(t, w.endsReady().Version, lab.Containerd2)
+
+	docker := lab.Dockerd(t, "--host", "unix:///var/run/docker.sock").Start()
+	defer os.Remove("/var/run/docker.sock")
+	exits(t, 0, command("ssh://alias", "ssh://alias"+docker.Socket), "ssh://alias Ready: docker")
+	finds(t, "ssh://alias"+containerd.Socket, preflight.Config{SharedMounts: []string{"/var/lib/kubelet"}}, nil,
+		preflight.MountPropagation, preflight.Fail, fmt.Sprint("/proc/", containerd.PID(), "/mountinfo"))
+}
+
+func TestSSHSudo(t *testing.T) {
+	startSSHD(t)
+	socket := lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	givesUp(t, "ssh://admin@alias"+socket, nil, readiness.ReasonPermissionDenied, "owner root:root", "the caller is admin", "?sudo")
+	givesUp(t, "ssh://guest@alias"+socket+"?sudo", nil, readiness.ReasonPermissionDenied, "sudo refused", "NOPASSWD")
+	exits(t, 0, command("ssh://admin@alias"+socket+"?sudo"), "Ready: containerd")
+	exits(t, 124, command("-t", "2", "ssh://admin@alias/run/absent.sock?sudo"), "SocketMissing")
+}
+
+func TestSSHKeys(t *testing.T) {
+	sshd := startSSHD(t)
+	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
+
+	configureSSH(t, sshd, "IdentityFile "+sshd.Dir+"/other")
+	if err := givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "refused the login"); !errors.Is(err, fs.ErrPermission) {
+		t.Error("the error is not fs.ErrPermission")
+	}
+	// On a terminal, plain ssh would now ask for a password.
+	exits(t, 1, []string{"script", "-qec", "runtimewait --fail-fast 0 " + endpoint, "/dev/null"}, "refused the login")
+
+	lab.WriteFile(t, sshd.Dir+"/known_hosts", "[127.0.0.1]:2222 "+lab.Run(t, "cat", sshd.Dir+"/other.pub")+"\n")
+	for _, setting := range []string{"ask", "accept-new", "no"} {
+		configureSSH(t, sshd, "StrictHostKeyChecking "+setting)
+		givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "key has changed", "ssh-keygen -R")
+	}
+	lab.WriteFile(t, sshd.Dir+"/known_hosts", "")
+	configureSSH(t, sshd, "")
+	givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "key is not known")
+	configureSSH(t, sshd, "StrictHostKeyChecking no")
+	exits(t, 0, command(endpoint))
+}
+
+func TestSSHTextStaysData(t *testing.T) {
+	startSSHD(t)
+	containerd := lab.Containerd(t, lab.Containerd1, "").Start()
+	for _, name := range []string{"a b", "it's", `"q"`, "$(touch ran)", "`touch ran`", "x; touch ran", "-n", `back\slash`, "100%", "why?", "*"} {
+		link := containerd.Dir + "/" + name
+		lab.Must(t, os.Symlink(containerd.Socket, link))
+		endpoint := "ssh://alias" + (&url.URL{Path: link}).EscapedPath()
+		if _, err := readiness.Check(lab.Context(t), endpoint); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, host := range []string{"-oProxyCommand=touch ran", "a b", "$(touch ran)", "-l@alias", "it's@alias"} {
+		exits(t, 2, command("ssh://"+host), "InvalidEndpoint")
+	}
+	for _, path := range []string{"ran", "/run/lab/home/ran"} {
+		if os.Remove(path) == nil {
+			t.Error("an endpoint's text ran as a command")
+		}
+	}
+}
+
+func TestSSHHungHostDelaysNoOther(t *testing.T) {
+	startSSHD(t)
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	lab.Must(t, err)
+	defer silent.Close()
+	socket := lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	endpoints := []string{"ssh://" + silent.Addr().String()}
+	for range 70 {
+		endpoints = append(endpoints, "ssh://alias"+socket)
+	}
+
+	ctx, cancel := context.WithCancel(lab.Context(t))
+	defer cancel()
+	ready, mostProcesses := 0, 0
+	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithAttemptTimeout(time.Hour), readiness.WithProgress(func(s readiness.Status) {
+		running, _ := lab.Try("pgrep", "-x", "ssh")
+		mostProcesses = max(mostProcesses, len(strings.Fields(running)))
+		if ready++; ready == len(endpoints)-1 {
+			cancel()
+		}
+	}))
+	if !errors.Is(err, context.Canceled) || statuses[0].Ready || strings.Contains(err.Error(), "alias") || mostProcesses > 32 {
+		t.Errorf("with up to %d ssh processes: %v", mostProcesses, err)
+	}
+}
+
+func TestWithDialerOverSSH(t *testing.T) {
+	sshd := startSSHD(t)
+	key, err := ssh.ParsePrivateKey([]byte(lab.Run(t, "cat", sshd.Dir+"/user")))
+	lab.Must(t, err)
+	hostKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(lab.Run(t, "cat", sshd.Dir+"/host.pub")))
+	lab.Must(t, err)
+	client, err := ssh.Dial("tcp", sshAddress, &ssh.ClientConfig{User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}, HostKeyCallback: ssh.FixedHostKey(hostKey)})
+	lab.Must(t, err)
+	defer client.Close()
+	dialer := readiness.WithDialer(client.DialContext)
+
+	containerd := lab.Containerd(t, lab.Containerd2, "")
+	w := startWait(t, containerd.Socket, dialer)
+	w.reaches(readiness.ReasonUnreachable, containerd.Socket) // OpenSSH does not say why it could not connect
+	containerd.Launch()
+	w.endsReady()
+
+	containerd.Signal(syscall.SIGSTOP)
+	if s, _ := readiness.Check(lab.Context(t), containerd.Socket, dialer, readiness.WithAttemptTimeout(300*time.Millisecond)); s.Reason != readiness.ReasonNoAnswer {
+		t.Errorf("got %+v", s)
+	}
+
+	lab.Dockerd(t, "--host", "unix:///var/run/docker.sock").Start()
+	defer os.Remove("/var/run/docker.sock")
+	t.Setenv("DOCKER_HOST", "unix:///run/not-on-the-far-side.sock")
+	if s, err := readiness.Check(lab.Context(t), "auto", dialer); err != nil || s.Endpoint != "unix:///var/run/docker.sock" {
+		t.Errorf("got %+v", s)
+	}
+	finds(t, "auto", preflight.Config{}, options(dialer), preflight.MountPropagation, preflight.Unknown, "out of reach")
+
+	// The same client as WithExec, which takes the node's docker.
+	exec := readiness.WithExec("host", func(_ context.Context, argv []string, stdout, stderr io.Writer) error {
+		session, err := client.NewSession()
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		session.Stdout, session.Stderr = stdout, stderr
+		var line string
+		for _, arg := range argv {
+			line += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+		return session.Run(line)
+	})
+	if s, err := readiness.Check(lab.Context(t), "auto", exec); err != nil || s.Runtime != "docker" {
+		t.Errorf("got %+v", s)
+	}
+}
