@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"text/tabwriter"
 
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -21,7 +20,7 @@ func refuse(err error, asJSON bool, stdout, stderr io.Writer) int {
 	return exitUsage
 }
 
-// printFailures names each endpoint that failed. The one that ended the wait comes last, where people look.
+// printFailures names each endpoint that failed.
 func printFailures(w io.Writer, r result) {
 	if r.err == nil {
 		return
@@ -37,10 +36,7 @@ func printFailures(w io.Writer, r result) {
 		lines = lines[:1] // it is the same for all
 	}
 	if len(r.runtimes) > 1 && !isInvalid(r.err.Status) {
-		fmt.Fprintf(w, "runtimewait: %d of %d failed\n", len(lines), len(r.runtimes))
-	}
-	if decisive := slices.Index(lines, (&readiness.Error{Status: r.err.Status}).Error()); decisive >= 0 && r.err.Permanent {
-		lines = slices.Concat(lines[:decisive], lines[decisive+1:], lines[decisive:decisive+1])
+		fmt.Fprintf(w, "runtimewait: not ready: %d of %d\n", len(lines), len(r.runtimes))
 	}
 	for _, line := range lines {
 		fmt.Fprintln(w, "runtimewait:", line)

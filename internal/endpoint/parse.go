@@ -186,11 +186,12 @@ func (e *Endpoint) setPath(path string) error {
 	if !isText(path) || strings.TrimRightFunc(path, unicode.IsSpace) != path {
 		return errors.New("the path holds a control character or ends in a space")
 	}
-	if strings.Trim(path, "/") == "" {
+	trimmed := strings.TrimFunc(path, func(r rune) bool { return r == '/' || unicode.IsSpace(r) })
+	if trimmed == "" {
 		return nil
 	}
 	if e.IsTCP() {
-		e.Path = "/" + strings.TrimFunc(path, func(r rune) bool { return r == '/' || unicode.IsSpace(r) })
+		e.Path = "/" + trimmed
 		return nil
 	}
 	socket, err := parseSocket("/" + path)

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+func TestLiveRows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var screen strings.Builder
+		rows := newLiveRows(&screen, []runtimeResult{
+			{status: readiness.Status{Endpoint: "auto", Source: "well-known sockets", Reason: readiness.ReasonNoAnswer}},
+			{status: readiness.Status{Endpoint: "ssh://b", Reason: readiness.ReasonNoAnswer}},
+		}, func() (int, int) { return 50, 10 })
+		shows := func(want string) {
+			t.Helper()
+			time.Sleep(frameInterval)
+			synctest.Wait()
+			rows.mu.Lock()
+			defer rows.mu.Unlock()
+			if got := strings.NewReplacer("\x1b[?7l", "", "\x1b[?7h", "").Replace(screen.String()); got != want {
+				t.Errorf("got %q", got)
+			}
+			screen.Reset()
+		}
+		rows.update(readiness.Status{Endpoint: "ssh://b", Reason: readiness.ReasonUnreachable, Message: strings.Repeat("long ", 20)})
+		shows("[100ms] auto NoAnswer: asking\n[100ms] ssh://b Unreachable: long long long lo...")
+
+		rows.size = func() (int, int) { return 50, 2 }
+		rows.update(readiness.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: readiness.ReasonReady, Runtime: "cri-o", API: "cri"})
+		shows("\r\x1b[A\x1b[J[200ms] 1 of 2 ready, 1 Unreachable")
+
+		rows.finish()
+		shows("\r\x1b[Jruntimewait: [0s] unix:///a Ready: cri-o (cri), from well-known sockets\n")
+	})
+}

@@ -1,0 +1,98 @@
+package discover
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func write(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "config")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var crictlConfigs = []string{
+	"runtime-endpoint: unix:///run/x.sock",
+	"\ufeffruntime-endpoint: unix:///run/x.sock\r\ntimeout: 2\r\n",
+	"---\n# mine\nfuture-key: [1, 2]\nruntime-endpoint: \"unix:///run/x.sock\" # containerd\n",
+	"runtime-endpoint: unix:///run/old.sock\n'runtime-endpoint':   '/run/x.sock'  \n",
+	`{"runtime-endpoint": "unix:///run/x.sock"}`,
+}
+
+func TestCrictlConfigAsPeopleSaveIt(t *testing.T) {
+	for _, content := range crictlConfigs {
+		t.Setenv("CRI_CONFIG_FILE", write(t, content))
+		if got, err := fromCrictlConfig(); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
+			t.Errorf("%q gives %+v, %v", content, got, err)
+		}
+	}
+	for _, content := range []string{"", "# nothing\n", "runtime-endpoint: \"\"\n", "runtime-endpoint:\ndebug: true\n"} {
+		t.Setenv("CRI_CONFIG_FILE", write(t, content))
+		if got, err := fromCrictlConfig(); got != nil || err != nil {
+			t.Errorf("%q gives %+v, %v", content, got, err)
+		}
+	}
+}
+
+func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
+	for content, line := range map[string]string{
+		"timeout: 2\ndebug: true\n  runtime-endpoint: x\n": "line 3",
+		"runtime-endpoint:unix:///run/x.sock\n":            "line 1",
+		"\nruntime-endpoint: [a, b]\n":                     "line 2",
+		"\n\nruntime-endpoint: unix://run/x.sock\n":        "line 3",
+	} {
+		path := write(t, content)
+		t.Setenv("CRI_CONFIG_FILE", path)
+		if _, err := fromCrictlConfig(); err == nil || !strings.Contains(err.Error(), path+": "+line) {
+			t.Errorf("%q gives %v", content, err)
+		}
+	}
+	path := write(t, "{\r\n\"auth\": \"hunter2\",\r\n\"currentContext\" \"x\"\r\n}")
+	if _, err := readJSON[struct{}](path); err == nil || !strings.Contains(err.Error(), path+": line 3") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestJSONAsPeopleSaveIt(t *testing.T) {
+	path := write(t, "\ufeff// mine\r\n{ /* a\r\nb */ \"auths\": {}, # old\r\n\"currentContext\": \"a//b#\\\"\"}\r\n")
+	if got, err := readJSON[struct{ CurrentContext string }](path); err != nil || got.CurrentContext != `a//b#"` {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestDockerHostAsTheCLIReadsIt(t *testing.T) {
+	for value, want := range map[string]string{"docker": "tcp://docker:2375", "tcp://docker": "tcp://docker:2375", "tcp://": "tcp://localhost:2375", "ssh://me@h": "ssh://me@h"} {
+		if got, err := parseDockerHost(value); err != nil || got.String() != want {
+			t.Errorf("%q gives %q, %v", value, got, err)
+		}
+	}
+}
+
+func FuzzCrictlConfig(f *testing.F) {
+	for _, content := range crictlConfigs {
+		f.Add([]byte(content))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if value, line, err := runtimeEndpoint(data); err != nil && !strings.HasPrefix(err.Error(), "line ") || value != "" && line < 1 {
+			t.Errorf("got %q on line %d, %v", value, line, err)
+		}
+	})
+}
+
+func FuzzBlankComments(f *testing.F) {
+	f.Add([]byte(`{"a": "//\"#"}`))
+	f.Add([]byte("/* a\n*/ {} # b\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		blanked := bytes.Clone(data)
+		blankComments(blanked)
+		if json.Valid(data) && !bytes.Equal(data, blanked) || bytes.Count(data, []byte("\n")) != bytes.Count(blanked, []byte("\n")) {
+			t.Errorf("got %q", blanked)
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package preflight
+
+import "testing"
+
+const (
+	configYAML    = "/var/lib/kubelet/config.yaml"
+	flagsEnv      = "/var/lib/kubelet/kubeadm-flags.env"
+	dropIn        = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
+	kubeadmDropIn = `[Service]
+Environment="KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml"
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/sysconfig/kubelet
+ExecStart=
+ExecStart=/usr/bin/kubelet $KUBELET_CONFIG_ARGS \
+  $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+`
+)
+
+func TestTheRuntimesDriver(t *testing.T) {
+	given := Config{CgroupDriver: "cgroupfs"}
+	runc := func(options string) string {
+		return `{"systemdCgroup": false, "containerd": {"defaultRuntimeName": "mine", "runtimes": {"mine": {"runtimeType": "io.containerd.runc.v2", "options": ` + options + `}}}}`
+	}
+	const old = `{"systemdCgroup": true, "containerd": {"defaultRuntime": {"runtimeType": "io.containerd.runtime.v1.linux", "options": null}}}`
+	runScenarios(t, CgroupDriver, map[string]scenario{
+		"containerd 1.2":    {given, containerd("1.2.14", old), nil, Fail, "set systemd_cgroup = false"},
+		"containerd 1.4":    {given, containerd("v1.4.13", runc("{}")), nil, Unknown, "does not show"},
+		"containerd 1.7":    {given, onSystemd, nil, Fail, "uses systemd (runtimes.runc.options.SystemdCgroup in verbose Status), but the kubelet uses cgroupfs (as given)"},
+		"a missing key":     {given, containerd("1.6.20", runc("null")), nil, Pass, "uses cgroupfs"},
+		"another spelling":  {given, containerd("1.6.20", runc(`{"systemdcgroup": true}`)), nil, Fail, "uses systemd"},
+		"an unknown shape":  {given, containerd("9.0.0", `{"containerd": "hunter2"}`), nil, Unknown, "not of a known shape"},
+		"CRI-O":             {given, Runtime{Name: "cri-o", CRIVersion: "v1", Info: map[string]string{"config": `{"crio": {"CgroupManagerName": "systemd"}}`}}, nil, Fail, "cgroup_manager"},
+		"an old CRI-O":      {given, Runtime{Name: "cri-o", CRIVersion: "v1"}, nil, Unknown, "does not give"},
+		"Docker":            {given, Runtime{Name: "docker", CgroupDriver: "systemd"}, nil, Fail, "native.cgroupdriver=cgroupfs"},
+		"Docker that suits": {given, Runtime{Name: "docker", CgroupDriver: "cgroupfs"}, nil, Pass, "Docker's info"},
+	})
+}
+
+func TestAKubeletThatFollowsTheRuntime(t *testing.T) {
+	offers := Runtime{Name: "containerd", CRIVersion: "v1", CgroupDriver: "systemd"}
+	kubelet := func(version string) Config { return Config{KubeletVersion: version} }
+	differs := files{configYAML: "cgroupDriver: cgroupfs\n"}
+	gateOff := files{configYAML: "cgroupDriver: cgroupfs\nfeatureGates:\n  KubeletCgroupDriverFromCRI: false\n"}
+	gateOn := files{configYAML: "cgroupDriver: cgroupfs\n", flagsEnv: "KUBELET_KUBEADM_ARGS=--feature-gates=A=true,KubeletCgroupDriverFromCRI=true"}
+	runScenarios(t, CgroupDriver, map[string]scenario{
+		"1.31":                       {kubelet("1.31"), offers, differs, Pass, "follows it"},
+		"1.30":                       {kubelet("1.30"), offers, differs, Fail, "CRI RuntimeConfig"},
+		"1.30 with the gate":         {kubelet("1.30"), offers, gateOn, Pass, "follows it"},
+		"1.33 without the gate":      {kubelet("1.33"), offers, gateOff, Fail, "but the kubelet"},
+		"1.34, whose gate is locked": {kubelet("1.34"), offers, gateOff, Pass, "follows it"},
+		"an unknown version":         {Config{}, offers, differs, Warn, "--kubelet-version"},
+		"no RuntimeConfig":           {kubelet("1.34"), onSystemd, differs, Fail, "but the kubelet"},
+	})
+}
+
+func TestTheKubeletsDriver(t *testing.T) {
+	const agrees = "cgroupDriver: systemd\n"
+	scenarios := map[string]scenario{
+		"no config yet":       {Config{}, onSystemd, nil, Unknown, "no config yet"},
+		"a unit and no more":  {Config{}, onSystemd, files{dropIn: kubeadmDropIn}, Unknown, "no config yet"},
+		"a config with none":  {Config{}, onSystemd, files{configYAML: "kind: KubeletConfiguration\n"}, Fail, "its default"},
+		"a saved config":      {Config{}, onSystemd, files{configYAML: "\ufeff---\r\n# cgroupDriver: cgroupfs\r\ncgroupDriver: 'systemd' # ok\r\n"}, Pass, configYAML},
+		"a broken config":     {Config{}, onSystemd, files{configYAML: "a: b\n c: d\n"}, Unknown, configYAML + ": yaml: line 2"},
+		"a forbidden config":  {Config{}, onSystemd, files{configYAML: "forbidden"}, Unknown, "as root"},
+		"a flag in a comment": {Config{}, onSystemd, files{configYAML: agrees, flagsEnv: "# KUBELET_KUBEADM_ARGS=--cgroup-driver=cgroupfs\n"}, Pass, configYAML},
+		"an open quote":       {Config{}, onSystemd, files{configYAML: agrees, flagsEnv: "\nKUBELET_KUBEADM_ARGS=\"--v=2\n"}, Unknown, flagsEnv + ": line 2"},
+		"the given one wins":  {Config{CgroupDriver: "systemd"}, onSystemd, files{configYAML: "cgroupDriver: cgroupfs"}, Pass, "as given"},
+		"extra flags win": {Config{}, onSystemd, files{
+			flagsEnv: "KUBELET_KUBEADM_ARGS=--cgroup-driver=systemd", "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs",
+		}, Fail, "/etc/default/kubelet"},
+		"a file that the unit does not read": {Config{}, onSystemd, files{
+			dropIn: kubeadmDropIn, configYAML: agrees, "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs",
+		}, Pass, configYAML},
+		"the config folder": {Config{}, onSystemd, files{
+			configYAML: agrees, flagsEnv: "KUBELET_KUBEADM_ARGS=--config-dir=/k",
+			"/k/10.conf": agrees, "/k/20/a.conf": "cgroupDriver: cgroupfs", "/k/30.conf": "maxPods: 9", "/k/40.bak": agrees,
+		}, Fail, "/k/20/a.conf"},
+	}
+	for _, saved := range []string{
+		`KUBELET_KUBEADM_ARGS="--v=2 --cgroup-driver=cgroupfs"`,
+		"\ufeffKUBELET_KUBEADM_ARGS='--cgroup-driver cgroupfs' # mine\r\n",
+		"export KUBELET_KUBEADM_ARGS=-cgroup-driver=cgroupfs\r\n",
+		"KUBELET_KUBEADM_ARGS=\"--v=2 \\\r\n  --cgroup-driver='cgroupfs'\"\r\n",
+		"KUBELET_KUBEADM_ARGS = --cgroup-driver=systemd --cgroup-driver=\"cgroupfs\"",
+	} {
+		scenarios[saved] = scenario{Config{}, onSystemd, files{dropIn: kubeadmDropIn, configYAML: agrees, flagsEnv: saved}, Fail, "--cgroup-driver in " + flagsEnv}
+	}
+	runScenarios(t, CgroupDriver, scenarios)
+}

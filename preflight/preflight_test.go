@@ -1,0 +1,190 @@
+package preflight
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+// files maps a node's paths to their contents. "-> target" is a symlink.
+type files map[string]string
+
+var healthy = files{
+	"/proc/7/status":              "Name:\tcontainerd\nNSpid:\t7\n",
+	"/proc/7/mountinfo":           "20 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n",
+	"/proc/1/mountinfo":           "20 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n",
+	"/proc/cgroups":               "#subsys_name\thierarchy\tnum_cgroups\tenabled\nmemory\t4\t230\t1\n",
+	"/proc/meminfo":               "MemTotal:        8000000 kB\n",
+	"/proc/slabinfo":              "kernfs_node_cache  40000  40000    128   32    1\n",
+	"/sys/fs/cgroup/cgroup.stat":  "nr_descendants 100\nnr_dying_descendants 12\n",
+	"/sys/fs/cgroup/memory.stat":  "must not be read",
+	"/proc/7/root/var/lib/marker": "",
+}
+
+// strictFS fails the test if the root memory.stat is opened.
+type strictFS struct {
+	fstest.MapFS
+	t testing.TB
+}
+
+func (f strictFS) Open(name string) (fs.File, error) {
+	if strings.HasSuffix(name, "memory.stat") {
+		f.t.Errorf("%s was read", name)
+	}
+	if file := f.MapFS[name]; file != nil && string(file.Data) == "forbidden" {
+		return nil, fs.ErrPermission
+	}
+	return f.MapFS.Open(name)
+}
+
+func nodeWith(t testing.TB, changes files) fs.FS {
+	all := maps.Clone(healthy)
+	maps.Copy(all, changes)
+	root := fstest.MapFS{}
+	for path, content := range all {
+		if target, isLink := strings.CutPrefix(content, "-> "); isLink {
+			root[path[1:]] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
+		} else {
+			root[path[1:]] = &fstest.MapFile{Data: []byte(content)}
+		}
+	}
+	return strictFS{root, t}
+}
+
+func containerd(version, config string) Runtime {
+	return Runtime{Name: "containerd", Version: version, CRIVersion: "v1", PID: 7, Info: map[string]string{"config": config}}
+}
+
+const systemdConfig = `{"containerd": {"defaultRuntimeName": "runc", "runtimes": {"runc": {"runtimeType": "io.containerd.runc.v2", "options": {"SystemdCgroup": true}}}},
+	"registry": {"password": "hunter2"}}`
+
+var onSystemd = containerd("1.7.27", systemdConfig)
+
+type scenario struct {
+	config  Config
+	runtime Runtime
+	files   files
+	want    Result
+	words   string
+}
+
+func runScenarios(t *testing.T, check Check, scenarios map[string]scenario) {
+	for name, s := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			for _, f := range Run(s.config, s.runtime, nodeWith(t, s.files)).Findings {
+				said := f.Message + "; " + f.Hint
+				if strings.Contains(said, "hunter2") || f.Check == check && (f.Result != s.want || !strings.Contains(said, s.words)) {
+					t.Errorf("want %s and %q, got %+v", s.want, s.words, f)
+				}
+				if (f.Result == Warn || f.Result == Fail) && f.Hint == "" {
+					t.Errorf("there is no fix in %+v", f)
+				}
+			}
+		})
+	}
+}
+
+func TestAHealthyNodePasses(t *testing.T) {
+	report := Run(Config{CgroupDriver: "systemd", Skip: []Check{CNI}}, onSystemd, nodeWith(t, nil))
+	for _, f := range report.Findings {
+		if f.Result != Pass || f.Check == CNI {
+			t.Errorf("got %+v", f)
+		}
+	}
+	if len(report.Findings) != len(checks)-1 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestWhatCannotBeReadIsUnknown(t *testing.T) {
+	forwarder := nodeWith(t, files{"/proc/7/status": "Name:\tssh\n"})
+	for _, root := range []fs.FS{nil, forwarder} {
+		for _, f := range Run(Config{Skip: []Check{CRIVersion}}, onSystemd, root).Findings {
+			if f.Result != Unknown {
+				t.Errorf("got %+v", f)
+			}
+		}
+	}
+	for _, f := range Run(Config{Skip: []Check{CgroupLeak}}, Runtime{Err: errors.New("broken")}, nodeWith(t, nil)).Findings {
+		if f.Result != Unknown {
+			t.Errorf("got %+v", f)
+		}
+	}
+}
+
+func TestValidate(t *testing.T) {
+	for _, c := range []Config{{CgroupDriver: "none"}, {KubeletVersion: "latest"}, {KubeletVersion: "1.-5"}, {SharedMounts: []string{"var"}}, {SlaveMounts: []string{""}}, {Skip: []Check{"dns"}}} {
+		if c.Validate() == nil {
+			t.Errorf("%+v is taken as valid", c)
+		}
+	}
+}
+
+func TestCRIVersion(t *testing.T) {
+	old := Runtime{CRIVersion: "v1alpha2"}
+	runScenarios(t, CRIVersion, map[string]scenario{
+		"v1":                 {Config{}, onSystemd, nil, Pass, "v1"},
+		"an unknown kubelet": {Config{}, old, nil, Warn, "1.26"},
+		"an old kubelet":     {Config{KubeletVersion: "v1.25.16"}, old, nil, Warn, "1.26"},
+		"a new kubelet":      {Config{KubeletVersion: "1.26"}, old, nil, Fail, "the kubelet is 1.26"},
+		"a kind node":        {Config{}, old, files{"/kind/version": "v1.34.0-rc.1\n"}, Fail, "the kubelet is 1.34"},
+		"Docker":             {Config{}, Runtime{Name: "docker"}, nil, Unknown, "CRI socket"},
+	})
+}
+
+func TestCgroupLeak(t *testing.T) {
+	runScenarios(t, CgroupLeak, map[string]scenario{
+		"healthy":     {Config{}, onSystemd, nil, Pass, "230 cgroups"},
+		"many on v1":  {Config{}, onSystemd, files{"/proc/cgroups": "memory\t4\t22000\t1\n"}, Warn, "22000 cgroups"},
+		"many on v2":  {Config{}, onSystemd, files{"/sys/fs/cgroup/cgroup.stat": "nr_descendants 65534\nnr_dying_descendants 0\n"}, Warn, "65535 cgroups"},
+		"dying":       {Config{}, onSystemd, files{"/sys/fs/cgroup/cgroup.stat": "nr_descendants 9\nnr_dying_descendants 5000\n"}, Warn, "5000 dying"},
+		"a big cache": {Config{}, onSystemd, files{"/proc/slabinfo": "kernfs_node_cache 41943040 41943040 128 32 1\n"}, Warn, "5120 MiB"},
+		"not root":    {Config{}, onSystemd, files{"/proc/slabinfo": "forbidden"}, Unknown, "as root"},
+	})
+}
+
+func TestCNI(t *testing.T) {
+	const file, network = "/etc/cni/net.d/10.conflist", "\ufeff{\r\n" + `"name": "pods", "plugins": [{"type": "ptp", "ipam": {"type": "host-local"}}]}`
+	loaded := onSystemd
+	loaded.NetworkReady = true
+	other := loaded
+	other.Info = map[string]string{"cniconfig": `{"Networks": [{"Config": {"Name": "cni-loopback"}}, {"Config": {"Name": "old"}}]}`}
+	complete := files{file: network, "/opt/cni/bin/ptp": "", "/opt/cni/bin/host-local": ""}
+	runScenarios(t, CNI, map[string]scenario{
+		"no config":        {Config{}, onSystemd, files{"/etc/cni/net.d/README": ""}, Pass, "normal before kubeadm"},
+		"loaded":           {Config{}, loaded, complete, Pass, "has loaded " + file},
+		"not loaded":       {Config{}, onSystemd, complete, Warn, "has not loaded " + file},
+		"another loaded":   {Config{}, other, complete, Warn, `no network named "pods"`},
+		"a missing plugin": {Config{}, loaded, files{file: network, "/opt/cni/bin/ptp": ""}, Warn, ": host-local"},
+		"broken":           {Config{}, loaded, files{file: "{"}, Warn, "not a valid CNI config"},
+		"forbidden":        {Config{}, loaded, files{file: "forbidden"}, Unknown, file},
+		"too large":        {Config{}, loaded, files{file: strings.Repeat(" ", maxFile+1)}, Unknown, "4 MiB"},
+	})
+}
+
+// FuzzNodeFiles gives every parser of a node's files the same text.
+func FuzzNodeFiles(f *testing.F) {
+	for _, content := range healthy {
+		f.Add(content)
+	}
+	f.Add(kubeadmDropIn)
+	f.Add("cgroupDriver: systemd\nfeatureGates: {KubeletCgroupDriverFromCRI: false}\n")
+	f.Add(systemdConfig)
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, path := range []string{
+			configYAML, flagsEnv, dropIn, "/etc/cni/net.d/10.conf", "/proc/7/mountinfo", "/proc/7/status", "/proc/cgroups", "/proc/slabinfo",
+			"/sys/fs/cgroup/cgroup.stat", "/kind/version",
+		} {
+			for _, runtime := range []Runtime{onSystemd, containerd("1.7.27", content)} {
+				for _, finding := range Run(Config{}, runtime, nodeWith(t, files{path: content})).Findings {
+					if finding.Message == "" || finding.Result == Fail && finding.Check != CgroupDriver {
+						t.Errorf("%s gives %+v", path, finding)
+					}
+				}
+			}
+		}
+	})
+}

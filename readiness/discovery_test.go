@@ -1,0 +1,123 @@
+package readiness_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+const containerdSocket, crioSocket, dockerSocket = "/run/containerd/containerd.sock", "/run/crio/crio.sock", "/var/run/docker.sock"
+
+func TestSettingsInTheirOrder(t *testing.T) {
+	root := sandbox.Root(t)
+	simulate(t, readiness.Containerd, behavior{Path: root + containerdSocket})
+	setVariables(t, fmt.Sprintf("CONTAINER_RUNTIME_ENDPOINT=%s/1 CONTAINERD_ADDRESS=%[1]s/3 DOCKER_HOST=unix://%[1]s/4 CONTAINER_HOST=unix://%[1]s/6", root))
+	sandbox.WriteFile(t, root+"/etc/crictl.yaml", "runtime-endpoint: unix://"+root+"/2\n")
+	sandbox.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "mine"}`)
+	sandbox.WriteFile(t, fmt.Sprintf("%s/.docker/contexts/meta/%x/meta.json", root, sha256.Sum256([]byte("mine"))),
+		`{"Endpoints": {"docker": {"Host": "unix://`+root+`/5"}}}`)
+
+	if s, _ := readiness.Check(patient(t), "auto", readiness.WithAPI(readiness.Docker)); s.Source != "DOCKER_HOST" {
+		t.Errorf("for Docker, got %+v", s)
+	}
+	for i, c := range []struct {
+		source string
+		api    readiness.API
+		remove func() error
+	}{
+		{"CONTAINER_RUNTIME_ENDPOINT", readiness.CRI, func() error { return os.Setenv("CONTAINER_RUNTIME_ENDPOINT", "") }},
+		{root + "/etc/crictl.yaml", readiness.CRI, func() error { return os.Remove(root + "/etc/crictl.yaml") }},
+		{"CONTAINERD_ADDRESS", readiness.Containerd, func() error { return os.Unsetenv("CONTAINERD_ADDRESS") }},
+		{"DOCKER_HOST", readiness.Docker, func() error { return os.Unsetenv("DOCKER_HOST") }},
+		{`Docker context "mine"`, readiness.Docker, func() error { return os.Remove(root + "/.docker/config.json") }},
+		{"CONTAINER_HOST", readiness.Docker, func() error { return os.Unsetenv("CONTAINER_HOST") }},
+	} {
+		// A setting never falls back, though the hint names the socket that is live.
+		s := fails(t, check(t, "auto"), readiness.ReasonSocketMissing, "(from "+c.source+")", "listening on unix://"+root+containerdSocket).Status
+		if s.Endpoint != fmt.Sprint("unix://", root, "/", i+1) || s.API != c.api {
+			t.Errorf("got %+v", s)
+		}
+		must(t, c.remove())
+	}
+	must(t, check(t, "auto"))
+}
+
+func TestABadSettingFailsAtOnce(t *testing.T) {
+	sandbox.Root(t)
+	t.Setenv("DOCKER_CONTEXT", "gone")
+	fails(t, readiness.WaitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_CONTEXT", `"gone"`)
+	t.Setenv("DOCKER_HOST", "unix://var/run/docker.sock")
+	fails(t, readiness.WaitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_HOST", "unix:///var/run/docker.sock")
+}
+
+func TestEveryWellKnownSocketIsFoundLate(t *testing.T) {
+	userRun := fmt.Sprint("/run/user/", os.Getuid())
+	for api, paths := range map[readiness.API][]string{
+		readiness.CRI: {
+			containerdSocket, crioSocket, "/run/cri-dockerd.sock", "/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
+			"/var/snap/microk8s/common/run/containerd.sock",
+		},
+		readiness.Docker: {
+			dockerSocket, userRun + "/docker.sock", "/.docker/run/docker.sock", "/.docker/desktop/docker.sock", "/.colima/default/docker.sock",
+			"/run/podman/podman.sock", userRun + "/podman/podman.sock",
+		},
+	} {
+		for _, path := range paths {
+			root := sandbox.Root(t)
+			w := startWait(t, "auto")
+			w.reaches(readiness.ReasonSocketMissing, root+path)
+			simulate(t, api, behavior{Path: root + path})
+			if s := w.endsReady(); s.Endpoint != "unix://"+root+path || s.Source != "well-known sockets" || s.API != api {
+				t.Errorf("got %+v", s)
+			}
+		}
+	}
+}
+
+func TestWhichWellKnownSocketCounts(t *testing.T) {
+	stale := func(t *testing.T, path string) {
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		staleSocket(t, path)
+	}
+	running := func(api readiness.API, b behavior) func(*testing.T, string) {
+		return func(t *testing.T, path string) {
+			b.Path = path
+			simulate(t, api, b)
+		}
+	}
+	docker, withoutCRI := running(readiness.Docker, behavior{}), running(readiness.Containerd, behavior{DisableCRI: true})
+	for name, c := range map[string]struct {
+		first, second func(*testing.T, string)
+		socket        string
+		reason        readiness.Reason
+	}{
+		"CRI goes first":                {running(readiness.Containerd, behavior{}), docker, containerdSocket, "Ready"},
+		"a starting one holds back":     {running(readiness.Containerd, behavior{InitFor: time.Hour}), docker, containerdSocket, "Initializing"},
+		"a stale one does not":          {stale, docker, dockerSocket, "Ready"},
+		"nor one without CRI":           {withoutCRI, docker, dockerSocket, "Ready"},
+		"one with hope prevents an end": {withoutCRI, stale, dockerSocket, "ConnectionRefused"},
+		"all need a person":             {withoutCRI, func(*testing.T, string) {}, containerdSocket, "CRIDisabled"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := sandbox.Root(t)
+			c.first(t, root+containerdSocket)
+			c.second(t, root+dockerSocket)
+			if s, _ := readiness.Check(patient(t), "auto"); s.Reason != c.reason || s.Endpoint != "unix://"+root+c.socket {
+				t.Errorf("got %+v", s)
+			}
+		})
+	}
+}
+
+func TestDockerNeverStandsInForCRI(t *testing.T) {
+	root := sandbox.Root(t)
+	t.Setenv("DOCKER_HOST", simulate(t, readiness.Docker, behavior{Path: root + dockerSocket}))
+	fails(t, check(t, "auto", readiness.WithAPI(readiness.CRI)), readiness.ReasonSocketMissing, root+crioSocket)
+	fails(t, check(t, "auto", readiness.WithNetworkReady()), readiness.ReasonSocketMissing)
+}

@@ -1,0 +1,135 @@
+package readiness_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/readiness/readinesstest"
+)
+
+func hasReasons(t *testing.T, statuses []readiness.Status, want ...readiness.Reason) {
+	t.Helper()
+	var got []readiness.Reason
+	for _, s := range statuses {
+		got = append(got, s.Reason)
+	}
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("the reasons are %v, not %v", got, want)
+	}
+}
+
+func TestWaitForAllCountsAnEndpointOnceReady(t *testing.T) {
+	early, late := readinesstest.Start(t, readiness.Docker, behavior{}), readinesstest.Start(t, readiness.CRI, behavior{StartAfter: time.Hour})
+	statuses, err := readiness.WaitForAll(patient(t), []string{late.Endpoint(), early.Endpoint()}, readiness.WithProgress(func(s readiness.Status) {
+		if s.Ready && s.API == readiness.Docker {
+			early.Stop()
+			late.Restart(behavior{})
+		}
+	}))
+	must(t, err)
+	if hasReasons(t, statuses, "Ready", "Ready"); statuses[0].API != readiness.CRI {
+		t.Errorf("out of order: %+v", statuses)
+	}
+}
+
+func TestWaitForAllNamesThoseNotReady(t *testing.T) {
+	endpoints := []string{simulate(t, readiness.CRI, behavior{}), sandbox.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{InitFor: time.Hour})}
+	ctx, cancel := context.WithCancel(patient(t))
+	reports := 0
+	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithProgress(func(readiness.Status) {
+		if reports++; reports == len(endpoints) {
+			cancel()
+		}
+	}))
+	hasReasons(t, statuses, "Ready", "SocketMissing", "Initializing")
+	fails(t, err, readiness.ReasonSocketMissing, endpoints[1], endpoints[2]+" is not ready (Initializing")
+	if strings.Contains(err.Error(), endpoints[0]) || !errors.Is(err, context.Canceled) || !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWaitForAllGivesUpWithOne(t *testing.T) {
+	endpoints := []string{sandbox.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{DisableCRI: true})}
+	statuses, err := readiness.WaitForAll(patient(t), endpoints, readiness.WithFailFast(time.Second))
+	hasReasons(t, statuses, "SocketMissing", "CRIDisabled")
+	if fails(t, err, readiness.ReasonCRIDisabled, endpoints[1]); errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		t.Error("the error is taken for the context's")
+	}
+}
+
+func TestWaitForAllValidatesFirst(t *testing.T) {
+	statuses, err := readiness.WaitForAll(patient(t), []string{simulate(t, readiness.CRI, behavior{}), "unix://run/x.sock"})
+	fails(t, err, readiness.ReasonInvalidEndpoint, "unix:///run/x.sock")
+	if hasReasons(t, statuses, "NoAnswer", "InvalidEndpoint"); statuses[0].Attempts != 0 {
+		t.Error("the good endpoint was dialled")
+	}
+	_, err = readiness.WaitForAll(patient(t), nil)
+	fails(t, err, readiness.ReasonInvalidEndpoint, "no endpoint")
+}
+
+func TestWaitForAllBoundsItsDials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var endpoints []string
+		for i := range 100 {
+			endpoints = append(endpoints, fmt.Sprintf("/hung%d", i))
+		}
+		var inFlight, lateDials atomic.Int32
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		began := time.Now()
+		_, _ = readiness.WaitForAll(ctx, append(endpoints, "/healthy"), readiness.WithDialer(func(ctx context.Context, _, path string) (net.Conn, error) {
+			defer inFlight.Add(-1)
+			if n := inFlight.Add(1); n > 64+32 { // a dial that was given up on takes a moment to return
+				t.Errorf("%d dials are in flight", n)
+			}
+			if path != "/healthy" {
+				return nil, hang(ctx, 0)
+			}
+			if time.Since(began) > 30*time.Second {
+				lateDials.Add(1)
+			}
+			return nil, fs.ErrNotExist
+		}))
+		if lateDials.Load() < 100 {
+			t.Errorf("hung hosts left room for only %d attempts at another", lateDials.Load())
+		}
+	})
+}
+
+func TestNothingIsLeftBehind(t *testing.T) {
+	descriptors := func() int {
+		entries, _ := os.ReadDir("/proc/self/fd") // elsewhere only goroutines are counted
+		return len(entries)
+	}
+	endpoints := []string{
+		sandbox.Dir(t) + "/x.sock", closedPort(t), serveRaw(t, "unix", staySilent), serveRaw(t, "tcp", staySilent), docker29(t),
+		simulate(t, readiness.Containerd, behavior{Hang: true}), simulate(t, readiness.Containerd, behavior{DisableCRI: true}),
+		simulate(t, readiness.Containerd, behavior{}), simulate(t, readiness.Docker, behavior{}), simulate(t, readiness.Docker, behavior{Hang: true}),
+	}
+	goroutines, open := runtime.NumGoroutine(), descriptors()
+	for _, limit := range []time.Duration{0, 100 * time.Microsecond, time.Millisecond, 5 * time.Millisecond, 700 * time.Millisecond} {
+		for _, stableFor := range []time.Duration{0, time.Hour} {
+			ctx, cancel := context.WithTimeout(t.Context(), limit)
+			_, _ = readiness.WaitForAll(ctx, endpoints, readiness.WithStableFor(stableFor))
+			cancel()
+		}
+	}
+	for ctx := patient(t); runtime.NumGoroutine() > goroutines || descriptors() > open; time.Sleep(10 * time.Millisecond) {
+		if ctx.Err() != nil {
+			stacks := make([]byte, 1<<16)
+			t.Fatalf("%d goroutines and %d descriptors are left:\n%s", runtime.NumGoroutine()-goroutines, descriptors()-open, stacks[:runtime.Stack(stacks, true)])
+		}
+	}
+}
