@@ -147,7 +147,7 @@ func TestRecovers(t *testing.T) {
 	})
 	t.Run("from a socket replaced under a hung connection", func(t *testing.T) {
 		hung, successor := lab.Containerd(t, lab.Containerd1, "").Start(), lab.Containerd(t, lab.Containerd2, "")
-		hung.Signal(syscall.SIGSTOP)
+		hung.Pause()
 		w := startWait(t, hung.Endpoint(), readiness.WithAttemptTimeout(time.Hour))
 		time.Sleep(200 * time.Millisecond)
 		successor.Socket = hung.Socket
@@ -165,6 +165,16 @@ func TestRecovers(t *testing.T) {
 		d.Launch()
 		w.endsReady()
 	})
+}
+
+func TestWithoutInotify(t *testing.T) {
+	d := lab.Containerd(t, lab.Containerd2, "")
+	ends := startCommand(t, lab.WithoutInotify(command(d.Socket)...)...)
+	time.Sleep(500 * time.Millisecond)
+	d.Launch()
+	if output, code := ends(); code != 0 {
+		t.Errorf("exit %d: %s", code, output)
+	}
 }
 
 func TestDiscoveryAtTheRealPaths(t *testing.T) {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -34,10 +33,6 @@ func TestNodes(t *testing.T) {
 	}
 }
 
-func delayContainerd(node *lab.Node, delay time.Duration) {
-	node.Put("/etc/systemd/system/containerd.service.d/late.conf", fmt.Sprintf("[Service]\nExecStartPre=/bin/sleep %f\n", delay.Seconds()), 0)
-}
-
 // execTimes returns when the engine was asked to run a command in the node.
 func execTimes(t *testing.T, node *lab.Node, since time.Time) []time.Time {
 	var times []time.Time
@@ -61,7 +56,7 @@ func nothingLeftIn(t *testing.T, node *lab.Node) {
 
 func testNoExecWhileBooting(t *testing.T, engine *lab.Engine) {
 	node := engine.Create(t)
-	delayContainerd(node, time.Second)
+	node.DelayContainerd(time.Second)
 	// After a restart, the log holds the first boot's line already.
 	for _, start := range []string{"start", "restart"} {
 		began := time.Now()
@@ -85,7 +80,7 @@ func testNoExecWhileBooting(t *testing.T, engine *lab.Engine) {
 
 func testNoBootLine(t *testing.T, engine *lab.Engine) {
 	hung := engine.Create(t)
-	delayContainerd(hung, time.Hour)
+	hung.DelayContainerd(time.Hour)
 	diagnosed := startWait(t, hung.Start().Endpoint())
 	noTerminal, noLog := engine.Create(t, "--tty=false").Start(), engine.Create(t, "--log-driver", "none").Start()
 	_, err := readiness.WaitForAll(lab.Context(t), []string{noTerminal.Endpoint(), noLog.Endpoint()})
@@ -228,7 +223,7 @@ func testSixTogether(t *testing.T, engine *lab.Engine) {
 	start, endpoints := []string{"docker", "start"}, []string(nil)
 	for i := range 6 {
 		node := engine.Create(t)
-		delayContainerd(node, time.Duration(6-i)*time.Second)
+		node.DelayContainerd(time.Duration(6-i) * time.Second)
 		start, endpoints = append(start, node.Name), append(endpoints, node.Endpoint())
 	}
 	defer startCommand(t, start...)()
@@ -252,7 +247,7 @@ func testSystemdRecipe(t *testing.T, engine *lab.Engine) {
 	dropIn, _, _ = strings.Cut(dropIn, "```")
 
 	node := engine.Create(t)
-	delayContainerd(node, 2*time.Second)
+	node.DelayContainerd(2 * time.Second)
 	lab.Run(t, "docker", "cp", lab.Shared()+"/bin/runtimewait", node.Name+":/usr/local/bin/runtimewait")
 	for _, unit := range []string{"waits", "races"} {
 		node.Put("/etc/systemd/system/"+unit+".service", "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/local/bin/crictl --max-retries=0 ps\n", 0)

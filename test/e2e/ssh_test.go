@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -182,7 +181,7 @@ func TestWithDialerOverSSH(t *testing.T) {
 	containerd.Launch()
 	w.endsReady()
 
-	containerd.Signal(syscall.SIGSTOP)
+	containerd.Pause()
 	if s, _ := readiness.Check(lab.Context(t), containerd.Socket, dialer, readiness.WithAttemptTimeout(300*time.Millisecond)); s.Reason != readiness.ReasonNoAnswer {
 		t.Errorf("got %+v", s)
 	}

@@ -121,6 +121,13 @@ func (d *Daemon) PID() int { return d.process.Process.Pid }
 // Signal sends a signal to the running daemon.
 func (d *Daemon) Signal(signal syscall.Signal) { Must(d.t, d.process.Process.Signal(signal)) }
 
+// Pause returns once every thread of the daemon has stopped.
+func (d *Daemon) Pause() {
+	d.Signal(syscall.SIGSTOP)
+	_, err := syscall.Wait4(d.PID(), nil, syscall.WUNTRACED, nil)
+	Must(d.t, err)
+}
+
 // Stop sends the signal, and returns once the daemon has gone.
 func (d *Daemon) Stop(signal syscall.Signal) {
 	if d.process == nil {

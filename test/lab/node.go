@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Engine is a running dockerd that has a node image. DOCKER_HOST names it until the test ends.
@@ -104,4 +105,9 @@ func (n *Node) Put(path, content string, mode os.FileMode) {
 	WriteFile(n.t, root+path, content)
 	Must(n.t, os.Chmod(root+path, cmp.Or(mode, 0o644)))
 	Run(n.t, "docker", "cp", root+"/.", n.Name+":/")
+}
+
+// DelayContainerd makes the node's containerd, and so its boot, late.
+func (n *Node) DelayContainerd(delay time.Duration) {
+	n.Put("/etc/systemd/system/containerd.service.d/late.conf", fmt.Sprintf("[Service]\nExecStartPre=/bin/sleep %f\n", delay.Seconds()), 0)
 }

@@ -1,0 +1,106 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/readiness/readinesstest"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+// inTurns times each of the functions, taking turns so that both meet the same noise.
+func inTurns(b *testing.B, count int, endpoint string, asks ...waitFunc) []samples {
+	times := make([]samples, len(asks))
+	for range count {
+		for i, ask := range asks {
+			began := time.Now()
+			lab.Must(b, ask(b.Context(), endpoint))
+			times[i] = append(times[i], time.Since(began))
+		}
+	}
+	return times
+}
+
+// metered runs argv under busybox's time. A child of this process would start with this process's peak memory.
+func metered(b *testing.B, argv ...string) (cmd *exec.Cmd, peakMiB func() float64) {
+	report := lab.Dir(b) + "/peak"
+	return exec.Command("busybox", append([]string{"time", "-o", report, "-f", "%M"}, argv...)...), func() float64 {
+		var kib float64
+		_, err := fmt.Sscan(lab.Run(b, "tail", "-n1", report), &kib)
+		lab.Must(b, err)
+		return kib / 1024
+	}
+}
+
+func processorTime(cmd *exec.Cmd) time.Duration {
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+}
+
+func BenchmarkReadyRuntime(b *testing.B) {
+	d := lab.Containerd(b, lab.Containerd2, "").Start()
+	check := func(ctx context.Context, endpoint string) error {
+		_, err := readiness.Check(ctx, endpoint)
+		return err
+	}
+	heading("On a ready containerd", "Median", "Peak memory")
+	times := inTurns(b, 20**starts, d.Endpoint(), check, dialAndStatus)
+	fmt.Printf("| `Check` | %.2f ms | |\n| a bare dial and Status | %.2f ms | |\n", times[0].percentile(50), times[1].percentile(50))
+
+	times = inTurns(b, *starts, d.Endpoint(), command, crictl("version"))
+	for i, argv := range [][]string{{"runtimewait", d.Endpoint()}, d.Crictl("version")} {
+		cmd, peakMiB := metered(b, argv...)
+		lab.Must(b, cmd.Run())
+		fmt.Printf("| %s | %.1f ms | %.1f MiB |\n", []string{"this command", "`crictl version`"}[i], times[i].percentile(50), peakMiB())
+	}
+}
+
+func BenchmarkAbsentSocket(b *testing.B) {
+	const period = 30 * time.Second
+	heading("The command, waiting 30 s for", "Of a core", "Attempts a second")
+	for _, c := range [][2]string{{"an absent socket", "/run/absent/x.sock"}, {"`auto`, with no runtime", "auto"}} {
+		cmd := exec.Command("runtimewait", "--json", "--timeout", period.String(), c[1])
+		output, _ := cmd.Output() // it times out
+		var result struct{ Runtimes []struct{ Attempts float64 } }
+		lab.Must(b, json.Unmarshal(output, &result))
+		fmt.Printf("| %s | %.2f%% | %.1f |\n", c[0], 100*processorTime(cmd).Seconds()/period.Seconds(), result.Runtimes[0].Attempts/period.Seconds())
+	}
+}
+
+func BenchmarkManySockets(b *testing.B) {
+	heading("The command, waiting for", "After the last", "Processor time", "Peak memory", "inotify instances")
+	for _, c := range []struct {
+		count   int
+		inotify bool
+	}{{100, true}, {1000, true}, {1000, false}} {
+		dir, argv, name := lab.Dir(b), []string{"runtimewait", "--quiet"}, fmt.Sprint(c.count, " late sockets")
+		for i := range c.count {
+			argv = append(argv, fmt.Sprintf("%s/%d/x.sock", dir, i))
+		}
+		paths := argv[2:]
+		if !c.inotify {
+			argv, name = lab.WithoutInotify(argv...), name+", with no inotify to be had"
+		}
+		cmd, peakMiB := metered(b, argv...)
+		cmd.Stderr = os.Stderr
+		lab.Must(b, cmd.Start())
+		time.Sleep(time.Second)
+		var child int
+		_, err := fmt.Sscan(strings.TrimSpace(lab.Run(b, "pgrep", "--parent", fmt.Sprint(cmd.Process.Pid))), &child)
+		lab.Must(b, err)
+		instances := lab.InotifyInstances(child)
+
+		for _, path := range paths {
+			readinesstest.Start(b, readiness.Containerd, readinesstest.Behavior{Path: path})
+		}
+		last := time.Now()
+		lab.Must(b, cmd.Wait())
+		fmt.Printf("| %s | %d ms | %d ms | %.0f MiB | %d |\n", name, time.Since(last).Milliseconds(), processorTime(cmd).Milliseconds(), peakMiB(), instances)
+	}
+}

@@ -1,0 +1,125 @@
+package bench
+
+import (
+	"math/rand/v2"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/readiness/readinesstest"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+var random = rand.New(rand.NewPCG(1, 2))
+
+func between(least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
+}
+
+// begin starts a wait, and returns a function that gives the moment at which it ended.
+func begin(b *testing.B, wait waitFunc, endpoint string) (ended func() time.Time) {
+	ctx, moment := lab.Context(b), make(chan time.Time, 1)
+	go func() {
+		err := wait(ctx, endpoint)
+		if now := time.Now(); err == nil {
+			moment <- now
+		} else {
+			b.Error(err)
+			close(moment)
+		}
+	}()
+	return func() time.Time { return <-moment }
+}
+
+// lagBehind starts the daemon, and returns how long after the spinning probe a wait ended.
+func lagBehind(b *testing.B, spinner waitFunc, d *lab.Daemon, waitEnded func() time.Time) time.Duration {
+	spinnerEnded := begin(b, spinner, d.Endpoint())
+	d.Launch()
+	defer os.Remove(d.Socket)
+	defer d.Stop(syscall.SIGTERM)
+	return waitEnded().Sub(spinnerEnded())
+}
+
+type contender struct {
+	name string
+	wait waitFunc
+	ours bool
+	lags samples
+}
+
+// race gives each start to one contender, so that none takes the processor from another.
+func race(title string, rounds int, contenders []*contender, lag func(waitFunc) time.Duration) {
+	for round := range rounds {
+		for _, c := range contenders {
+			if c.ours || round%5 == 0 {
+				c.lags = append(c.lags, lag(c.wait))
+			}
+		}
+	}
+	lagHeading(title)
+	for _, c := range contenders {
+		lagRow(c.name, c.lags)
+	}
+}
+
+func raceOn(b *testing.B, d *lab.Daemon, spinner waitFunc, title string, contenders []*contender) {
+	race(title, *starts, contenders, func(wait waitFunc) time.Duration {
+		ended := begin(b, wait, d.Endpoint())
+		time.Sleep(between(100*time.Millisecond, 1100*time.Millisecond))
+		return lagBehind(b, spinner, d, ended)
+	})
+}
+
+func BenchmarkContainerd(b *testing.B) {
+	contenders := []*contender{
+		{name: "this library", wait: library, ours: true},
+		{name: "this command", wait: command, ours: true},
+		{name: "containerd's `IsServing`", wait: isServing},
+		{name: "gRPC's `WaitForReady`", wait: waitForReady},
+		{name: "backoff's defaults", wait: backoffDefaults},
+		{name: "`crictl ps` every 500 ms", wait: every500ms(crictl("--max-retries=0", "ps"))},
+		{name: "`crictl --max-retries=-1 version`", wait: crictl("--max-retries=-1", "version")},
+		{name: "wait4x", wait: wait4x},
+	}
+	raceOn(b, lab.Containerd(b, lab.Containerd2, ""), spinOnCRI, "Lag, containerd 2.4", contenders)
+	if *chartPath != "" {
+		lab.WriteFile(b, *chartPath, chart(contenders))
+	}
+}
+
+func BenchmarkOtherDaemons(b *testing.B) {
+	raceOn(b, lab.Containerd(b, lab.Containerd1, ""), spinOnCRI, "Lag, containerd 1.6", []*contender{{name: "this library", wait: library, ours: true}})
+	raceOn(b, lab.Dockerd(b), spinOnDocker, "Lag, dockerd 20.10", []*contender{{name: "this library", wait: library, ours: true}})
+}
+
+func BenchmarkLongWaits(b *testing.B) {
+	var daemons []*lab.Daemon
+	var ends []func() time.Time
+	for range max(*starts/5, 1) {
+		d := lab.Containerd(b, lab.Containerd2, "")
+		daemons, ends = append(daemons, d), append(ends, begin(b, library, d.Endpoint()))
+	}
+	time.Sleep(30 * time.Second)
+	var lags samples
+	for i, d := range daemons {
+		time.Sleep(between(100*time.Millisecond, 400*time.Millisecond))
+		lags = append(lags, lagBehind(b, spinOnCRI, d, ends[i]))
+	}
+	lagHeading("Lag of this library")
+	lagRow("after waiting 30 s for containerd 2.4", lags)
+
+	// No real containerd can be made to initialise for so long.
+	var readyAt []time.Time
+	ends, lags = nil, nil
+	for range *starts {
+		initFor := between(10*time.Second, 11*time.Second)
+		readyAt = append(readyAt, time.Now().Add(initFor))
+		ends = append(ends, begin(b, library, readinesstest.Start(b, readiness.Containerd, readinesstest.Behavior{InitFor: initFor}).Endpoint()))
+	}
+	for i, ended := range ends {
+		lags = append(lags, ended().Sub(readyAt[i]))
+	}
+	lagRow(`behind 10 s of "not initialized yet" (simulated)`, lags)
+}
