@@ -129,6 +129,11 @@ func TestWithExecJudgesTheOutput(t *testing.T) {
 	}
 }
 
+func TestWithExecKeepsTheEnginesComplaint(t *testing.T) {
+	const complaint = "OCI runtime exec failed: unable to apply caps: operation not permitted"
+	fails(t, check(t, "/x.sock", crictlSays(complaint+"\r\n", "", true)), readiness.ReasonUnreachable, complaint)
+}
+
 func TestPreflight(t *testing.T) {
 	endpoint := simulate(t, readiness.Containerd, behavior{V1Alpha2Only: true})
 	report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, dialBelow(""))

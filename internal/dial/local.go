@@ -41,7 +41,11 @@ func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) (net.Co
 		if isPipe(path) {
 			return connectPipe(ctx, path)
 		}
-		file, _ := os.Stat(path) // the dial reports what is wrong
+		file, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			l.remember(path, nil, false)
+			return nil, causedBy(err, Missing(path))
+		}
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 		l.remember(path, file, isRefused(err))
 		if err != nil {

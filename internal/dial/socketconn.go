@@ -23,7 +23,7 @@ func newSocketConn(conn net.Conn, path string, file fs.FileInfo) net.Conn {
 	c := &socketConn{Conn: conn, path: path, file: file}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if file == nil { // it appeared between the look and the dial
+	if file == nil { // it could not be looked at before the dial
 		_, c.file = nearestExisting(path)
 	}
 	c.timer = time.AfterFunc(replacedCheckInterval, c.check)

@@ -42,14 +42,22 @@ type Output struct {
 	Code int
 }
 
+func newOutput(stdout, stderr string, code int) Output {
+	// dockerd says on stdout why it could not start a command. No tool has run, so this holds no secret.
+	if code != 0 && strings.HasPrefix(stdout, "OCI runtime exec failed") {
+		return Output{Stderr: stdout, Code: code}
+	}
+	return Output{Stdout: stdout, Stderr: stderr, Code: code}
+}
+
 // NotFound reports whether the node has no such command.
 func (o Output) NotFound() bool {
 	if o.Code == 0 {
 		return false
 	}
-	// A caller's runner and sudo give no usable code, and an engine prints its complaint on stdout.
+	// A caller's runner and sudo give no usable code, and some runners join the two streams.
 	said := o.Stderr + o.Stdout[:min(len(o.Stdout), text.MaxQuote)]
-	return o.Code == 126 || o.Code == 127 || strings.Contains(said, "executable file") && strings.Contains(said, "not found") ||
+	return o.Code == 127 || strings.Contains(said, "executable file") && strings.Contains(said, "not found") ||
 		strings.Contains(said, "command not found") || strings.Contains(o.Stderr, ": not found\n")
 }
 
@@ -77,7 +85,7 @@ func RunIn(shell Shell) Run {
 			return Output{}, errTooMuchOutput
 		}
 		code, stderr, err := process.Wait(ctx)
-		return Output{Stdout: string(stdout), Stderr: stderr, Code: code}, err
+		return newOutput(string(stdout), stderr, code), err
 	}
 }
 
@@ -104,10 +112,10 @@ func RunWith(exec ExecFunc) Run {
 }
 
 func outputOf(stdout, stderr string, err error) Output {
-	output := Output{Stdout: stdout, Stderr: stderr}
 	if err == nil {
-		return output
+		return newOutput(stdout, stderr, 0)
 	}
+	output := newOutput(stdout, stderr, -1)
 	var osExec interface{ ExitCode() int }
 	var ssh interface{ ExitStatus() int }
 	switch {
@@ -115,8 +123,6 @@ func outputOf(stdout, stderr string, err error) Output {
 		output.Code = osExec.ExitCode()
 	case errors.As(err, &ssh) && ssh.ExitStatus() != 0:
 		output.Code = ssh.ExitStatus()
-	default:
-		output.Code = -1
 	}
 	// The error may embed stdout, so it is used only if there was none.
 	if stdout == "" && strings.TrimSpace(stderr) == "" {

@@ -28,10 +28,10 @@ func inTurns(b *testing.B, count int, endpoint string, asks ...waitFunc) []sampl
 	return times
 }
 
-// metered runs argv under busybox's time. A child of this process would start with this process's peak memory.
+// metered runs argv under GNU time. A child of this process would start with this process's peak memory.
 func metered(b *testing.B, argv ...string) (cmd *exec.Cmd, peakMiB func() float64) {
 	report := lab.Dir(b) + "/peak"
-	return exec.Command("busybox", append([]string{"time", "-o", report, "-f", "%M"}, argv...)...), func() float64 {
+	return exec.Command("time", append([]string{"-o", report, "-f", "%M"}, argv...)...), func() float64 {
 		var kib float64
 		_, err := fmt.Sscan(lab.Run(b, "tail", "-n1", report), &kib)
 		lab.Must(b, err)

@@ -80,6 +80,13 @@ func TestOnANode(t *testing.T) {
 	t.Run("kind and Gomega", func(t *testing.T) {
 		container := engine.Create(t, "--label", "io.x-k8s.kind.cluster=lab", "--label", "io.x-k8s.kind.role=worker").Start()
 		lab.Run(t, "runtimewait", container.Endpoint())
+		if _, code := lab.Try("docker", "exec", "--privileged", container.Name, "true"); code != 0 {
+			// kind always asks for that, which fails on a machine that lacks any one capability.
+			bin := lab.Dir(t)
+			lab.WriteFile(t, bin+"/docker", "#!/bin/sh\n[ \"$1 $2\" != 'exec --privileged' ] || { shift 2; set -- exec \"$@\"; }\nexec /usr/bin/docker \"$@\"\n")
+			lab.Must(t, os.Chmod(bin+"/docker", 0o755))
+			t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+		}
 		all, err := cluster.NewProvider(cluster.ProviderWithDocker()).ListNodes("lab")
 		lab.Must(t, err)
 		node, ctx, g := all[0], lab.Context(t), gomega.NewWithT(t)

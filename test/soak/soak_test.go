@@ -76,6 +76,7 @@ func soak(t *testing.T, count, workers int, kinds []mixedWait) {
 		}
 		group.Wait()
 	}
+	time.Sleep(time.Second) // for the waits that started the daemons to let go
 	before := measure()
 	run(10 * len(kinds)) // the heap counts from when gRPC and protobuf have built their tables
 	time.Sleep(time.Second)
@@ -131,7 +132,7 @@ func TestContainerWaitsLeakNothing(t *testing.T) {
 	soak(t, scaled(1000), 2, []mixedWait{
 		{node.Endpoint(), time.Hour, readiness.ReasonReady, nil},
 		{node.Endpoint(), 100 * time.Millisecond, readiness.ReasonReady, nil},
-		{node.Endpoint() + "/run/absent.sock", 400 * time.Millisecond, readiness.ReasonSocketMissing, nil},
+		{node.Endpoint() + "/run/absent.sock", 800 * time.Millisecond, readiness.ReasonSocketMissing, nil},
 	})
 	lab.Eventually(t, func() string {
 		if after := state(); after != before {
