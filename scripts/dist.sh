@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Builds a release: an archive for each platform, an image for each Linux one, the source and checksums.
+#
+# Usage: dist.sh FOLDER [VERSION]    (from the top of a git checkout; needs Go and GNU tar)
+set -euo pipefail
+
+out=$1
+version=${2:-$(git describe --tags --always --dirty)}
+limit=$((18 << 20))
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir -p "$out"
+rm -f "$out"/runtimewait_* "$out/SHA256SUMS"
+
+pack() { tar --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 "$@"; }
+
+# This is FROM scratch with the one file copied in, written as docker save would so that no daemon is needed.
+image() {
+	local arch=$1 binary=$2 dir=$work/image
+	mkdir -p "$dir"
+	pack -C "$binary" -cf "$dir/layer.tar" runtimewait
+	printf '{"os":"linux","architecture":"%s","config":{"Entrypoint":["/runtimewait"]},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
+		"$arch" "$(sha256sum <"$dir/layer.tar" | cut -d' ' -f1)" >"$dir/config.json"
+	printf '[{"Config":"config.json","RepoTags":["runtimewait:%s"],"Layers":["layer.tar"]}]' "${version//+/-}" >"$dir/manifest.json"
+	pack -C "$dir" -czf "$out/runtimewait_${version}_image_$arch.tar.gz" config.json layer.tar manifest.json
+}
+
+for os in linux darwin windows; do
+	for arch in amd64 arm64; do
+		dir=$work/${os}_$arch
+		CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags="-s -w -X main.version=$version" -o "$dir/" ./cmd/runtimewait
+		binary=$(ls "$dir")
+		chmod 755 "$dir/$binary"
+		size=$(wc -c <"$dir/$binary")
+		echo "$os/$arch: $size bytes"
+		[ "$size" -le $limit ] || { echo "that is over the limit of $limit" >&2 && exit 1; }
+		pack -czf "$out/runtimewait_${version}_${os}_$arch.tar.gz" LICENSE -C "$dir" "$binary"
+		[ $os != linux ] || image $arch "$dir"
+	done
+done
+
+git ls-files -z | pack --null --files-from=- --transform='s,^,runtimewait/,' -czf "$out/runtimewait_${version}_source.tar.gz"
+cd "$out"
+sha256sum runtimewait_* >SHA256SUMS

@@ -1,0 +1,105 @@
+// Package release tests what is shipped, from outside the checkout.
+package release
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+const version = "v0.9.9" // as in install.sh
+
+func TestMain(m *testing.M) {
+	lab.Main(m, func(shared string) error {
+		if output, err := exec.Command("bash", "install.sh", lab.Checkout(), shared).CombinedOutput(); err != nil {
+			return fmt.Errorf("install.sh: %w\n%s", err, output)
+		}
+		return nil
+	})
+}
+
+func installed(path string) string { return filepath.Join(lab.Shared(), path) }
+
+// waitsForContainerd checks that a program is still running without containerd, and succeeds with it.
+func waitsForContainerd(t *testing.T, argv ...string) {
+	containerd := lab.Containerd(t, lab.Containerd2, "")
+	containerd.Socket = "/run/containerd/containerd.sock"
+	containerd.Configure("")
+	failure := make(chan string, 1)
+	go func() {
+		if output, code := lab.Try(argv...); code != 0 {
+			failure <- fmt.Sprintf("exit %d: %s", code, output)
+		}
+		close(failure)
+	}()
+	select {
+	case output := <-failure:
+		t.Fatalf("it did not wait: %s", output)
+	case <-time.After(time.Second):
+	}
+	containerd.Launch()
+	if output, failed := <-failure; failed {
+		t.Error(output)
+	}
+}
+
+func TestInstalledPrograms(t *testing.T) {
+	for _, source := range []string{"git", "archive"} {
+		t.Run("the library from "+source, func(t *testing.T) { waitsForContainerd(t, installed(source+"/importer")) })
+		t.Run("the command from "+source, func(t *testing.T) {
+			waitsForContainerd(t, installed(source+"/runtimewait"))
+			if got := lab.Run(t, installed(source+"/runtimewait"), "--version"); got != "runtimewait "+version {
+				t.Errorf("--version gives %q", got)
+			}
+		})
+	}
+}
+
+func TestDist(t *testing.T) {
+	sums := lab.Run(t, "sh", "-ec", `cd "$0"; sha256sum --check SHA256SUMS`, installed("dist"))
+	for _, os := range []string{"linux", "darwin", "windows"} {
+		lab.Contains(t, sums, os+"_amd64.tar.gz: OK", os+"_arm64.tar.gz: OK")
+	}
+	binary, err := elf.Open(installed("archive/runtimewait"))
+	lab.Must(t, err)
+	defer binary.Close()
+	if binary.Section(".interp") != nil {
+		t.Error("the binary is not static")
+	}
+}
+
+func TestTheImageAsAnInitContainer(t *testing.T) {
+	docker := lab.Dockerd(t).Start()
+	lab.Run(t, docker.Docker("load", "--input", installed("dist/runtimewait_"+version+"_image_"+runtime.GOARCH+".tar.gz"))...)
+	waitsForContainerd(t, docker.Docker("run", "--rm", "--pull", "never", "--network", "none", "--read-only", "--cap-drop", "ALL",
+		"--volume", "/run/containerd:/run/containerd:ro", "runtimewait:"+version, "--api", "cri")...)
+}
+
+func TestClusterAPIsVersionsDoNotRise(t *testing.T) {
+	read := func(name string) string {
+		content, err := os.ReadFile(installed("provider/" + name))
+		lab.Must(t, err)
+		return string(content)
+	}
+	before, after := read("before"), read("after")
+	lab.Contains(t, before, "sigs.k8s.io/cluster-api v1.13.5\n", "google.golang.org/grpc ", "go 1.25.0\n")
+	lab.Contains(t, after, "github.com/runtimewait/runtimewait "+version)
+	for line := range strings.Lines(before) {
+		if !strings.Contains("\n"+after, "\n"+line) {
+			t.Errorf("this has changed: %s", line)
+		}
+	}
+}
+
+func TestAPIDiff(t *testing.T) {
+	report := lab.Run(t, "cat", installed("apidiff"))
+	lab.Contains(t, report, "The API is the same as in HEAD.\nexit 0", "WithoutFailFast: removed", "exit 2")
+}
