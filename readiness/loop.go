@@ -35,13 +35,13 @@ func (w *waiter) run(ctx context.Context) *Error {
 	for {
 		leave := w.enter(ctx, w.slow)
 		if leave == nil {
-			return w.failure(ctx)
+			return w.failure(ctx.Err(), context.Cause(ctx))
 		}
 		seen := w.attempt(ctx)
 		leave()
 		if !seen.ready() && ctx.Err() != nil {
 			w.recordCutShort(seen)
-			return w.failure(ctx)
+			return w.failure(ctx.Err(), context.Cause(ctx))
 		}
 		w.record(seen)
 		if seen.ready() {
@@ -49,7 +49,7 @@ func (w *waiter) run(ctx context.Context) *Error {
 		}
 		graceLeft := w.graceLeft()
 		if w.gaveUp = w.once || graceLeft <= 0; w.gaveUp {
-			return w.failure(nil)
+			return w.failure()
 		}
 		w.target.watch()
 		w.pacer.sleep(ctx, seen.fault.Kind, min(graceLeft, w.stability.nextLook()))

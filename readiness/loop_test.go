@@ -46,7 +46,7 @@ func TestTimeoutCarriesTheCause(t *testing.T) {
 	_, end, err := onAFakeClock(t, time.Hour, always(fs.ErrNotExist))
 	failure := fails(t, err, readiness.ReasonSocketMissing, "after 1h0m0s", "start the runtime")
 	if end != time.Hour || failure.Permanent || !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("after %v: %+v", end, *failure)
+		t.Errorf("after %v: %+v", end, failure)
 	}
 }
 
@@ -224,7 +224,7 @@ func TestBadOptionsFailAtOnce(t *testing.T) {
 		for _, opts := range cases {
 			err := readiness.WaitForRuntime(patient(t), endpoint, append(opts, readiness.WithoutFailFast())...)
 			if failure := fails(t, err, readiness.ReasonInvalidOption); !failure.Permanent || failure.Status.Attempts != 0 {
-				t.Errorf("%s: %+v", endpoint, *failure)
+				t.Errorf("%s: %+v", endpoint, failure)
 			}
 		}
 	}

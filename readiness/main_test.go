@@ -40,7 +40,7 @@ func must(t *testing.T, err error) {
 func options(opts ...readiness.Option) []readiness.Option { return opts }
 
 // fails checks an error's reason and words.
-func fails(t *testing.T, err error, reason readiness.Reason, words ...string) *readiness.Error {
+func fails(t *testing.T, err error, reason readiness.Reason, words ...string) readiness.Error {
 	t.Helper()
 	var failure *readiness.Error
 	if !errors.As(err, &failure) || failure.Status.Reason != reason || failure.Status.Ready {
@@ -54,7 +54,7 @@ func fails(t *testing.T, err error, reason readiness.Reason, words ...string) *r
 			t.Errorf("%q is missing from: %v", word, err)
 		}
 	}
-	return failure
+	return *failure
 }
 
 func check(t *testing.T, endpoint string, opts ...readiness.Option) error {

@@ -89,12 +89,12 @@ func WithStableFor(d time.Duration) Option {
 	}
 }
 
-// WithBackoff sets the sleep between attempts, which grows with jitter from initial to max and starts again
+// WithBackoff sets the sleep between attempts, which grows with jitter from initial to limit and starts again
 // when the state changes. The default is 1 ms to 250 ms. On Linux, a change to the socket ends a sleep.
-func WithBackoff(initial, max time.Duration) Option {
+func WithBackoff(initial, limit time.Duration) Option {
 	return func(o *options) error {
-		o.minBackoff, o.maxBackoff = initial, max
-		return require(initial > 0 && max >= initial, "the backoff must be positive, with a maximum no less than its start")
+		o.minBackoff, o.maxBackoff = initial, limit
+		return require(initial > 0 && limit >= initial, "the backoff must be positive, with a maximum no less than its start")
 	}
 }
 

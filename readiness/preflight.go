@@ -42,7 +42,7 @@ func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts 
 	}
 	if ctx.Err() != nil {
 		w.adopt(seen.failed(fault.NotAsked, "%s was ready, but the wait ended during the preflight checks", seen.title()))
-		return preflight.Report{}, w.failure(ctx)
+		return preflight.Report{}, w.failure(ctx.Err(), context.Cause(ctx))
 	}
 
 	var messages, hints []string
@@ -58,7 +58,7 @@ func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts 
 	failed := seen.failed(fault.PreflightFailed, "%s", strings.Join(messages, "; "))
 	failed.hint = strings.Join(hints, "; ")
 	w.record(failed)
-	return report, w.failure(nil)
+	return report, w.failure()
 }
 
 func (w *waiter) inspect(ctx context.Context, cfg preflight.Config, seen observation) preflight.Report {

@@ -86,7 +86,7 @@ func TestReasons(t *testing.T) {
 			status, err := readiness.Check(patient(t), c.endpoint, c.opts...)
 			failure := fails(t, err, c.reason, c.words)
 			if failure.Permanent != c.permanent || status.Reason != c.reason || status.Message != failure.Status.Message {
-				t.Errorf("got %+v and %+v", status, *failure)
+				t.Errorf("got %+v and %+v", status, failure)
 			}
 			if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fs.ErrNotExist) != (c.reason == "SocketMissing") ||
 				errors.Is(err, fs.ErrPermission) && c.reason != "PermissionDenied" {
@@ -102,7 +102,8 @@ func TestForbiddenSocket(t *testing.T) {
 	}
 	endpoint := simulate(t, readiness.CRI, behavior{})
 	must(t, os.Chmod(pathOf(endpoint), 0))
-	if err := check(t, endpoint); !errors.Is(fails(t, err, readiness.ReasonPermissionDenied, "mode 0000", "in groups"), fs.ErrPermission) {
+	err := check(t, endpoint)
+	if fails(t, err, readiness.ReasonPermissionDenied, "mode 0000", "in groups"); !errors.Is(err, fs.ErrPermission) {
 		t.Error("the error is not fs.ErrPermission")
 	}
 }

@@ -72,16 +72,13 @@ func stateOf(s Status) string {
 	}, s.Message)
 }
 
-// failure returns the error for the last status. ended is the context that ended the wait, or nil.
-func (w *waiter) failure(ended context.Context) *Error {
+// failure returns the error for the last status. contextErrors are given if the context ended the wait.
+func (w *waiter) failure(contextErrors ...error) *Error {
 	w.status.Elapsed = w.elapsed()
 	if w.status.Reason == ReasonSocketMissing && w.target.isLocalSocket {
 		w.mentionLiveSockets()
 	}
-	err := &Error{Status: w.status, Permanent: w.status.Reason.needsPerson()}
-	if ended != nil {
-		err.causes = append(err.causes, ended.Err(), context.Cause(ended))
-	}
+	err := &Error{Status: w.status, Permanent: w.status.Reason.needsPerson(), causes: contextErrors}
 	// Only the caller's own context may match these two.
 	cause := w.last.fault.Cause
 	if cause != nil && !errors.Is(cause, context.DeadlineExceeded) && !errors.Is(cause, context.Canceled) {

@@ -126,7 +126,7 @@ func TestProxies(t *testing.T) {
 	must(t, check(t, "tcp://docker.invalid:2375"))
 	must(t, check(t, "tcp://docker.invalid:2376", readiness.WithTLSConfig(&tls.Config{RootCAs: ca.Pool()})))
 	must(t, check(t, simulate(t, readiness.CRI, behavior{})))
-	if err := check(t, "tcp://docker.invalid:1"); strings.Contains(fails(t, err, readiness.ReasonUnreachable, "502", "proxy http://"+proxy, "NO_PROXY").Error(), "secret") {
+	if err := check(t, "tcp://docker.invalid:1"); strings.Contains(fails(t, err, readiness.ReasonUnreachable, "502", "proxy http://"+proxy, "NO_PROXY").Status.Message, "secret") {
 		t.Error("the error has the proxy's password")
 	}
 	t.Setenv("HTTP_PROXY", proxy)

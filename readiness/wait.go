@@ -93,13 +93,13 @@ func prepare(endpoints []string, opts []Option, once bool) ([]*waiter, *Error) {
 	for i, spelled := range endpoints {
 		var invalid *fault.Error
 		if waiters[i], invalid = call.newWaiter(spelled, err); invalid != nil {
-			first = cmp.Or(first, waiters[i].failure(nil))
+			first = cmp.Or(first, waiters[i].failure())
 		}
 	}
 	if len(endpoints) == 0 {
 		w := &waiter{call: call, target: &target{}}
 		w.adopt(observation{fault: fault.Newf(fault.BadEndpoint, "no endpoint is given")})
-		first = w.failure(nil)
+		first = w.failure()
 	}
 	return waiters, first
 }

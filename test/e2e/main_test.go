@@ -64,16 +64,17 @@ func (w *waiting) endsReady() readiness.Status {
 }
 
 // givesUp checks that a wait ends before its deadline, with the reason and the words.
-func givesUp(t *testing.T, endpoint string, opts []readiness.Option, reason readiness.Reason, words ...string) error {
+func givesUp(t *testing.T, endpoint string, opts []readiness.Option, reason readiness.Reason, words ...string) readiness.Error {
 	t.Helper()
 	ctx := lab.Context(t)
 	err := readiness.WaitForRuntime(ctx, endpoint, append([]readiness.Option{readiness.WithFailFast(0)}, opts...)...)
-	if failure := new(readiness.Error); !errors.As(err, &failure) || failure.Status.Reason != reason || !failure.Permanent || ctx.Err() != nil {
+	var failure *readiness.Error
+	if !errors.As(err, &failure) || failure.Status.Reason != reason || !failure.Permanent || ctx.Err() != nil {
 		t.Fatalf("want to give up with %s, got: %v", reason, err)
 	}
 	t.Log(err)
 	lab.Contains(t, err.Error(), words...)
-	return err
+	return *failure
 }
 
 func options(opts ...readiness.Option) []readiness.Option { return opts }

@@ -99,7 +99,7 @@ func TestSSHKeys(t *testing.T) {
 	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
 
 	configureSSH(t, sshd, "IdentityFile "+sshd.Dir+"/other")
-	if err := givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "refused the login"); !errors.Is(err, fs.ErrPermission) {
+	if err := givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "refused the login"); !errors.Is(&err, fs.ErrPermission) {
 		t.Error("the error is not fs.ErrPermission")
 	}
 	// On a terminal, plain ssh would now ask for a password.
@@ -152,7 +152,7 @@ func TestSSHHungHostDelaysNoOther(t *testing.T) {
 	ctx, cancel := context.WithCancel(lab.Context(t))
 	defer cancel()
 	ready, mostProcesses := 0, 0
-	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithAttemptTimeout(time.Hour), readiness.WithProgress(func(s readiness.Status) {
+	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithAttemptTimeout(time.Hour), readiness.WithProgress(func(readiness.Status) {
 		running, _ := lab.Try("pgrep", "-x", "ssh")
 		mostProcesses = max(mostProcesses, len(strings.Fields(running)))
 		if ready++; ready == len(endpoints)-1 {
