@@ -56,6 +56,7 @@ func (c *Client) get(ctx context.Context, path string) (http.Header, []byte, err
 		return nil, nil, err
 	}
 	defer c.http.CloseOn(ctx)()
+	c.keepAlive = false
 	response, err := c.http.Send(request)
 	if err != nil {
 		return nil, nil, cmp.Or(ctx.Err(), err)

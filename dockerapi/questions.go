@@ -2,6 +2,9 @@ package dockerapi
 
 import (
 	"context"
+	"io"
+	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -37,4 +40,23 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
 	answer, err := getJSON[struct{ CgroupDriver string }](ctx, c, "/info")
 	return answer.CgroupDriver, err
+}
+
+// Events asks for the daemon's own events, a request that lasts as long as the daemon does. The client
+// takes no other question afterwards, and closing it ends the stream.
+func (c *Client) Events(ctx context.Context) (io.Reader, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+"/events?filters="+url.QueryEscape(`{"type":{"daemon":true}}`), nil)
+	if err != nil {
+		return nil, err
+	}
+	defer c.http.CloseOn(ctx)()
+	c.keepAlive = false
+	response, err := c.http.Send(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, &ServerError{StatusCode: response.StatusCode}
+	}
+	return response.Body, nil
 }

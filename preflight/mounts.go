@@ -102,11 +102,15 @@ func mountFix(n node, daemonMounts []mount) string {
 	if err != nil {
 		return onHost + "; if the daemon has a mount namespace of its own, " + onService
 	}
-	// A mount's ID is in one namespace only.
-	if slices.ContainsFunc(hostMounts, func(m mount) bool { return m.id == daemonMounts[0].id }) {
+	if sameNamespace(daemonMounts, hostMounts) {
 		return onHost
 	}
 	return "the daemon has a mount namespace of its own: " + onService
+}
+
+// sameNamespace relies on a mount's ID being in one namespace only.
+func sameNamespace(a, b []mount) bool {
+	return slices.ContainsFunc(b, func(m mount) bool { return m.id == a[0].id })
 }
 
 func readMounts(n node, name string) ([]mount, error) {

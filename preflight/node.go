@@ -27,7 +27,7 @@ var errOutOfReach = errors.New("the node's files are out of reach from here")
 // node is the machine that the runtime runs on. Its paths are absolute, as they are there.
 type node struct {
 	files fs.FS
-	// root is where the node's "/" is in files: "" unless the daemon runs in a container below it.
+	// root is where the node's "/" is in files: "" unless the daemon or the caller is in a container.
 	root string
 	// daemon is the runtime's folder in /proc, or "".
 	daemon, daemonName string
@@ -56,8 +56,17 @@ func newNode(files fs.FS, pid int) node {
 	n.daemon, n.daemonName = daemon, name
 	if inOwnPIDNamespace := len(fieldsAfter(status, "NSpid:")) > 1; inOwnPIDNamespace {
 		n.root = daemon + "/root"
+	} else if n.isSeenFromAContainer() {
+		n.root = "/proc/1/root"
 	}
 	return n
+}
+
+// isSeenFromAContainer is true in one that shares the node's processes but has its own files, as a hostPID pod does.
+func (n node) isSeenFromAContainer() bool {
+	own, ownErr := readMounts(n, "/proc/self/mountinfo")
+	nodes, nodesErr := readMounts(n, "/proc/1/mountinfo")
+	return ownErr == nil && (nodesErr != nil || !sameNamespace(own, nodes))
 }
 
 // mounter returns the /proc folder of the process that makes containers' mounts.

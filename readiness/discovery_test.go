@@ -115,6 +115,19 @@ func TestWhichWellKnownSocketCounts(t *testing.T) {
 	}
 }
 
+func TestASocketThatIsHeldBackCausesNoSpinning(t *testing.T) {
+	root := sandbox.Root(t)
+	w := startWait(t, "auto", readiness.WithBackoff(200*time.Millisecond, 200*time.Millisecond))
+	w.reaches(readiness.ReasonSocketMissing)
+	simulate(t, readiness.Containerd, behavior{Path: root + containerdSocket, InitFor: time.Hour})
+	w.reaches(readiness.ReasonInitializing)
+	simulate(t, readiness.Docker, behavior{Path: root + dockerSocket})
+	time.Sleep(time.Second)
+	if s := fails(t, w.stop(), readiness.ReasonInitializing).Status; s.Attempts > 30+int(s.Elapsed/(100*time.Millisecond)) {
+		t.Errorf("there were %d attempts in %v", s.Attempts, s.Elapsed)
+	}
+}
+
 func TestDockerNeverStandsInForCRI(t *testing.T) {
 	root := sandbox.Root(t)
 	t.Setenv("DOCKER_HOST", simulate(t, readiness.Docker, behavior{Path: root + dockerSocket}))

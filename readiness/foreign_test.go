@@ -134,6 +134,14 @@ func TestWithExecKeepsTheEnginesComplaint(t *testing.T) {
 	fails(t, check(t, "/x.sock", crictlSays(complaint+"\r\n", "", true)), readiness.ReasonUnreachable, complaint)
 }
 
+func TestWithExecKeepsTheRunnersError(t *testing.T) {
+	absent := errors.New(`container "node" in namespace "default": not found`)
+	err := check(t, "auto", readiness.WithExec("node", func(context.Context, []string, io.Writer, io.Writer) error { return absent }))
+	if fails(t, err, readiness.ReasonUnreachable, absent.Error()); !errors.Is(err, absent) {
+		t.Error("the runner's error is not the cause")
+	}
+}
+
 func TestPreflight(t *testing.T) {
 	endpoint := simulate(t, readiness.Containerd, behavior{V1Alpha2Only: true})
 	report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, dialBelow(""))

@@ -56,24 +56,29 @@ func (w *waiter) run(ctx context.Context) *Error {
 	}
 }
 
-func (w *waiter) attempt(parent context.Context) observation {
+func (w *waiter) attempt(ctx context.Context) observation {
+	w.status.Attempts++
+	began := time.Now()
+	seen := w.limited(ctx, func(ctx context.Context) observation { return w.target.probe(ctx, w.timeout) })
+	w.slow = !seen.ready() && (time.Since(began) >= w.timeout || seen.fault.Kind == fault.Silent && time.Since(began) > w.timeout/2)
+	if w.slow {
+		w.timeout = cmp.Or(w.attemptTimeout, min(2*w.timeout, lastAttemptTimeout))
+	}
+	seen = w.limited(ctx, func(ctx context.Context) observation { return w.stability.judge(ctx, began, seen) })
+	if !w.asksMore {
+		seen.closeSession() // while it still counts as in flight
+	}
+	return seen
+}
+
+// limited gives one question the attempt's timeout.
+func (w *waiter) limited(parent context.Context, ask func(context.Context) observation) observation {
 	// No deadline is passed down: gRPC and net would act on it a moment before the context does.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	defer cancel()
 	defer context.AfterFunc(parent, cancel)()
 	defer time.AfterFunc(w.timeout, cancel).Stop()
-
-	w.status.Attempts++
-	began := time.Now()
-	seen := w.stability.judge(ctx, began, w.target.probe(ctx, w.timeout))
-	w.slow = !seen.ready() && (ctx.Err() != nil || seen.fault.Kind == fault.Silent && time.Since(began) > w.timeout/2)
-	if w.slow {
-		w.timeout = cmp.Or(w.attemptTimeout, min(2*w.timeout, lastAttemptTimeout))
-	}
-	if !w.asksMore {
-		seen.closeSession() // while it still counts as in flight
-	}
-	return seen
+	return ask(ctx)
 }
 
 // graceLeft is how much longer the present reason may hold.

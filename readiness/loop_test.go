@@ -168,35 +168,6 @@ func TestProgressComesOncePerState(t *testing.T) {
 	}
 }
 
-func TestStableFor(t *testing.T) {
-	t.Parallel()
-	const period = 500 * time.Millisecond
-	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
-		for name, upset := range map[string]func(*readinesstest.Runtime){
-			"a restart between two probes": func(r *readinesstest.Runtime) { r.Restart(behavior{}) },
-			"an error":                     func(r *readinesstest.Runtime) { r.Set(behavior{ServerError: "oops"}) },
-		} {
-			t.Run(string(api)+" with "+name, func(t *testing.T) {
-				t.Parallel()
-				runtime := readinesstest.Start(t, api, behavior{})
-				var upsetAt time.Time
-				// The wait stands still during a report, so no probe sees the restart.
-				err := readiness.WaitForRuntime(patient(t), runtime.Endpoint(), readiness.WithAPI(api), readiness.WithStableFor(period),
-					readiness.WithProgress(func(s readiness.Status) {
-						if runtime.Set(behavior{}); upsetAt.IsZero() && s.Reason == readiness.ReasonUnstable {
-							time.Sleep(period)
-							upset(runtime)
-							upsetAt = time.Now()
-						}
-					}))
-				if must(t, err); upsetAt.IsZero() || time.Since(upsetAt) < period {
-					t.Error("the period spanned the break")
-				}
-			})
-		}
-	}
-}
-
 type dockerClient struct{ socket string }
 
 func (c *dockerClient) Dialer() func(context.Context) (net.Conn, error) {

@@ -19,6 +19,8 @@ type observation struct {
 	fault   *fault.Error
 	hint    string // replaces the fault's usual hint
 	session session
+	// pending is for a silence that may be a runtime's, which outweighs what another protocol's answer suggests.
+	pending bool
 
 	address  string // of the socket that was asked
 	endpoint string // that socket, if discovery chose it
@@ -26,6 +28,8 @@ type observation struct {
 
 // session is a ready runtime that can be asked more.
 type session interface {
+	// hold is called once, before any call to continues.
+	hold(ctx context.Context)
 	// continues reports whether the daemon that now answers in next is still the one that answered here.
 	continues(ctx context.Context, next session) bool
 	// describe adds the runtime's configuration to facts.

@@ -67,13 +67,13 @@ func (p *prober) identify(ctx context.Context, s socket, conn net.Conn) observat
 		other = dial.HTTP1
 	}
 	first, second := hedge(ctx, p.api == "",
-		func(ctx context.Context) observation { return p.ask(ctx, conn, protocol) },
+		func(ctx context.Context) observation { return p.ask(ctx, s, conn, protocol) },
 		func(ctx context.Context) observation {
 			conn, err := dial.One(ctx, p.route, s.Address(), other)
 			if err != nil {
 				return faulty(err)
 			}
-			return p.ask(ctx, conn, other)
+			return p.ask(ctx, s, conn, other)
 		})
 	switch {
 	case first.api != "":
@@ -87,11 +87,11 @@ func (p *prober) identify(ctx context.Context, s socket, conn net.Conn) observat
 	return p.explainStranger(ctx, s, first, second)
 }
 
-func (p *prober) ask(ctx context.Context, conn net.Conn, protocol dial.Protocol) observation {
+func (p *prober) ask(ctx context.Context, s socket, conn net.Conn, protocol dial.Protocol) observation {
 	if protocol == dial.GRPC {
 		return p.askGRPC(ctx, &dial.Recorder{Conn: conn})
 	}
-	return p.askDocker(ctx, &dial.Recorder{Conn: conn})
+	return p.askDocker(ctx, s.Address(), &dial.Recorder{Conn: conn})
 }
 
 // hedge returns once one question has found a runtime, or both have ended. The second is asked when
@@ -126,6 +126,14 @@ func hedge(ctx context.Context, early bool, askFirst, askSecond func(context.Con
 
 // explainStranger picks the more telling of two questions that found no runtime.
 func (p *prober) explainStranger(ctx context.Context, s socket, first, second observation) observation {
+	switch {
+	case first.pending:
+		return first
+	case second.pending:
+		return second
+	case second.fault != nil && (second.fault.Kind == fault.ProxyForbidden || second.fault.Kind == fault.ProxyFailed):
+		second = observation{} // many proxies forward a request, but open no tunnel to the same port
+	}
 	// An error status goes before a stranger: it may be from a proxy whose runtime is still starting.
 	telling := []fault.Kind{
 		fault.TLSFiles, fault.TLSClientRejected, fault.TLSExpected, fault.ProxyForbidden, fault.ProxyFailed,
@@ -155,6 +163,8 @@ func unanswered(ctx context.Context, conn *dial.Recorder, asked dial.Greeting, e
 	case greeting == dial.SpeaksOther:
 		return seen.failed(fault.FoundStranger, "the server speaks neither gRPC nor HTTP; it began with %q", firstBytes)
 	case ctx.Err() != nil:
+		// A web server may well ignore gRPC's greeting.
+		seen.pending = asked == dial.SpeaksHTTP1 || greeting == asked
 		return seen.failed(fault.Silent, "the server accepted the connection but did not answer")
 	case greeting != asked, conn.Ended():
 		// A server of the other protocol is for the other question to name.

@@ -3,24 +3,42 @@ package readiness
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/runtimewait/runtimewait/dockerapi"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
+
+// streamGrace is how soon a server with no events to give ends their stream.
+const streamGrace = 50 * time.Millisecond
 
 // dockerSession is a connection to a Docker API server.
 type dockerSession struct {
 	client *dockerapi.Client
 	conn   *dial.Recorder
+	// redial, if set, opens another connection to the same address.
+	redial func(context.Context) (*dockerapi.Client, error)
+	// events, once held, ends when the daemon does.
+	events      *dockerapi.Client
+	eventsEnded chan struct{}
 }
 
-func (p *prober) askDocker(ctx context.Context, conn *dial.Recorder) observation {
+func (p *prober) askDocker(ctx context.Context, address string, conn *dial.Recorder) observation {
 	s := &dockerSession{client: dockerapi.NewClient(conn, p.httpBase), conn: conn}
+	// A bridge would end a quiet stream as idle.
+	if _, bridged := p.route.(*node.Bridge); !bridged {
+		s.redial = func(ctx context.Context) (*dockerapi.Client, error) {
+			conn, err := dial.One(ctx, p.route, address, dial.HTTP1)
+			return dockerapi.NewClient(conn, p.httpBase), err
+		}
+	}
 	engine, err := s.client.Ping(ctx)
 	if err == nil {
 		if engine.Version == "" && s.client.KeepsAlive() {
@@ -60,7 +78,43 @@ func judgeHTTP(answer *dockerapi.ServerError, throughProxy bool) observation {
 	return seen.failed(fault.FoundStranger, "a web server that is not Docker answers here: /_ping gave no Api-Version header, and %.120s", words)
 }
 
+// hold follows the daemon's events, since a connection to a proxy, or one that is not kept alive, outlives a restart unnoticed.
+func (s *dockerSession) hold(ctx context.Context) {
+	if s.redial == nil {
+		return
+	}
+	client, err := s.redial(ctx)
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, hedgeDelay)
+	defer cancel()
+	stream, err := client.Events(ctx)
+	if err != nil {
+		client.Close()
+		return
+	}
+	s.events, s.eventsEnded = client, make(chan struct{})
+	go func() {
+		defer close(s.eventsEnded)
+		_, _ = io.Copy(io.Discard, io.LimitReader(stream, dial.MaxReply)) // any end counts
+	}()
+	select {
+	case <-s.eventsEnded:
+		s.events.Close()
+		s.events = nil // this server does not stream
+	case <-time.After(streamGrace):
+	}
+}
+
 func (s *dockerSession) continues(ctx context.Context, _ session) bool {
+	if s.events != nil {
+		select {
+		case <-s.eventsEnded:
+			return false
+		default:
+		}
+	}
 	if s.client.KeepsAlive() {
 		if _, err := s.client.Ping(ctx); err != nil {
 			return false
@@ -74,4 +128,9 @@ func (s *dockerSession) describe(ctx context.Context, facts *preflight.Runtime) 
 	return err
 }
 
-func (s *dockerSession) close() { s.client.Close() }
+func (s *dockerSession) close() {
+	s.client.Close()
+	if s.events != nil {
+		s.events.Close()
+	}
+}

@@ -66,7 +66,11 @@ func (s *grpcSession) askCRI(ctx context.Context, needNetwork bool) (observation
 	if err != nil && serverError(err) == nil {
 		return observation{}, err
 	}
-	return judgePlugins(version, plugins), nil
+	seen := judgePlugins(version, plugins)
+	if err != nil {
+		seen.fault.Message += ", which is disabled or has failed: its list of plugins gave " + text.Quote(err.Error())
+	}
+	return seen, nil
 }
 
 func (s *grpcSession) askContainerd(ctx context.Context) (observation, error) {
@@ -88,6 +92,8 @@ func serverError(err error) *cri.ServerError {
 	errors.As(err, &answer)
 	return answer
 }
+
+func (*grpcSession) hold(context.Context) {}
 
 func (s *grpcSession) continues(ctx context.Context, _ session) bool {
 	var err error

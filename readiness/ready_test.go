@@ -37,13 +37,13 @@ func serveBoth(t *testing.T, handler http.HandlerFunc) string {
 }
 
 // docker29 also answers gRPC, though with none of the services that are asked for.
-func docker29(t *testing.T) string {
+func docker29(t *testing.T, ping http.HandlerFunc) string {
 	buildKit := grpc.NewServer()
 	return serveBoth(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 {
 			buildKit.ServeHTTP(w, r)
 		} else {
-			answerPing(w, r)
+			ping(w, r)
 		}
 	})
 }
@@ -94,7 +94,7 @@ func TestReady(t *testing.T) {
 		"only v1alpha2":           {simulate(t, readiness.Containerd, behavior{Version: "1.5.2", V1Alpha2Only: true}), is("cri", "containerd", "1.5.2", "v1alpha2")},
 		"CRI-O":                   {crio(t), is("cri", "cri-o", "1.34.0", "v1")},
 		"Docker 17.03":            {docker1703(t), is("docker", "docker", "17.03.2-ce", "1.26")},
-		"Docker 29":               {docker29(t), is("docker", "docker", "28.5.2", "1.51")},
+		"Docker 29":               {docker29(t, answerPing), is("docker", "docker", "28.5.2", "1.51")},
 		"Docker over TCP":         {serveHTTP(t, "tcp", answerPing), is("docker", "docker", "28.5.2", "1.51")},
 		"Podman":                  {simulate(t, readiness.Docker, behavior{Name: "podman", Version: "5.8.2"}), is("docker", "podman", "5.8.2", "1.51")},
 		"a CRI that takes 5 s":    {simulate(t, readiness.CRI, behavior{Delay: 5 * time.Second}), is("cri", "cri-o", "1.34.0", "v1")},

@@ -38,6 +38,8 @@ func TestReasons(t *testing.T) {
 	}
 	ask := func(api readiness.API) []readiness.Option { return options(readiness.WithAPI(api)) }
 	briefly := options(readiness.WithAttemptTimeout(100 * time.Millisecond))
+	patiently := options(readiness.WithAttemptTimeout(time.Second)) // for both protocols to be tried
+	stall := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 	const hopeful, permanent = false, true
 	for name, c := range map[string]struct {
@@ -53,6 +55,8 @@ func TestReasons(t *testing.T) {
 		"silence":              {serveRaw(t, "unix", staySilent), briefly, "NoAnswer", hopeful, "did not answer"},
 		"a hung CRI":           {containerd(behavior{Hang: true}), briefly, "NoAnswer", hopeful, "did not answer"},
 		"a starting dockerd":   {simulate(t, readiness.Docker, behavior{InitFor: time.Hour}), append(ask("docker"), briefly...), "NoAnswer", hopeful, "did not answer"},
+		"a stalled Docker 29":  {docker29(t, stall), patiently, "NoAnswer", hopeful, "did not answer"},
+		"a stalled CRI-O":      {inFrontOf(t, containerd(behavior{Hang: true}), func(*http.Request) bool { return true }), patiently, "NoAnswer", hopeful, "did not answer"},
 		"a hang-up":            {serveRaw(t, "unix", func(net.Conn) {}), nil, "NoAnswer", hopeful, "closed the connection"},
 		"a hang-up over TCP":   {serveRaw(t, "tcp", func(net.Conn) {}), nil, "NoAnswer", hopeful, "closed the connection"},
 		"containerd 1 starts":  {containerd(behavior{Version: "v1.7.27", InitFor: time.Hour}), nil, "Initializing", hopeful, "not initialized yet"},
@@ -72,7 +76,7 @@ func TestReasons(t *testing.T) {
 		"CRI disabled":         {containerd(behavior{DisableCRI: true}), nil, "CRIDisabled", permanent, "disabled_plugins"},
 		"CRI failed":           {containerd(behavior{PluginError: "invalid plugin config"}), nil, "CRIPluginFailed", permanent, "invalid plugin config"},
 		"CRI of Docker":        {simulate(t, readiness.Docker, behavior{}), ask("cri"), "WrongProtocol", permanent, "--api docker"},
-		"CRI of Docker 29":     {docker29(t), ask("cri"), "WrongProtocol", permanent, "--api docker"},
+		"CRI of Docker 29":     {docker29(t, answerPing), ask("cri"), "WrongProtocol", permanent, "--api docker"},
 		"Docker of containerd": {containerd(behavior{}), ask("docker"), "WrongProtocol", permanent, "--api cri"},
 		"Docker of CRI-O":      {crio(t), ask("docker"), "WrongProtocol", permanent, "cri-o"},
 		"containerd of CRI-O":  {crio(t), ask("containerd"), "WrongProtocol", permanent, "cri-o"},

@@ -28,7 +28,9 @@ func (s *stability) judge(ctx context.Context, began time.Time, seen observation
 			s.lastBreak = seen.fault.Message
 			s.reset()
 		case seen.address != s.witness.address || !s.witness.session.continues(ctx, seen.session):
-			s.lastBreak = "it restarted"
+			if s.lastBreak = "it restarted"; ctx.Err() != nil {
+				s.lastBreak = "it did not answer in time"
+			}
 			s.reset()
 		}
 	}
@@ -36,6 +38,7 @@ func (s *stability) judge(ctx context.Context, began time.Time, seen observation
 	case !seen.ready():
 		return seen
 	case !s.witness.ready():
+		seen.session.hold(ctx)
 		s.witness, s.since = seen, time.Now()
 	case began.Sub(s.since) >= s.period:
 		return seen

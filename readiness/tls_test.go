@@ -117,6 +117,8 @@ func TestProxies(t *testing.T) {
 				go func() { _, _ = io.Copy(near, far) }()
 				_, _ = io.Copy(far, near)
 			}
+		case r.Method == http.MethodConnect:
+			w.WriteHeader(http.StatusForbidden)
 		default:
 			w.WriteHeader(http.StatusBadGateway)
 		}

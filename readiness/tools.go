@@ -84,13 +84,13 @@ func (s *toolSession) explainFailure(tool string, output node.Output) observatio
 	}
 	_, dialError, _ := strings.Cut(output.Stderr+output.Stdout, "dial unix")
 	switch refusal := dial.RefusalIn(dialError, s.path); {
-	case output.NotFound():
+	case output.NotFound(tool):
 		return seen.failed(fault.NoTool, "the node has no %s", tool)
 	case refusal != nil:
 		return observation{fault: refusal}
 	case says("Cannot connect to the Docker daemon"):
 		return observation{fault: dial.Refused(s.path)}
-	case says("deadline exceeded", "DeadlineExceeded"):
+	case says("deadline exceeded", "DeadlineExceeded"), tool == "docker" && slices.Contains(endedByTimeout, output.Code):
 		return seen.failed(fault.Silent, "%s got no answer: %s", tool, words)
 	case says("code = Unimplemented", "unknown service", "frame too large", "malformed HTTP response", "page not found"):
 		return seen.failed(fault.FoundStranger, "%s does not find its API here: %s", tool, words)
@@ -101,8 +101,10 @@ func (s *toolSession) explainFailure(tool string, output node.Output) observatio
 	case says("rpc error", "ctr: "), tool == "docker" && says("Error response from daemon") && !says("is not running", "No such container"):
 		return seen.failed(fault.ServerError, "%s failed: %s", tool, words)
 	}
-	return seen.failed(fault.Unreachable, "running %s failed: %s", tool, words)
+	return observation{fault: fault.Wrapf(fault.Unreachable, output.Err, "running %s failed: %s", tool, words)}
 }
+
+func (*toolSession) hold(context.Context) {}
 
 func (s *toolSession) continues(_ context.Context, next session) bool {
 	other, ok := next.(*toolSession)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/cri"
@@ -34,8 +35,17 @@ func (s *toolSession) ctr(ctx context.Context, args ...string) (node.Output, err
 	return s.run(ctx, append([]string{"ctr", "--address", s.path, "--connect-timeout", limit, "--timeout", limit}, args...)...)
 }
 
+// endedByTimeout has the exit codes of GNU's timeout and of busybox's.
+var endedByTimeout = []int{124, 143}
+
+// docker has no timeout of its own, and would stay on the node for as long as the daemon is silent.
 func (s *toolSession) docker(ctx context.Context, args ...string) (node.Output, error) {
-	return s.run(ctx, append([]string{"docker", "--host", "unix://" + s.path}, args...)...)
+	argv := append([]string{"docker", "--host", "unix://" + s.path}, args...)
+	output, err := s.run(ctx, append([]string{"timeout", strconv.Itoa(max(int(s.timeout.Seconds()), 1))}, argv...)...)
+	if output.NotFound("timeout") || strings.HasPrefix(output.Stderr, "timeout: ") {
+		return s.run(ctx, argv...)
+	}
+	return output, err
 }
 
 // crictlInfo is the output of crictl info, which exits 0 whatever the conditions say.

@@ -114,7 +114,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		return len(entries)
 	}
 	endpoints := []string{
-		sandbox.Dir(t) + "/x.sock", closedPort(t), serveRaw(t, "unix", staySilent), serveRaw(t, "tcp", staySilent), docker29(t),
+		sandbox.Dir(t) + "/x.sock", closedPort(t), serveRaw(t, "unix", staySilent), serveRaw(t, "tcp", staySilent), docker29(t, answerPing),
 		simulate(t, readiness.Containerd, behavior{Hang: true}), simulate(t, readiness.Containerd, behavior{DisableCRI: true}),
 		simulate(t, readiness.Containerd, behavior{}), simulate(t, readiness.Docker, behavior{}), simulate(t, readiness.Docker, behavior{Hang: true}),
 	}

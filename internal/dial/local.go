@@ -74,6 +74,7 @@ func (l *Local) Watch() {
 		}
 		socket.watch.Arm()
 		if hasChanged(path, socket.file) {
+			socket.file, _ = os.Stat(path) // the next Connect may stop at an earlier socket
 			l.wake()
 		} else if socket.refused && socket.file != nil && time.Since(socket.file.ModTime()).Abs() < 50*time.Millisecond {
 			// The file comes with bind, and listen follows with no event.

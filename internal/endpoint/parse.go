@@ -19,7 +19,16 @@ func Parse(spelled string) (Endpoint, error) {
 	if len(spelled) > MaxLength {
 		return Endpoint{}, fmt.Errorf("it is %d bytes long, and the limit is %d", len(spelled), MaxLength)
 	}
-	s := Trim(spelled)
+	e, err := parse(Trim(spelled))
+	if err != nil && Redact(spelled) != spelled {
+		err = errPassword // any other error might quote a part of it
+	}
+	return e, err
+}
+
+var errPassword = errors.New("only ssh:// takes a user, and no endpoint takes a password; use a key or a client certificate")
+
+func parse(s string) (Endpoint, error) {
 	scheme, rest, hasColon := strings.Cut(s, ":")
 	switch {
 	case s == "":
@@ -75,16 +84,16 @@ func parseURL(scheme Scheme, rest string) (Endpoint, error) {
 		if body == "" {
 			return Endpoint{}, errors.New("the socket's path is missing; write one such as unix:///run/containerd/containerd.sock")
 		}
-		return Endpoint{}, fmt.Errorf("a socket's path needs a third slash; write unix:///%s", Redact(body))
+		return Endpoint{}, fmt.Errorf("a socket's path needs a third slash; write unix:///%s", body)
 	case Pipe:
 		return parsePipe(rest)
 	case TCP, HTTP, HTTPS, Container, SSH:
 		if !hasSlashes {
-			return Endpoint{}, fmt.Errorf("the scheme needs two slashes; write %s://%s", scheme, Redact(strings.TrimLeft(rest, "/")))
+			return Endpoint{}, fmt.Errorf("the scheme needs two slashes; write %s://%s", scheme, strings.TrimLeft(rest, "/"))
 		}
 		return parseHost(scheme, body)
 	}
-	return Endpoint{}, explainScheme(scheme, Redact(body))
+	return Endpoint{}, explainScheme(scheme, body)
 }
 
 func parseSocket(path string) (Endpoint, error) {
@@ -124,7 +133,7 @@ func parseHost(scheme Scheme, s string) (Endpoint, error) {
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 		e.User, authority = authority[:at], authority[at+1:]
 		if scheme != SSH || strings.Contains(e.User, ":") {
-			return Endpoint{}, errors.New("only ssh:// takes a user, and no endpoint takes a password; use a key or a client certificate")
+			return Endpoint{}, errPassword
 		}
 		if !isName(strings.ReplaceAll(e.User, "@", "_")) {
 			return Endpoint{}, fmt.Errorf("%q is not a user's name: %s", e.User, nameRule)

@@ -70,7 +70,7 @@ func (l *link) explain(ctx context.Context, chatter string) error {
 	switch {
 	case err != nil:
 		return err
-	case Output{Stdout: chatter, Stderr: stderr, Code: code}.NotFound():
+	case Output{Stdout: chatter, Stderr: stderr, Code: code}.NotFound("sh"):
 		return noBridge
 	}
 	// No runtime has spoken yet, so this stdout holds no secret of its.

@@ -40,6 +40,8 @@ type Output struct {
 	Stderr string
 	// Code is 0 for success, and -1 for a failure with no known code.
 	Code int
+	// Err is a caller's runner's error, if it cannot hold stdout.
+	Err error
 }
 
 func newOutput(stdout, stderr string, code int) Output {
@@ -51,14 +53,14 @@ func newOutput(stdout, stderr string, code int) Output {
 }
 
 // NotFound reports whether the node has no such command.
-func (o Output) NotFound() bool {
+func (o Output) NotFound(command string) bool {
 	if o.Code == 0 {
 		return false
 	}
 	// A caller's runner and sudo give no usable code, and some runners join the two streams.
 	said := o.Stderr + o.Stdout[:min(len(o.Stdout), text.MaxQuote)]
 	return o.Code == 127 || strings.Contains(said, "executable file") && strings.Contains(said, "not found") ||
-		strings.Contains(said, "command not found") || strings.Contains(o.Stderr, ": not found\n")
+		strings.Contains(said, "command not found") || strings.Contains(o.Stderr, command+": not found\n")
 }
 
 // Run runs a command to its end, with no stdin. An error means that the node was not reached.
@@ -125,7 +127,10 @@ func outputOf(stdout, stderr string, err error) Output {
 		output.Code = ssh.ExitStatus()
 	}
 	// The error may embed stdout, so it is used only if there was none.
-	if stdout == "" && strings.TrimSpace(stderr) == "" {
+	if stdout != "" {
+		return output
+	}
+	if output.Err = err; strings.TrimSpace(stderr) == "" {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
 		output.Stderr = firstLine + "\n"
 	}

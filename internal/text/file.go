@@ -1,9 +1,12 @@
 package text
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -16,6 +19,9 @@ const MaxFile = 1 << 20
 func ReadFile(path string) ([]byte, error) {
 	// Opening a FIFO would block, so look first.
 	info, err := os.Stat(path)
+	if errors.Is(err, syscall.ENOTDIR) { // as with HOME=/dev/null
+		err = &fs.PathError{Op: "stat", Path: path, Err: fs.ErrNotExist}
+	}
 	if err != nil {
 		return nil, err
 	}

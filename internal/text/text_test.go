@@ -44,6 +44,9 @@ func TestReadFile(t *testing.T) {
 	if _, err := read(strings.Repeat("x", MaxFile+1)); err == nil || !strings.Contains(err.Error(), "1 MiB") {
 		t.Errorf("a large file gives %v", err)
 	}
+	if _, err := ReadFile(path + "/below"); !os.IsNotExist(err) {
+		t.Errorf("a path below a file gives %v", err)
+	}
 	if _, err := ReadFile(t.TempDir()); err == nil {
 		t.Error("a folder was read")
 	}

@@ -35,6 +35,10 @@ func (d daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case question == "_ping":
 		_, _ = io.WriteString(w, "OK")
 		return
+	case question == "events":
+		_ = http.NewResponseController(w).Flush() // a client that has gone ends the request too
+		<-r.Context().Done()
+		return
 	case question != "version":
 		code, body = http.StatusNotFound, map[string]string{"message": "page not found"}
 	}

@@ -55,6 +55,8 @@ func TestFindsDaemonsThatStartLate(t *testing.T) {
 			}
 			lab.Contains(t, output, "Ready: "+c.runtime, c.version)
 
+			lab.Must(t, readiness.WaitForRuntime(lab.Context(t), c.daemon.Endpoint(), readiness.WithStableFor(500*time.Millisecond)))
+
 			// A name must not decide what a socket speaks.
 			for _, name := range []string{"docker.sock", "containerd.sock", "x.ttrpc"} {
 				link := lab.Dir(t) + "/" + name

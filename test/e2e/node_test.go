@@ -23,6 +23,7 @@ func TestNodes(t *testing.T) {
 		"container states":          testContainerStates,
 		"routes":                    testRoutes,
 		"no tool":                   testNoTool,
+		"a silent Docker":           testSilentDocker,
 		"a killed client":           testKilledClient,
 		"six together":              testSixTogether,
 		"systemd recipe":            testSystemdRecipe,
@@ -201,6 +202,17 @@ func testNoTool(t *testing.T, engine *lab.Engine) {
 	lab.Run(t, "docker", "cp", lab.Cached("crictl/crictl"), node.Name+":/usr/local/bin")
 	node.Sh("rm /usr/bin/sh")
 	exits(t, 0, command(node.Endpoint()), "Ready: containerd")
+}
+
+func testSilentDocker(t *testing.T, engine *lab.Engine) {
+	inner := lab.Dockerd(t).Start()
+	node := engine.Create(t, "--volume", "/usr/bin/docker:/usr/bin/docker:ro", "--volume", inner.Dir+"/run:/inner").Start()
+	lab.Run(t, command(node.Endpoint())...)
+	node.Sh("rm /usr/bin/perl")
+	exits(t, 0, command(node.Endpoint()+"/inner/docker.sock"), "Ready: docker 20.10")
+	inner.Pause()
+	exits(t, 124, command("-t", "4", node.Endpoint()+"/inner/docker.sock"), "NoAnswer")
+	nothingLeftIn(t, node)
 }
 
 func testKilledClient(t *testing.T, engine *lab.Engine) {

@@ -1,0 +1,73 @@
+package readiness_test
+
+import (
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/readiness/readinesstest"
+)
+
+// spansNoBreak calls upset once a whole period has passed unseen, and checks that the period begins again.
+func spansNoBreak(t *testing.T, runtime *readinesstest.Runtime, endpoint string, api readiness.API, upset func()) {
+	const period = 500 * time.Millisecond
+	var upsetAt time.Time
+	// The wait stands still during a report, so no probe sees a restart.
+	err := readiness.WaitForRuntime(patient(t), endpoint, readiness.WithAPI(api), readiness.WithStableFor(period),
+		readiness.WithProgress(func(s readiness.Status) {
+			if runtime.Set(behavior{}); upsetAt.IsZero() && s.Reason == readiness.ReasonUnstable {
+				time.Sleep(period)
+				upset()
+				upsetAt = time.Now()
+			}
+		}))
+	if must(t, err); upsetAt.IsZero() || time.Since(upsetAt) < period {
+		t.Errorf("%s: the period spanned the break", api)
+	}
+}
+
+func TestStableForSpansNoBreak(t *testing.T) {
+	t.Parallel()
+	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
+		runtime := readinesstest.Start(t, api, behavior{})
+		spansNoBreak(t, runtime, runtime.Endpoint(), api, func() { runtime.Restart(behavior{}) })
+		spansNoBreak(t, runtime, runtime.Endpoint(), api, func() { runtime.Set(behavior{ServerError: "oops"}) })
+	}
+}
+
+func TestStableForSeesARestartBehindAProxy(t *testing.T) {
+	t.Parallel()
+	runtime := readinesstest.Start(t, readiness.Docker, behavior{})
+	proxy := &httputil.ReverseProxy{
+		Transport: &http.Transport{DisableKeepAlives: true, Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", pathOf(runtime.Endpoint())) }},
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },
+		ErrorLog:  log.New(io.Discard, "", 0),
+	}
+	for _, connection := range []string{"keep-alive", "close"} {
+		endpoint := serveHTTP(t, "tcp", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Connection", connection)
+			proxy.ServeHTTP(w, r)
+		})
+		spansNoBreak(t, runtime, endpoint, readiness.Docker, func() {
+			runtime.Restart(behavior{})
+			time.Sleep(200 * time.Millisecond) // for the proxy to notice
+		})
+	}
+}
+
+func TestSlownessIsNoBreak(t *testing.T) {
+	t.Parallel()
+	slowVersion := serveHTTP(t, "unix", func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Api-Version", "1.51"); r.URL.Path == "/version" {
+			<-r.Context().Done()
+		}
+	})
+	for _, endpoint := range []string{simulate(t, readiness.CRI, behavior{Delay: 1100 * time.Millisecond}), slowVersion} {
+		must(t, readiness.WaitForRuntime(patient(t), endpoint, readiness.WithStableFor(time.Millisecond), readiness.WithAttemptTimeout(2*time.Second)))
+	}
+}
