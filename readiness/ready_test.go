@@ -2,6 +2,7 @@ package readiness_test
 
 import (
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -65,7 +66,7 @@ func inFrontOf(t *testing.T, runtime string, allow func(*http.Request) bool) str
 	transport := &http.Transport{Protocols: new(http.Protocols), Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", pathOf(runtime)) }}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(transport.CloseIdleConnections)
-	proxy := &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "runtime" }}
+	proxy := &httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "runtime" }}
 	return serveBoth(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 && allow(r) {
 			proxy.ServeHTTP(w, r)

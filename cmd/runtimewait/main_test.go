@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"strings"
 	"syscall"
@@ -111,6 +112,9 @@ func matchesGolden(t *testing.T, path, got string) {
 }
 
 func TestASignalEndsTheWaitWithTheDiagnosis(t *testing.T) {
+	// A background job inherits an ignored SIGINT, and would pass that on.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
+	defer signal.Reset(syscall.SIGINT)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
 		cmd := command(t, sandbox.Dir(t)+"/x.sock", "--", "echo", "ran")
 		pipe, err := cmd.StderrPipe()
