@@ -49,15 +49,20 @@ func (e *ServerError) Error() string {
 	return fmt.Sprintf("%d %s: %s", e.StatusCode, http.StatusText(e.StatusCode), e.Message)
 }
 
-// get succeeds only for a 200 that has an Api-Version header: many servers say 200 to everything.
-func (c *Client) get(ctx context.Context, path string) (http.Header, []byte, error) {
+// send returns a response's head. The connection counts as spent until the body has been read.
+func (c *Client) send(ctx context.Context, path string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	defer c.http.CloseOn(ctx)()
 	c.keepAlive = false
-	response, err := c.http.Send(request)
+	return c.http.Send(request)
+}
+
+// get succeeds only for a 200 that has an Api-Version header: many servers say 200 to everything.
+func (c *Client) get(ctx context.Context, path string) (http.Header, []byte, error) {
+	defer c.http.CloseOn(ctx)()
+	response, err := c.send(ctx, path)
 	if err != nil {
 		return nil, nil, cmp.Or(ctx.Err(), err)
 	}

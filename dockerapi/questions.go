@@ -45,13 +45,8 @@ func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
 // Events asks for the daemon's own events, a request that lasts as long as the daemon does. The client
 // takes no other question afterwards, and closing it ends the stream.
 func (c *Client) Events(ctx context.Context) (io.Reader, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+"/events?filters="+url.QueryEscape(`{"type":{"daemon":true}}`), nil)
-	if err != nil {
-		return nil, err
-	}
 	defer c.http.CloseOn(ctx)()
-	c.keepAlive = false
-	response, err := c.http.Send(request)
+	response, err := c.send(ctx, "/events?filters="+url.QueryEscape(`{"type":{"daemon":true}}`))
 	if err != nil {
 		return nil, err
 	}

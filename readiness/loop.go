@@ -64,7 +64,9 @@ func (w *waiter) attempt(ctx context.Context) observation {
 	if w.slow {
 		w.timeout = cmp.Or(w.attemptTimeout, min(2*w.timeout, lastAttemptTimeout))
 	}
-	seen = w.limited(ctx, func(ctx context.Context) observation { return w.stability.judge(ctx, began, seen) })
+	if w.stableFor > 0 {
+		seen = w.limited(ctx, func(ctx context.Context) observation { return w.stability.judge(ctx, began, seen) })
+	}
 	if !w.asksMore {
 		seen.closeSession() // while it still counts as in flight
 	}

@@ -19,9 +19,6 @@ type stability struct {
 
 // judge turns a ready observation, from an attempt that began at the given time, into Unstable if it is too early.
 func (s *stability) judge(ctx context.Context, began time.Time, seen observation) observation {
-	if s.period == 0 {
-		return seen
-	}
 	if s.witness.ready() {
 		switch {
 		case !seen.ready():
