@@ -3,11 +3,11 @@
 set -e
 cache=$1
 shift
-ip link set lo up
 for dir in /run /opt /var/lib /var/log; do mount -t tmpfs -o mode=755 tmpfs $dir; done
 [ ! -d /var/snap ] || mount -t tmpfs tmpfs /var/snap
 mkdir -p /run/lab/etc /run/lab/work "$HOME"
 mount -t overlay -o "lowerdir=$cache/debian/usr:/usr" overlay /usr
+busybox ip link set lo up
 mount -t overlay -o "lowerdir=/etc,upperdir=/run/lab/etc,workdir=/run/lab/work" overlay /etc
 rm -rf /etc/docker /etc/containerd /etc/cni /etc/crictl.yaml /etc/containers /etc/ssh
 # ssh takes the home from here, not from HOME.

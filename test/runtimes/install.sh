@@ -10,7 +10,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 cache=${RUNTIMEWAIT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/runtimewait}
 
 debian_packages=(containerd docker.io runc tini busybox-static openssh-server openssh-client sudo
-	debootstrap time socat netcat-openbsd libbsd0 libwrap0 libdevmapper1.02.1)
+	debootstrap time procps libproc2-0 socat netcat-openbsd libbsd0 libwrap0 libdevmapper1.02.1)
 
 install_debian() {
 	# A private list folder leaves the system's package state alone.
