@@ -3,7 +3,9 @@
 MODULE := github.com/runtimewait/runtimewait
 CACHE := $(or $(RUNTIMEWAIT_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/runtimewait)
 LINT := $(CACHE)/lint/env/bin/golangci-lint
-BASE ?= HEAD
+# The latest release, whose exported API has to keep working.
+RELEASED := c55017f
+BASE ?= $(RELEASED)
 FUZZTIME ?= 20s
 
 .PHONY: e2e bench soak newest fuzz lint dist apidiff runtimes

@@ -15,10 +15,10 @@ git tag $version
 make dist DIST="$out/dist"
 
 {
-	make -s apidiff && echo "exit 0"
+	make -s apidiff BASE=HEAD && echo "exit 0"
 	sed -i 's/^func WithoutFailFast/func WithNoFailFast/' readiness/options.go
 	sed -i 's/WithoutFailFast/WithNoFailFast/' cmd/runtimewait/flags.go
-	make -s apidiff || echo "exit $?"
+	make -s apidiff BASE=HEAD || echo "exit $?"
 } >"$out/apidiff" 2>&1
 
 # The made-up version must not stay in the machine's module cache, which still serves the dependencies.
