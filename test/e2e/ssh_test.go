@@ -20,63 +20,17 @@ import (
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
-const sshAddress = "127.0.0.1:2222"
-
-// newSSHD returns an OpenSSH server for root, for admin, who may use sudo, and for guest, who may not.
-// ssh is configured to trust it and to log in.
-func newSSHD(t *testing.T) *lab.Daemon {
-	d := lab.NewDaemon(t, "sshd")
-	lab.Run(t, "sh", "-ec", `cd "$0"; mkdir -p /run/sshd
-		for user in sshd admin guest; do id $user || useradd --password '*' --home-dir / --shell /bin/sh $user; done
-		usermod --password '*' root
-		for key in host user other; do ssh-keygen -q -t ed25519 -N '' -f $key; done
-		echo "[127.0.0.1]:2222 $(cat host.pub)" >known_hosts
-		echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers; chmod 440 /etc/sudoers
-		echo "127.0.0.1 $(hostname)" >>/etc/hosts`, d.Dir)
-	lab.WriteFile(t, d.Dir+"/config", fmt.Sprintf("ListenAddress %s\nHostKey %s/host\nAuthorizedKeysFile %[2]s/user.pub\nStrictModes no\nPidFile none\nMaxStartups 200\n", sshAddress, d.Dir))
-	configureSSH(t, d, "")
-	d.Argv = []string{"/usr/sbin/sshd", "-D", "-e", "-f", d.Dir + "/config"}
-	t.Cleanup(func() {
-		if left, code := lab.Try("pgrep", "-a", "-x", "ssh"); code == 0 {
-			t.Errorf("ssh is still running: %.200s", left)
-		}
-		lab.Eventually(t, func() string {
-			left, _ := lab.Try("pgrep", "-l", "-x", "perl|sudo")
-			return left
-		})
-	})
-	return d
-}
-
-func configureSSH(t *testing.T, d *lab.Daemon, first string) {
-	if !strings.Contains(first, "IdentityFile") {
-		first += "\nIdentityFile " + d.Dir + "/user"
-	}
-	lab.WriteFile(t, "/etc/ssh/ssh_config", first+"\nUserKnownHostsFile "+d.Dir+"/known_hosts\nHost alias\nHostName 127.0.0.1\nPort 2222\n")
-}
-
-func startSSHD(t *testing.T) *lab.Daemon {
-	d := newSSHD(t)
-	d.Launch()
-	lab.Eventually(t, func() string {
-		conn, err := net.Dial("tcp", sshAddress)
-		if err != nil {
-			return err.Error()
-		}
-		conn.Close()
-		return ""
-	})
-	return d
-}
-
 func TestSSHHostAndRuntimeComeUpLate(t *testing.T) {
-	sshd, containerd := newSSHD(t), lab.Containerd(t, lab.Containerd2, "")
-	w := startWait(t, "ssh://root@"+sshAddress+containerd.Socket)
+	sshd, containerd := lab.NewSSHD(t), lab.Containerd(t, lab.Containerd2, "")
+	w := startWait(t, "ssh://root@"+lab.SSHAddress+containerd.Socket)
 	w.reaches(readiness.ReasonUnreachable, "Connection refused")
 	sshd.Launch()
 	w.reaches(readiness.ReasonSocketMissing)
 	containerd.Launch()
 	lab.Contains(t, w.endsReady().Version, lab.Containerd2)
+	if sshd.Logins() == 0 {
+		t.Error("sshd saw no login")
+	}
 
 	docker := lab.Dockerd(t, "--host", "unix:///var/run/docker.sock").Start()
 	defer os.Remove("/var/run/docker.sock")
@@ -86,7 +40,7 @@ func TestSSHHostAndRuntimeComeUpLate(t *testing.T) {
 }
 
 func TestSSHSudo(t *testing.T) {
-	startSSHD(t)
+	lab.StartSSHD(t)
 	socket := lab.Containerd(t, lab.Containerd1, "").Start().Socket
 	givesUp(t, "ssh://admin@alias"+socket, nil, readiness.ReasonPermissionDenied, "owner root:root", "the caller is admin", "?sudo")
 	givesUp(t, "ssh://guest@alias"+socket+"?sudo", nil, readiness.ReasonPermissionDenied, "sudo refused", "NOPASSWD")
@@ -95,10 +49,10 @@ func TestSSHSudo(t *testing.T) {
 }
 
 func TestSSHKeys(t *testing.T) {
-	sshd := startSSHD(t)
+	sshd := lab.StartSSHD(t)
 	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
 
-	configureSSH(t, sshd, "IdentityFile "+sshd.Dir+"/other")
+	sshd.ConfigureClient("IdentityFile " + sshd.Dir + "/other")
 	if err := givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "refused the login"); !errors.Is(&err, fs.ErrPermission) {
 		t.Error("the error is not fs.ErrPermission")
 	}
@@ -107,18 +61,18 @@ func TestSSHKeys(t *testing.T) {
 
 	lab.WriteFile(t, sshd.Dir+"/known_hosts", "[127.0.0.1]:2222 "+lab.Run(t, "cat", sshd.Dir+"/other.pub")+"\n")
 	for _, setting := range []string{"ask", "accept-new", "no"} {
-		configureSSH(t, sshd, "StrictHostKeyChecking "+setting)
+		sshd.ConfigureClient("StrictHostKeyChecking " + setting)
 		givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "key has changed", "ssh-keygen -R")
 	}
 	lab.WriteFile(t, sshd.Dir+"/known_hosts", "")
-	configureSSH(t, sshd, "")
+	sshd.ConfigureClient("")
 	givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "key is not known")
-	configureSSH(t, sshd, "StrictHostKeyChecking no")
+	sshd.ConfigureClient("StrictHostKeyChecking no")
 	exits(t, 0, command(endpoint))
 }
 
 func TestSSHTextStaysData(t *testing.T) {
-	startSSHD(t)
+	lab.StartSSHD(t)
 	containerd := lab.Containerd(t, lab.Containerd1, "").Start()
 	for _, name := range []string{"a b", "it's", `"q"`, "$(touch ran)", "`touch ran`", "x; touch ran", "-n", `back\slash`, "100%", "why?", "*"} {
 		link := containerd.Dir + "/" + name
@@ -139,7 +93,7 @@ func TestSSHTextStaysData(t *testing.T) {
 }
 
 func TestSSHHungHostDelaysNoOther(t *testing.T) {
-	startSSHD(t)
+	lab.StartSSHD(t)
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	lab.Must(t, err)
 	defer silent.Close()
@@ -165,12 +119,12 @@ func TestSSHHungHostDelaysNoOther(t *testing.T) {
 }
 
 func TestWithDialerOverSSH(t *testing.T) {
-	sshd := startSSHD(t)
+	sshd := lab.StartSSHD(t)
 	key, err := ssh.ParsePrivateKey([]byte(lab.Run(t, "cat", sshd.Dir+"/user")))
 	lab.Must(t, err)
 	hostKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(lab.Run(t, "cat", sshd.Dir+"/host.pub")))
 	lab.Must(t, err)
-	client, err := ssh.Dial("tcp", sshAddress, &ssh.ClientConfig{User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}, HostKeyCallback: ssh.FixedHostKey(hostKey)})
+	client, err := ssh.Dial("tcp", lab.SSHAddress, &ssh.ClientConfig{User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}, HostKeyCallback: ssh.FixedHostKey(hostKey)})
 	lab.Must(t, err)
 	defer client.Close()
 	dialer := readiness.WithDialer(client.DialContext)
