@@ -23,6 +23,7 @@ func TestNodes(t *testing.T) {
 		"container states":          testContainerStates,
 		"routes":                    testRoutes,
 		"no tool":                   testNoTool,
+		"a sandbox starts":          testNodeStartsASandbox,
 		"a silent Docker":           testSilentDocker,
 		"a killed client":           testKilledClient,
 		"six together":              testSixTogether,

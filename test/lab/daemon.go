@@ -20,13 +20,15 @@ type Daemon struct {
 	Dir, Socket string
 	// Argv may be changed before a start.
 	Argv []string
+	// Env overrides variables of the test's environment, and may be changed before a start.
+	Env []string
 
 	t       testing.TB
 	api     readiness.API
 	process *exec.Cmd
 }
 
-// NewDaemon returns a daemon with a folder and no command yet.
+// NewDaemon returns a daemon with a directory and no command yet.
 func NewDaemon(t testing.TB, socketName string) *Daemon {
 	d := &Daemon{t: t, Dir: Dir(t)}
 	d.Socket = filepath.Join(d.Dir, "run", socketName)
@@ -48,10 +50,13 @@ const (
 // Containerd returns a containerd that is not started. config is added to a version 2 config.
 func Containerd(t testing.TB, release, config string) *Daemon {
 	d := NewDaemon(t, "containerd.sock")
-	program := map[string]string{Containerd1: "containerd", Containerd2: Cached("containerd2/containerd")}[release]
-	d.api, d.Argv = readiness.Containerd, []string{program, "--config", d.Dir + "/config.toml"}
+	d.api, d.Argv = readiness.Containerd, []string{containerdProgram(release, "containerd"), "--config", d.Dir + "/config.toml"}
 	d.Configure(config)
 	return d
+}
+
+func containerdProgram(release, name string) string {
+	return filepath.Join(map[string]string{Containerd1: "/usr/bin", Containerd2: Cached("containerd2")}[release], name)
 }
 
 // Configure rewrites a containerd's config.
@@ -96,7 +101,7 @@ func (d *Daemon) Launch() {
 	Must(d.t, err)
 	defer log.Close()
 	process := exec.Command(d.Argv[0], d.Argv[1:]...)
-	process.Stdout, process.Stderr = log, log
+	process.Env, process.Stdout, process.Stderr = append(os.Environ(), d.Env...), log, log
 	Must(d.t, process.Start())
 	d.process = process
 }

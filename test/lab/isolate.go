@@ -1,4 +1,4 @@
-// Package lab starts real runtimes for tests, inside private mount, network and PID namespaces.
+// Package lab starts real runtimes for tests, inside private mount, network, PID and cgroup namespaces.
 package lab
 
 import (
@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +18,7 @@ import (
 //go:embed isolate.sh
 var isolateScript string
 
-// sharedVariable names the folder that holds what was built, and is set only inside the namespaces.
+// sharedVariable names the directory that holds what was built, and is set only inside the namespaces.
 const sharedVariable = "RUNTIMEWAIT_LAB"
 
 // Main is a package's TestMain. It builds the command and the CAPD example, calls each of prepare
@@ -41,7 +40,7 @@ func Main(m *testing.M, prepare ...func(shared string) error) {
 	}
 }
 
-// Shared is the folder that Main's prepare functions were given. Its bin is in PATH.
+// Shared is the directory that Main's prepare functions were given. Its bin is in PATH.
 func Shared() string { return os.Getenv(sharedVariable) }
 
 // Cached returns a path in the cache that runtimes/install.sh fills.
@@ -50,7 +49,7 @@ func Cached(path string) string {
 	return filepath.Join(cmp.Or(os.Getenv("RUNTIMEWAIT_CACHE"), filepath.Join(dir, "runtimewait")), path)
 }
 
-// Checkout is the repository's top folder.
+// Checkout is the repository's top directory.
 func Checkout() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(file, "../../..")
@@ -66,13 +65,15 @@ func canRun() error {
 	return nil
 }
 
-func runIsolated(prepare []func(string) error) error {
+// joinCgroups moves the shell into the cgroups that precede "--", and runs what follows it.
+const joinCgroups = `while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"`
+
+func runIsolated(prepare []func(string) error) (err error) {
 	shared, err := os.MkdirTemp("", "lab")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(shared)
-	defer removeCgroups(shared)
 	if err := os.Chmod(shared, 0o755); err != nil { // some tests run the command as another user
 		return err
 	}
@@ -86,8 +87,15 @@ func runIsolated(prepare []func(string) error) error {
 			return err
 		}
 	}
-	tests := exec.Command("unshare", slices.Concat(
-		[]string{"-mnpf", "--mount-proc", "--kill-child", "sh", "-c", isolateScript, "isolate.sh", Cached("")}, os.Args)...)
+	cgroups, err := makeCgroups("runtimewait-" + filepath.Base(shared))
+	defer func() { err = errors.Join(err, removeCgroups(cgroups)) }()
+	if err != nil {
+		return err
+	}
+	tests := exec.Command("sh", slices.Concat([]string{"-ec", joinCgroups, "sh"}, cgroups, []string{
+		"--", "unshare", "--mount", "--net", "--pid", "--cgroup", "--fork", "--mount-proc", "--kill-child",
+		"sh", "-c", isolateScript, "isolate.sh", Cached(""),
+	}, os.Args)...)
 	tests.Env, tests.Stdout, tests.Stderr = environment(shared), os.Stdout, os.Stderr
 	return tests.Run()
 }
@@ -99,25 +107,4 @@ func environment(shared string) []string {
 		return !strings.HasPrefix(variable, "RUNTIMEWAIT_") && !strings.HasPrefix(variable, "GO") && !strings.HasPrefix(variable, "CI=")
 	})
 	return append(kept, "PATH="+strings.Join(path, ":"), "HOME=/run/lab/home", sharedVariable+"="+shared, "RUNTIMEWAIT_CACHE="+Cached(""))
-}
-
-// Cgroup is the parent of the containers' cgroups, which no namespace hides from the machine.
-func Cgroup() string { return cgroupOf(Shared()) }
-
-func cgroupOf(shared string) string { return "/runtimewait-" + filepath.Base(shared) }
-
-func removeCgroups(shared string) {
-	tops, _ := filepath.Glob("/sys/fs/cgroup/*" + cgroupOf(shared))
-	var dirs []string
-	for _, top := range append(tops, "/sys/fs/cgroup"+cgroupOf(shared)) {
-		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				dirs = append(dirs, path)
-			}
-			return nil
-		})
-	}
-	for _, dir := range slices.Backward(dirs) {
-		os.Remove(dir)
-	}
 }

@@ -12,5 +12,18 @@ mount -t overlay -o "lowerdir=/etc,upperdir=/run/lab/etc,workdir=/run/lab/work" 
 rm -rf /etc/docker /etc/containerd /etc/cni /etc/crictl.yaml /etc/containers /etc/ssh
 # ssh takes the home from here, not from HOME.
 sed -i "/^root:/s|:/root:|:$HOME:|" /etc/passwd
+# Mounted again, each hierarchy shows only the lab's own cgroup.
+grep -E '^[^ ]+ /sys/fs/cgroup[^ ]* cgroup2? ' /proc/self/mounts >/run/lab/cgroups
+while read -r _ dir type options _; do
+	umount "$dir"
+	mount -t "$type" -o "$(echo "$options" | sed 's/,release_agent=[^,]*//')" "$type" "$dir"
+done </run/lab/cgroups
+# cgroup v2 passes controllers down only from a cgroup that has no processes.
+if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+	mkdir /sys/fs/cgroup/tests
+	read -r controllers </sys/fs/cgroup/cgroup.controllers || true
+	echo $$ >/sys/fs/cgroup/tests/cgroup.procs
+	for controller in $controllers; do echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control; done
+fi
 # tini reaps the shims that outlive their daemons.
 exec tini -- "$@"

@@ -43,7 +43,7 @@ func Run(t testing.TB, argv ...string) string {
 	return output
 }
 
-// Dir returns a folder, open to all users, whose name is short enough for sockets.
+// Dir returns a directory, open to all users, whose name is short enough for sockets.
 func Dir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/var/lib", "t")
@@ -53,7 +53,7 @@ func Dir(t testing.TB) string {
 	return dir
 }
 
-// WriteFile makes the file's folder too.
+// WriteFile makes the file's directory too.
 func WriteFile(t testing.TB, path, content string) {
 	t.Helper()
 	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))

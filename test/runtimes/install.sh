@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fills a cache with the real runtimes and tools that the tests and benchmarks start.
-# Nothing is installed on the system and nothing is started.
+# Nothing is installed on the system and nothing is left running.
 #
 # Usage: install.sh [PART...]    (default: every part that the tests need)
 # Needs Debian 12, root, Go and micromamba.
@@ -13,7 +13,7 @@ debian_packages=(containerd docker.io runc tini busybox-static openssh-server op
 	debootstrap time procps libproc2-0 socat netcat-openbsd libbsd0 libwrap0 libdevmapper1.02.1)
 
 install_debian() {
-	# A private list folder leaves the system's package state alone.
+	# A private list directory leaves the system's package state alone.
 	local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o APT::Sandbox::User=root)
 	mkdir -p lists/partial
 	"${apt[@]}" update || echo "some package lists could not be fetched" >&2
@@ -50,6 +50,7 @@ from_conda_forge() {
 
 install_kubernetes() { from_conda_forge kubernetes-node=1.34.3; }
 install_podman() { from_conda_forge podman=5.8.2; }
+install_actionlint() { from_conda_forge actionlint=1.7.12; }
 install_lint() { from_conda_forge golangci-lint=2.12.2; }
 
 install_debian_root() {
@@ -67,8 +68,11 @@ install_node() {
 	find root/lib/systemd/system \( -name '*binfmt*' -o -name 'systemd-sysctl*' -o -name '*modules-load*' \
 		-o -name 'modprobe@*' \) -prune -exec rm -r {} +
 	sed -i '/modprobe/d' root/lib/systemd/system/containerd.service
+	install -D "$cache/debian/usr/bin/busybox" pause/bin/sleep
+	"$here/image.sh" registry.k8s.io/pause:3.10.1 pause /bin/sleep 86400 >pause.tar
+	"$here/preload.sh" root pause.tar
 	tar -C root -cf rootfs.tar .
-	rm -r root
+	rm -r root pause pause.tar
 }
 
 # The tests have no network, so the image that RUNTIMEWAIT_NODE_IMAGE names comes through your own Docker.
@@ -77,13 +81,15 @@ install_node_image() {
 	docker save -o image.tar "$RUNTIMEWAIT_NODE_IMAGE"
 }
 
+contents() { (cd "$here" && grep -rn '' "$@" | LC_ALL=C sort); }
+
 # A part is built again when its recipe changes.
 recipe() {
 	declare -f "install_$1"
 	case $1 in
 	debian) echo "${debian_packages[@]}" ;;
 	node_image) echo "$RUNTIMEWAIT_NODE_IMAGE" ;;
-	node) recipe debian_root && recipe crictl && recipe kubernetes && (cd "$here/node" && grep -r '' . | sort) ;;
+	node) recipe debian_root && recipe crictl && recipe kubernetes && contents node image.sh preload.sh ;;
 	esac
 }
 
