@@ -3,15 +3,18 @@ package lab
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -92,7 +95,10 @@ func runIsolated(prepare []func(string) error) (err error) {
 	if err != nil {
 		return err
 	}
-	tests := exec.Command("sh", slices.Concat([]string{"-ec", joinCgroups, "sh"}, cgroups, []string{
+	// An interrupt ends the namespaces, and leaves this process to remove the cgroups.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	tests := exec.CommandContext(ctx, "sh", slices.Concat([]string{"-ec", joinCgroups, "sh"}, cgroups, []string{
 		"--", "unshare", "--mount", "--net", "--pid", "--cgroup", "--fork", "--mount-proc", "--kill-child",
 		"sh", "-c", isolateScript, "isolate.sh", Cached(""),
 	}, os.Args)...)

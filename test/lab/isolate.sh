@@ -10,6 +10,9 @@ mount -t overlay -o "lowerdir=$cache/debian/usr:/usr" overlay /usr
 busybox ip link set lo up
 mount -t overlay -o "lowerdir=/etc,upperdir=/run/lab/etc,workdir=/run/lab/work" overlay /etc
 rm -rf /etc/docker /etc/containerd /etc/cni /etc/crictl.yaml /etc/containers /etc/ssh
+# No name is looked up outside the lab. The file may be a link.
+rm -f /etc/resolv.conf
+echo "nameserver 127.0.0.1" >/etc/resolv.conf
 # ssh takes the home from here, not from HOME.
 sed -i "/^root:/s|:/root:|:$HOME:|" /etc/passwd
 # Mounted again, each hierarchy shows only the lab's own cgroup.
