@@ -37,6 +37,7 @@ func TestFindsDaemonsThatStartLate(t *testing.T) {
 		{"containerd", "1.6.", readiness.CRI, lab.Containerd(t, lab.Containerd1, "")},
 		{"containerd", "2.4.", readiness.CRI, lab.Containerd(t, lab.Containerd2, "")},
 		{"docker", "20.10.", readiness.Docker, lab.Dockerd(t)},
+		{"docker", "29.5.", readiness.Docker, lab.Dockerd29(t)},
 		{"podman", "5.8.", readiness.Docker, lab.Podman(t)},
 	} {
 		t.Run(c.runtime+c.version, func(t *testing.T) {
@@ -116,7 +117,7 @@ const bridgeNetwork = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"typ
 
 func TestWrongProtocol(t *testing.T) {
 	ask := func(api readiness.API) []readiness.Option { return options(readiness.WithAPI(api)) }
-	for name, d := range map[string]*lab.Daemon{"docker": lab.Dockerd(t), "podman": lab.Podman(t)} {
+	for d, name := range map[*lab.Daemon]string{lab.Dockerd(t): "docker", lab.Dockerd29(t): "docker", lab.Podman(t): "podman"} {
 		givesUp(t, d.Start().Endpoint(), ask(readiness.CRI), readiness.ReasonWrongProtocol, name, "--api docker")
 		givesUp(t, d.Endpoint(), ask(readiness.Containerd), readiness.ReasonWrongProtocol, name, "--api docker")
 	}

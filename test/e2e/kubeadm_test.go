@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/runtimewait/runtimewait/test/lab"
 )
@@ -12,18 +17,91 @@ const kubeadmConfig = `apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: 192.0.2.1}
 nodeRegistration: {imagePullPolicy: Never, criSocket: "unix:///run/containerd/containerd.sock"}
+%s
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: %s
+%s
 `
+
+// Our node's etcd is older than kubeadm's default. These lines are for the InitConfiguration and the ClusterConfiguration.
+const (
+	oldEtcdPatches = `patches: {directory: /etc/kubeadm/patches}`
+	oldEtcdImage   = `etcd: {local: {imageTag: 3.4.16-0}}`
+)
+
+// kubeletInContainer is a KubeletConfiguration that depends on neither the machine's swap and disk nor its capabilities.
+const kubeletInContainer = `kind: KubeletConfiguration
+apiVersion: kubelet.config.k8s.io/v1beta1
+cgroupRoot: /
+failSwapOn: false
+oomScoreAdj: 0
+makeIPTablesUtilChains: false
+imageGCHighThresholdPercent: 100
+evictionHard: {nodefs.available: "0%", nodefs.inodesFree: "0%", imagefs.available: "0%"}
+`
+
+// beforeKubeadm is the command line that the manual puts before kubeadm init.
+var beforeKubeadm = command("--api", "cri", "--preflight")
+
+// clusterPatience is longer than kubeadm's own timeouts, so that a failure has kubeadm's explanation.
+const clusterPatience = 10 * time.Minute
+
+func TestKubeadmInit(t *testing.T) {
+	node := lab.StartClusterEngine(t).Create(t)
+	lab.Run(t, "docker", "cp", lab.Shared()+"/bin/runtimewait", node.Name+":/usr/local/bin")
+	lab.Run(t, "docker", "cp", "/usr/bin/busybox", node.Name+":/usr/local/bin")
+	lab.Run(t, command(node.Start().Endpoint())...)
+	node.ShieldSysctls()
+
+	patches, etcd := oldEtcdPatches, oldEtcdImage
+	if lab.ForeignNodeImage() != "" {
+		patches, etcd = "", ""
+	}
+	config := fmt.Sprintf(kubeadmConfig, patches, node.Sh("kubeadm version -o short"), etcd)
+	node.Put("/etc/kubeadm.yaml", config+"---\n"+kubeletInContainer, 0)
+	node.Sh("busybox ip address add 192.0.2.1/32 dev lo")
+
+	// containerd is down when the command starts, and comes back a moment later.
+	node.Sh("systemctl stop containerd; systemd-run --on-active=2 --timer-property=AccuracySec=100ms systemctl start containerd")
+	output := succeedsSlowly(t, node.Exec(slices.Concat(beforeKubeadm,
+		[]string{"--", "kubeadm", "init", "--config", "/etc/kubeadm.yaml", "--ignore-preflight-errors=all", "--skip-token-print"})...)...)
+	lab.Contains(t, output, "Ready: containerd", "control-plane has initialized successfully")
+
+	var results []string
+	for _, row := range preflightRow.FindAllStringSubmatch(output, -1) {
+		results = append(results, row[1])
+	}
+	if !slices.Contains(results, "pass") || slices.Contains(results, "warn") || slices.Contains(results, "fail") {
+		t.Errorf("the preflight of a node on which kubeadm succeeds gave %q", results)
+	}
+	lab.Contains(t, node.Sh("kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --output name"), "node/"+node.Name)
+}
+
+// preflightRow captures the result in a row of the command's table.
+var preflightRow = regexp.MustCompile(`(?m)^ +[a-z-]+ +(pass|warn|fail|unknown)\b`)
+
+// succeedsSlowly returns the output of a program that sets up a cluster.
+func succeedsSlowly(t *testing.T, argv ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), clusterPatience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.WaitDelay = time.Second
+	output, err := cmd.CombinedOutput()
+	if t.Logf("%s", output); err != nil {
+		t.Fatalf("%q: %v", argv, err)
+	}
+	return string(output)
+}
 
 func TestKubeadmPassesAfterTheWait(t *testing.T) {
 	const rounds = 20
 	engine := lab.StartKubeadmEngine(t)
 	first := engine.Create(t).Start()
 	lab.Run(t, command(first.Endpoint())...)
-	config := fmt.Sprintf(kubeadmConfig, first.Sh("kubeadm version -o short"))
+	config := fmt.Sprintf(kubeadmConfig, "", first.Sh("kubeadm version -o short"), "")
 	first.Remove()
 
 	preflight := func(flags ...string) (string, int) {

@@ -15,8 +15,21 @@ import (
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
+// TestNodes covers both engines and both cgroup versions in two runs. A cgroup v2 machine cannot offer v1.
 func TestNodes(t *testing.T) {
-	engine := lab.StartEngine(t)
+	t.Run("docker20", func(t *testing.T) { testNodesOn(t, lab.Dockerd(t), lab.CgroupV2()) })
+	t.Run("docker29-cgroupv2", func(t *testing.T) { testNodesOn(t, lab.Dockerd29(t).OnCgroupV2(), true) })
+}
+
+func testNodesOn(t *testing.T, dockerd *lab.Daemon, cgroupV2 bool) {
+	engine := lab.StartEngineOn(t, dockerd)
+	node := engine.Create(t).Start()
+	lab.Run(t, command(node.Endpoint())...)
+	if fsType := node.Sh("stat --file-system --format %T /sys/fs/cgroup"); (fsType == "cgroup2fs") != cgroupV2 {
+		t.Fatalf("the node's /sys/fs/cgroup is a %s; want cgroup v2: %t", fsType, cgroupV2)
+	}
+	node.Remove()
+
 	for name, test := range map[string]func(*testing.T, *lab.Engine){
 		"no exec while booting":     testNoExecWhileBooting,
 		"no boot line":              testNoBootLine,

@@ -14,6 +14,12 @@ import (
 // Cgroup is a parent for the cgroups of containers. Any other will do too, since the lab has a cgroup namespace.
 func Cgroup() string { return "/runtimewait" }
 
+// CgroupV2 reports whether the machine has its controllers in cgroup v2.
+func CgroupV2() bool {
+	_, err := os.Stat("/sys/fs/cgroup/cgroup.controllers")
+	return err == nil
+}
+
 // ownCgroups returns the directory of this process's cgroup in each mounted hierarchy.
 func ownCgroups() ([]string, error) {
 	memberships, err := os.ReadFile("/proc/self/cgroup")

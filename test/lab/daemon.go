@@ -65,15 +65,36 @@ func (d *Daemon) Configure(config string) {
 		d.Dir+"/root", d.Dir+"/state", config, d.Socket))
 }
 
-// Dockerd returns a dockerd that is not started.
+// Dockerd returns a dockerd 20.10 that is not started.
 func Dockerd(t testing.TB, flags ...string) *Daemon {
+	return dockerd(t, "dockerd", append([]string{"--oom-score-adjust=0"}, flags...))
+}
+
+// Dockerd29 returns a dockerd 29 that is not started.
+func Dockerd29(t testing.TB, flags ...string) *Daemon {
+	d := dockerd(t, Cached("docker29/dockerd"), append([]string{"--ip6tables=false", "--userland-proxy=false"}, flags...))
+	// It needs containerd 2, and a newer runc than Debian's, which Podman brings.
+	d.Env = []string{"PATH=" + Cached("containerd2") + ":" + Cached("podman/env/bin") + ":" + os.Getenv("PATH")}
+	return d
+}
+
+func dockerd(t testing.TB, program string, flags []string) *Daemon {
 	d := NewDaemon(t, "docker.sock")
 	Must(t, os.MkdirAll(filepath.Dir(d.Socket), 0o755))
 	d.api, d.Argv = readiness.Docker, slices.Concat([]string{
-		"dockerd", "--host", d.Endpoint(), "--data-root", d.Dir + "/data", "--exec-root", d.Dir + "/exec", "--pidfile", d.Dir + "/pid",
-		"--bridge", "none", "--iptables=false", "--ip-forward=false", "--oom-score-adjust=0",
+		program, "--host", d.Endpoint(), "--data-root", d.Dir + "/data", "--exec-root", d.Dir + "/exec", "--pidfile", d.Dir + "/pid",
+		"--bridge", "none", "--iptables=false", "--ip-forward=false", "--dns", "127.0.0.1",
 		"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", Cgroup(),
 	}, flags)
+	return d
+}
+
+// OnCgroupV2 makes a daemon that is not started see cgroup v2. On a cgroup v1 machine, it sees no controllers there.
+func (d *Daemon) OnCgroupV2() *Daemon {
+	const remount = `umount --recursive /sys/fs/cgroup; mount -t cgroup2 cgroup2 /sys/fs/cgroup; exec "$@"`
+	if !CgroupV2() {
+		d.Argv = append([]string{"unshare", "--mount", "sh", "-ec", remount, "sh"}, d.Argv...)
+	}
 	return d
 }
 

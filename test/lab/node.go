@@ -17,36 +17,28 @@ type Engine struct {
 	flags []string
 }
 
-// StartEngine starts an engine with the node that runtimes/install.sh builds: systemd, containerd, crictl and kubeadm.
-func StartEngine(t testing.TB) *Engine {
-	e := startEngine(t, "localhost/node")
-	Run(t, e.Docker("import", "--change", `ENTRYPOINT ["/usr/local/bin/entrypoint"]`, Cached("node/rootfs.tar"), e.image)...)
+// StartEngine starts Docker 20.10 with the node that runtimes/install.sh builds: systemd, containerd, crictl and kubeadm.
+// The node has its engine's cgroup version, and can start a host-network sandbox offline.
+func StartEngine(t testing.TB) *Engine { return StartEngineOn(t, Dockerd(t)) }
+
+// StartEngineOn is StartEngine for any dockerd that is not started.
+func StartEngineOn(t testing.TB, dockerd *Daemon) *Engine { return startWithRootfs(t, dockerd, "node") }
+
+// startWithRootfs makes the node image from a part of the cache.
+func startWithRootfs(t testing.TB, dockerd *Daemon, part string) *Engine {
 	// A node needs no more than this, and --privileged fails on a machine that lacks any one capability.
-	e.flags = []string{"--network", "none", "--cap-add", "SYS_ADMIN", "--cap-add", "NET_ADMIN"}
+	e := startEngine(t, dockerd, "localhost/"+part, "--network", "none", "--cap-add", "SYS_ADMIN", "--cap-add", "NET_ADMIN")
+	Run(t, e.Docker("import", "--change", `ENTRYPOINT ["/usr/local/bin/entrypoint"]`, Cached(part+"/rootfs.tar"), e.image)...)
 	return e
 }
 
-// StartKubeadmEngine is StartEngine, unless RUNTIMEWAIT_NODE_IMAGE names another image. That one is run as kind would.
-func StartKubeadmEngine(t testing.TB) *Engine {
-	image := os.Getenv("RUNTIMEWAIT_NODE_IMAGE")
-	if image == "" {
-		return StartEngine(t)
-	}
-	e := startEngine(t, image)
-	Run(t, e.Docker("load", "--input", Cached("node_image/image.tar"))...)
-	Run(t, e.Docker("network", "create", "kind")...)
-	e.flags = []string{"--network", "kind", "--privileged"}
-	if _, code := Try(e.Docker("run", "--rm", "--privileged", "--network", "none", "--entrypoint", "true", image)...); code != 0 {
-		e.flags = []string{"--network", "kind", "--cap-add", "SYS_ADMIN", "--cap-add", "NET_ADMIN"}
-	}
-	return e
+func startEngine(t testing.TB, dockerd *Daemon, image string, flags ...string) *Engine {
+	t.Setenv("DOCKER_HOST", dockerd.Start().Endpoint())
+	return &Engine{Daemon: dockerd, image: image, flags: flags}
 }
 
-func startEngine(t testing.TB, image string) *Engine {
-	e := &Engine{Daemon: Dockerd(t).Start(), image: image}
-	t.Setenv("DOCKER_HOST", e.Endpoint())
-	return e
-}
+// Image is the name of the node image.
+func (e *Engine) Image() string { return e.image }
 
 var nodeCount atomic.Int32
 

@@ -24,10 +24,30 @@ install_debian() {
 	rm -r bin lib lists ./*.deb
 }
 
+# Only the engines that make networks have iptables.
+install_iptables() {
+	local debian_packages=(iptables libip4tc2 libip6tc2 libxtables12 libmnl0 libnetfilter-conntrack3 libnfnetlink0 libnftnl11)
+	mkdir bin lib
+	install_debian
+	mkdir bin
+	for name in iptables ip6tables; do ln -s ../usr/sbin/xtables-nft-multi bin/$name; done
+	ln -s usr/lib/*-linux-gnu lib
+}
+
 install_containerd2() {
 	local cmd=github.com/containerd/containerd/v2/cmd
 	GOBIN=$PWD CGO_ENABLED=0 go install -tags no_btrfs -ldflags=-s \
 		$cmd/containerd@v2.4.2 $cmd/ctr@v2.4.2 $cmd/containerd-shim-runc-v2@v2.4.2
+}
+
+# Docker 29.5.2 is this version of the Go module.
+install_docker29() {
+	local moby=github.com/moby/moby/v2
+	GOBIN=$PWD CGO_ENABLED=0 go install -ldflags="-s -X $moby/dockerversion.Version=29.5.2" $moby/cmd/dockerd@v2.0.0-beta.15
+}
+
+install_kind() {
+	GOBIN=$PWD CGO_ENABLED=0 go install -ldflags=-s sigs.k8s.io/kind@v0.33.0
 }
 
 install_crictl() {
@@ -45,10 +65,11 @@ from_conda_forge() {
 		echo "micromamba is needed to fetch $1; install it and run this again" >&2
 		exit 1
 	}
-	micromamba create -q -y -p "$PWD/env" --override-channels -c conda-forge "$1"
+	micromamba create -q -y -p "$PWD/env" --override-channels -c conda-forge "$@"
 }
 
 install_kubernetes() { from_conda_forge kubernetes-node=1.34.3; }
+install_control_plane() { from_conda_forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16; }
 install_podman() { from_conda_forge podman=5.8.2; }
 install_actionlint() { from_conda_forge actionlint=1.7.12; }
 install_lint() { from_conda_forge golangci-lint=2.12.2; }
@@ -75,6 +96,26 @@ install_node() {
 	rm -r root pause pause.tar
 }
 
+# The cluster node adds what a whole kubeadm init needs. It is apart so that the other tests copy a smaller image.
+install_cluster_node() {
+	local bin=$cache/control_plane/env/bin image program
+	mkdir root
+	tar -C root -xf "$cache/node/rootfs.tar"
+	cp -r "$here/cluster_node/." root
+	cp "$bin/kubectl" root/usr/local/bin
+	for image in kube-{apiserver,controller-manager,scheduler}:v1.34.3 etcd:3.4.16-0; do
+		program=${image%:*}
+		install -D "$bin/$program" "$program/usr/local/bin/$program"
+		# conda-forge's builds use no library, but name the loader.
+		install -D -t "$program/lib64" root/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2
+		"$here/image.sh" "registry.k8s.io/$image" "$program" >image.tar
+		"$here/preload.sh" root image.tar
+		rm -r "$program" image.tar
+	done
+	tar -C root -cf rootfs.tar .
+	rm -r root
+}
+
 # The tests have no network, so the image that RUNTIMEWAIT_NODE_IMAGE names comes through your own Docker.
 install_node_image() {
 	docker image inspect "$RUNTIMEWAIT_NODE_IMAGE" >/dev/null 2>&1 || docker pull "$RUNTIMEWAIT_NODE_IMAGE"
@@ -90,10 +131,12 @@ recipe() {
 	debian) echo "${debian_packages[@]}" ;;
 	node_image) echo "$RUNTIMEWAIT_NODE_IMAGE" ;;
 	node) recipe debian_root && recipe crictl && recipe kubernetes && contents node image.sh preload.sh ;;
+	cluster_node) recipe node && recipe control_plane && contents cluster_node ;;
 	esac
 }
 
-[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman debian_root node ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
+[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman docker29 kind iptables control_plane \
+	debian_root node cluster_node ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
 for part; do
 	stamp=$(recipe "$part" | sha256sum)
 	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$stamp" ] || continue
