@@ -1,0 +1,30 @@
+package service
+
+import (
+	"cmp"
+	_ "embed"
+	"slices"
+	"strings"
+)
+
+//go:embed gather.sh
+var script string
+
+// Command returns the command that gathers the evidence on sockets: one named socket, or the well-known ones in order.
+// It only reads, ends within about 4 seconds even if systemd hangs, and prints at most 1 MiB.
+// Its output can hold secrets, and is only for [Diagnose].
+func Command(sockets []string) []string {
+	// Any daemon may be configured for any socket. The usual owners go first, in case time runs out.
+	var likely, others []string
+	for _, d := range daemons {
+		rows := &others
+		if slices.ContainsFunc(sockets, d.usuallyOwns) {
+			rows = &likely
+		}
+		for _, name := range d.services {
+			*rows = append(*rows, strings.Join([]string{name, cmp.Or(d.socketUnit, "-"), cmp.Or(d.logFile, "-"), d.configs}, " "))
+		}
+	}
+	table := "table='" + strings.Join(append(likely, others...), "\n") + "'\n"
+	return append([]string{"sh", "-c", table + script, "runtimewait-service"}, sockets...)
+}

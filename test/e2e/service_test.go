@@ -1,0 +1,359 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/service"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+const (
+	containerdSocket = "/run/containerd/containerd.sock"
+	crioSocket       = "/run/crio/crio.sock"
+	dockerSocket     = "/var/run/docker.sock"
+	k3sSocket        = "/run/k3s/containerd/containerd.sock"
+
+	breakContainerdConfig = "echo 'BinaryName = /usr/bin/x' >>/etc/containerd/config.toml"
+	tomlError             = "failed to load TOML: /etc/containerd/config.toml: ("
+)
+
+// serviceNode is a systemd node that tests share.
+type serviceNode struct {
+	*lab.Node
+	// enter is the command line that runs a command in it.
+	enter []string
+	// symptom is what a probe would see. A socket that does not exist is Missing in any case.
+	symptom service.Symptom
+}
+
+// diagnosis asks about the sockets, or with none about the well-known ones.
+func diagnosis(t *testing.T, node serviceNode, sockets ...string) service.Diagnosis {
+	t.Helper()
+	if len(sockets) == 0 {
+		for _, socket := range discover.NodeSockets("") {
+			sockets = append(sockets, socket.Path)
+		}
+	}
+	symptom := node.symptom
+	if _, code := lab.Try(slices.Concat(node.enter, []string{"sh", "-c", `for s; do [ -S "$s" ] && exit; done`, "sh"}, sockets)...); code != 0 {
+		symptom = service.Missing
+	}
+	return service.Diagnose(lab.Run(t, slices.Concat(node.enter, service.Command(sockets))...)+"\n", symptom)
+}
+
+// verdict is the expected diagnosis. Cause and hint are parts of it, and an empty one must be empty.
+type verdict struct {
+	unit, cause, hint string
+	dead              bool
+}
+
+func (n serviceNode) becomes(t *testing.T, want verdict, sockets ...string) (d service.Diagnosis) {
+	t.Helper()
+	has := func(text, part string) bool { return strings.Contains(text, part) && (part != "" || text == "") }
+	lab.Eventually(t, func() string {
+		if d = diagnosis(t, n, sockets...); d.Unit != want.unit || d.Dead != want.dead || !has(d.Cause, want.cause) || !has(d.Hint, want.hint) {
+			return fmt.Sprintf("want %+v, got %+v", want, d)
+		}
+		return ""
+	})
+	t.Logf("%+v", d)
+	return d
+}
+
+func (n serviceNode) seeing(symptom service.Symptom) serviceNode {
+	n.symptom = symptom
+	return n
+}
+
+func (n serviceNode) through(argv ...string) serviceNode {
+	n.enter = slices.Concat(n.enter, argv)
+	return n
+}
+
+func (n serviceNode) sh(t *testing.T, script string) {
+	t.Helper()
+	lab.Run(t, n.Exec("sh", "-ec", script)...)
+}
+
+// unit writes a unit or a drop-in, which lasts until the next reset.
+func (n serviceNode) unit(t *testing.T, name string, lines ...string) {
+	t.Helper()
+	lab.Run(t, n.Exec("sh", "-ec", `mkdir -p "${0%/*}"; echo "$1" >"$0"; systemctl daemon-reload`, "/run/systemd/system/"+name, strings.Join(lines, "\n"))...)
+}
+
+// followHint runs the last command that a hint gives.
+func (n serviceNode) followHint(t *testing.T, d service.Diagnosis) {
+	t.Helper()
+	n.sh(t, strings.TrimSuffix(d.Hint[strings.LastIndex(d.Hint, "(")+1:], ")"))
+}
+
+// reset leaves containerd stopped, with its own config, as the only runtime.
+func (n serviceNode) reset(t *testing.T) {
+	n.sh(t, `units=$(ls /run/systemd/system | grep -E '\.(service|socket)$' | sed s/@/@0/) || true
+		systemctl kill --signal KILL $units containerd || true
+		systemctl stop $units containerd || true
+		rm -rf /run/systemd/system/* /etc/systemd/system/containerd.service /run/containerd /run/docker.sock /var/lib/containerd /var/lib/rancher /etc/docker /etc/rancher
+		cp /root/config.toml /etc/containerd; systemctl daemon-reload; systemctl reset-failed`)
+}
+
+func TestServiceDiagnosis(t *testing.T) {
+	node := lab.StartEngine(t).Create(t, "--volume", "/usr:/host:ro").Start()
+	lab.Run(t, command(node.Endpoint())...)
+	node.Sh("cp /etc/containerd/config.toml /root")
+	n := serviceNode{Node: node, enter: node.Exec(), symptom: service.Refusing}
+	for name, test := range map[string]func(*testing.T, serviceNode){
+		"not installed, not started, masked": testAbsentUnits,
+		"a bad config":                       testBadConfig,
+		"a unit that cannot run":             testUnitCannotRun,
+		"killed after each start":            testKilledRepeatedly,
+		"stuck, then timed out":              testStuckStart,
+		"running":                            testRunningUnit,
+		"dockerd":                            testDockerUnits,
+		"k3s":                                testSupervisorLog,
+		"stand-ins":                          testStandInUnits,
+		"a user's units":                     testUserUnits,
+		"not the owner":                      testNotTheOwner,
+		"mounted sockets":                    testMountedSockets,
+		"systemctl does not answer":          testSystemctlUnavailable,
+	} {
+		t.Run(name, func(t *testing.T) {
+			n.reset(t)
+			test(t, n)
+		})
+	}
+}
+
+func testAbsentUnits(t *testing.T, n serviceNode) {
+	n.becomes(t, verdict{"crio.service", "CRI-O is not installed", "install CRI-O", false}, crioSocket)
+	stopped := verdict{"containerd.service", "containerd.service is not started", "(systemctl start containerd)", false}
+	n.becomes(t, stopped)
+
+	n.sh(t, "systemctl mask containerd")
+	n.followHint(t, n.becomes(t, verdict{"containerd.service", "containerd.service is masked", "unmask", true}, containerdSocket))
+
+	n.sh(t, "systemctl stop containerd; mv /lib/systemd/system/containerd.service /root; systemctl daemon-reload")
+	defer n.sh(t, "mv /root/containerd.service /lib/systemd/system")
+	n.becomes(t, verdict{"", "no container runtime is installed", "install", false})
+}
+
+func testBadConfig(t *testing.T, n serviceNode) {
+	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no", "ExecStartPre=-/bin/sh -c 'echo modprobe: FATAL: Module overlay not found; exit 1'")
+	n.sh(t, breakContainerdConfig+"; systemctl start containerd || true")
+	d := n.becomes(t, verdict{"containerd.service", "containerd.service has failed: containerd: " + tomlError, "journalctl -u containerd", true})
+	lab.Contains(t, d.LastError, tomlError)
+
+	n.unit(t, "containerd.service.d/test.conf", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "RestartSec=1h")
+	n.sh(t, "systemctl start --no-block containerd")
+	n.becomes(t, verdict{"containerd.service", "is restarting (restart count 0): containerd: " + tomlError, "journalctl", false})
+
+	n.unit(t, "containerd.service.d/test.conf", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "RestartSec=300ms")
+	n.sh(t, "systemctl stop containerd; systemctl start --no-block containerd")
+	n.becomes(t, verdict{"containerd.service", tomlError, "journalctl", true})
+	n.through("env", "PATH=/root/busybox:/bin").withBusybox(t).becomes(t, verdict{"containerd.service", tomlError, "journalctl", true})
+
+	// After the repair the count stays, and the start is slow.
+	n.unit(t, "containerd.service.d/slow.conf", "[Service]", "ExecStart=", "ExecStart=/bin/sleep 1h")
+	n.sh(t, "until pgrep -xf '/bin/sleep 1h'; do sleep 0.1; done")
+	if d := n.becomes(t, verdict{"containerd.service", tomlError, "journalctl", false}); d.Restarts < 3 {
+		t.Errorf("the count of restarts was lost: %+v", d)
+	}
+}
+
+// withBusybox fills /root/busybox with a shell and tools.
+func (n serviceNode) withBusybox(t *testing.T) serviceNode {
+	n.sh(t, "mkdir -p /root/busybox; /host/bin/busybox --install -s /root/busybox")
+	return n
+}
+
+func testUnitCannotRun(t *testing.T, n serviceNode) {
+	for setting, cause := range map[string]string{
+		"ExecStart=/usr/bin/absent":                        "/usr/bin/absent is missing or cannot be run",
+		"ExecStart=/bin/true\nEnvironmentFile=/etc/absent": "Failed to load environment files",
+	} {
+		n.unit(t, "crio.service", "[Service]", setting)
+		n.sh(t, "systemctl start crio || true")
+		n.becomes(t, verdict{"crio.service", cause, "systemctl restart crio", true}, crioSocket)
+	}
+	n.unit(t, "crio.service", "[Unit]", "Requires=first.service", "After=first.service", "[Service]", "ExecStart=/bin/true")
+	n.unit(t, "first.service", "[Service]", "Type=oneshot", "ExecStart=/bin/false")
+	n.sh(t, "systemctl reset-failed; systemctl start crio || true")
+	n.becomes(t, verdict{"crio.service", "is not started: Dependency failed", "systemctl start crio", false}, crioSocket)
+
+	n.unit(t, "crio.service", "[Service]")
+	n.becomes(t, verdict{"crio.service", "has an invalid unit file", "systemctl status crio", false}, crioSocket)
+}
+
+func testKilledRepeatedly(t *testing.T, n serviceNode) {
+	n.unit(t, "containerd.service.d/test.conf", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "RestartSec=500ms",
+		"ExecStartPost=/bin/sh -c '(sleep 0.3; kill -KILL $MAINPID) &'")
+	n.sh(t, "systemctl start containerd")
+	const cause = "): Main process exited, code=killed, status=9/KILL"
+	n.seeing(service.Restarting).becomes(t, verdict{"containerd.service", cause, "journalctl", true}, containerdSocket)
+	for range 10 {
+		d := diagnosis(t, n.seeing(service.Restarting), containerdSocket)
+		if want := fmt.Sprint("containerd.service is restarting (restart count ", d.Restarts, cause); d.Cause != want {
+			t.Errorf("while %s, the cause is %q, not %q", d.State, d.Cause, want)
+		}
+	}
+}
+
+func testStuckStart(t *testing.T, n serviceNode) {
+	// containerd waits for the lock on its database.
+	const database = "/var/lib/containerd/io.containerd.metadata.v1.bolt"
+	n.sh(t, "mkdir -p "+database)
+	n.unit(t, "lock.service", "[Service]", "Type=notify", "NotifyAccess=all", "ExecStart=flock "+database+"/meta.db sh -c 'systemd-notify --ready; sleep 1h'")
+	n.sh(t, "systemctl start lock; systemctl start --no-block containerd")
+	n.becomes(t, verdict{"containerd.service", "is starting; its last log line is: ", "allow more time", false})
+
+	n.unit(t, "crio.service", "[Service]", "Type=notify", "TimeoutStartSec=500ms", "TimeoutStopSec=1h",
+		`ExecStart=/bin/sh -c 'trap "" TERM; echo "level=info msg=Restoring"; exec sleep 1h'`)
+	n.sh(t, "systemctl start --no-block crio")
+	n.becomes(t, verdict{"crio.service", "has timed out; its last log line is: Restoring", "journalctl -u crio", false}, crioSocket)
+	n.sh(t, "systemctl kill --signal KILL crio")
+	n.becomes(t, verdict{"crio.service", "has failed: it timed out; its last log line was: Restoring", "journalctl -u crio", true}, crioSocket)
+	// containerd may yet start.
+	n.becomes(t, verdict{"crio.service", "has failed", "journalctl -u crio", false})
+}
+
+func testRunningUnit(t *testing.T, n serviceNode) {
+	n.sh(t, "systemctl start containerd; systemctl kill --signal STOP containerd")
+	n.seeing(service.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer; its last log line is: ", "journalctl", false})
+	n.sh(t, "systemctl kill --signal CONT containerd; rm "+containerdSocket)
+	n.followHint(t, n.becomes(t, verdict{"containerd.service", "is running, but its socket " + containerdSocket + " is gone", "restart", false}))
+	n.sh(t, "test -S "+containerdSocket)
+}
+
+func testDockerUnits(t *testing.T, n serviceNode) {
+	n.unit(t, "docker.socket", "[Socket]", "ListenStream=/var/run/docker.sock")
+	n.unit(t, "docker.service", "[Unit]", "Requires=docker.socket containerd.service", "After=containerd.service provisioned.target",
+		"StartLimitBurst=3", "StartLimitIntervalSec=60", "[Service]", "Type=notify", "Restart=on-failure",
+		"ExecStart=/host/sbin/dockerd -H fd:// --containerd "+containerdSocket+" --bridge none --iptables=false --ip-forward=false --oom-score-adjust 0 --storage-driver vfs")
+	n.followHint(t, n.becomes(t, verdict{"docker.socket", "docker.socket is not started", "systemctl start docker.socket", false}, dockerSocket))
+
+	n.unit(t, "provisioned.target", "[Unit]", "Wants=provision.service", "After=provision.service")
+	n.unit(t, "provision.service", "[Service]", "Type=oneshot", "ExecStart=/bin/sleep 1h")
+	n.sh(t, "systemctl start containerd; systemctl start --no-block provisioned.target docker")
+	n.seeing(service.Silent).becomes(t, verdict{"docker.service", "docker.service is queued behind provision.service", "list-jobs", false}, dockerSocket)
+
+	n.sh(t, `mkdir /etc/docker; echo '{"registry-mirrors": ["ftp://me:hunter2@mirror.example/?key=hunter2"]}' >/etc/docker/daemon.json; systemctl stop provision`)
+	d := n.becomes(t, verdict{"docker.service", "has failed: failed to start daemon: invalid mirror", "reset-failed", true}, dockerSocket)
+	if strings.Contains(fmt.Sprint(d), "hunter2") || !strings.Contains(d.Cause, "mirror.example") {
+		t.Errorf("want the mirror without its password: %+v", d)
+	}
+	n.sh(t, "rm /etc/docker/daemon.json")
+	n.followHint(t, d)
+
+	n.sh(t, "rm /run/docker.sock")
+	n.followHint(t, n.becomes(t, verdict{"docker.socket", "is listening, but its socket /run/docker.sock is gone", "restart docker.socket", false}, dockerSocket))
+	n.sh(t, "test -S /run/docker.sock")
+}
+
+// The real containerd runs as k3s runs it.
+func testSupervisorLog(t *testing.T, n serviceNode) {
+	const dir = "/var/lib/rancher/k3s/agent/containerd"
+	n.unit(t, "k3s.service", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "Type=notify", "Restart=always", "RestartSec=300ms",
+		"ExecStart=/bin/sh -c 'containerd -a "+k3sSocket+" --root "+dir+" >>"+dir+`/containerd.log 2>&1; echo "level=fatal msg=exited"; exit 1'`)
+	// Everything after the two meta pages of the database is zeroed.
+	n.sh(t, "systemctl start containerd; systemctl stop containerd; mkdir -p "+dir+"; cp -r /var/lib/containerd/*.bolt "+dir+
+		"; cd "+dir+"/*.bolt; size=$(stat -c %s meta.db); truncate -s 8192 meta.db; truncate -s $size meta.db; systemctl start --no-block k3s")
+	n.becomes(t, verdict{"k3s.service", "): panic: invalid freelist page", dir + "/containerd.log", true})
+
+	// In the journal too, the panic comes before its stack trace.
+	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no")
+	n.sh(t, "cp "+dir+"/*.bolt/meta.db /var/lib/containerd/*.bolt; systemctl start containerd || true")
+	n.becomes(t, verdict{"containerd.service", "has failed: panic: invalid freelist page", "journalctl", true}, containerdSocket)
+
+	n.sh(t, "mkdir -p /etc/rancher/k3s; echo 'container-runtime-endpoint: /run/crio/crio.sock' >/etc/rancher/k3s/config.yaml")
+	if d := diagnosis(t, n, k3sSocket); d.Cause != "" {
+		t.Errorf("a k3s that uses another runtime is blamed: %+v", d)
+	}
+}
+
+func testStandInUnits(t *testing.T, n serviceNode) {
+	for unit, socket := range map[string]string{
+		"crio.service":                            "/var/run/crio/crio.sock",
+		"cri-docker.service":                      "/run/cri-dockerd.sock",
+		"podman.service":                          "/run/podman/podman.sock",
+		"rke2-agent.service":                      k3sSocket,
+		"k0sworker.service":                       "/run/k0s/containerd.sock",
+		"snap.microk8s.daemon-containerd.service": "/var/snap/microk8s/common/run/containerd.sock",
+	} {
+		n.unit(t, unit, "[Service]", `ExecStart=/bin/sh -c 'echo "level=fatal msg=broken"; echo "level=error msg=noise"; exit 1'`)
+		n.sh(t, "systemctl start "+unit)
+		n.becomes(t, verdict{unit, unit + " has failed: broken", "journalctl -u " + strings.TrimSuffix(unit, ".service"), true}, socket)
+	}
+	n.unit(t, "custom.socket", "[Socket]", "ListenStream=/run/custom.sock")
+	n.unit(t, "custom.service", "[Service]", "Type=notify", "ExecStart=/bin/sh -c 'echo loading; exec sleep 1h'")
+	n.sh(t, "systemctl start custom.socket; systemctl start --no-block custom.service")
+	n.seeing(service.Silent).becomes(t, verdict{"custom.service", "is starting; its last log line is: loading", "journalctl -u custom", false}, "/run/custom.sock")
+}
+
+func testUserUnits(t *testing.T, n serviceNode) {
+	// The node has no logind to prepare a session.
+	n.unit(t, "user@.service", "[Service]", "Type=notify", "Slice=user-%i.slice", "Delegate=yes", "RuntimeDirectory=user/%i",
+		"Environment=XDG_RUNTIME_DIR=/run/user/%i HOME=/root", "ExecStart=/lib/systemd/systemd --user")
+	n.sh(t, `mkdir -p /run/systemd/user; cd /run/systemd/user
+		printf '[Socket]\nListenStream=%%t/podman/podman.sock\n' >podman.socket
+		printf '[Service]\nExecStart=/bin/sh -c "echo Error: cannot set up namespace; sleep 0.5; exit 125"\n' >podman.service
+		systemctl start user@0`)
+	n = n.through("env", "XDG_RUNTIME_DIR=/run/user/0")
+	const socket = "/run/user/0/podman/podman.sock"
+	n.becomes(t, verdict{"podman.socket", "is not started", "(systemctl --user start podman.socket)", false}, socket)
+	n.sh(t, "XDG_RUNTIME_DIR=/run/user/0 systemctl --user start podman")
+	n.becomes(t, verdict{"podman.service", "has failed: Error: cannot set up namespace", "journalctl --user -u podman", true}, socket)
+	n.becomes(t, verdict{}, "/run/user/1000/podman/podman.sock")
+}
+
+func testNotTheOwner(t *testing.T, n serviceNode) {
+	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no")
+	n.sh(t, breakContainerdConfig+"; systemctl start containerd || true")
+	failed := verdict{"containerd.service", tomlError, "journalctl", true}
+	n.becomes(t, failed, containerdSocket)
+	n.becomes(t, verdict{}, "/tmp/root"+containerdSocket, "/tmp/root"+crioSocket)
+	n.becomes(t, verdict{}, "/run/docker/containerd/containerd.sock")
+	n.becomes(t, verdict{}, "/run/$(touch /tmp/injected)';touch /tmp/injected;'\n*.sock")
+	n.sh(t, "test ! -e /tmp/injected")
+
+	n.unit(t, "by-hand.service", "[Service]", "Type=notify", "ExecStart=containerd --config /root/config.toml")
+	n.sh(t, "systemctl start by-hand; rm "+containerdSocket)
+	n.becomes(t, verdict{}, containerdSocket)
+
+	n.sh(t, `systemctl stop by-hand; printf '[grpc]\nuid = 0\naddress = "/run/moved.sock"\n' >>/etc/containerd/config.toml`)
+	n.becomes(t, verdict{hint: "containerd.service is configured for /run/moved.sock"}, containerdSocket)
+	n.becomes(t, failed, "/run/moved.sock")
+}
+
+func testMountedSockets(t *testing.T, n serviceNode) {
+	n.sh(t, "systemctl start containerd; touch /run/mounted.sock; mount --bind "+containerdSocket+" /run/mounted.sock")
+	defer n.sh(t, "umount /run/mounted.sock")
+	n.becomes(t, verdict{}, "/run/mounted.sock")
+	n.sh(t, "systemctl restart containerd")
+	n.becomes(t, verdict{"", "the bind mount of /run/mounted.sock is stale", "mount the socket's directory", false}, "/run/mounted.sock")
+
+	n.sh(t, "systemctl mask --now containerd")
+	n.becomes(t, verdict{"containerd.service", "is masked", "unmask", true}, containerdSocket)
+	// As in a container that has its host's socket directory, its host's /run, and its host's /run and processes.
+	n.through("unshare", "--mount", "sh", "-ec", `mount --bind /tmp /run/containerd; exec "$@"`, "sh").becomes(t, verdict{}, containerdSocket)
+	n.through("unshare", "--pid", "--fork", "--mount-proc").becomes(t, verdict{}, containerdSocket)
+	n.through("unshare", "--mount", "sh", "-ec", `mkdir -p /root/guest; cd /root/guest; mount --bind . .; cd /root/guest
+		for dir in usr run proc dev; do mkdir -p $dir; mount --rbind /$dir $dir; done; cp -Pn /bin /lib /lib64 .; exec chroot . "$@"`, "sh").
+		becomes(t, verdict{}, containerdSocket)
+}
+
+func testSystemctlUnavailable(t *testing.T, n serviceNode) {
+	byHand := verdict{hint: "(systemctl status containerd)"}
+	// Without D-Bus, only root can reach systemd.
+	n.through("setpriv", "--reuid", "nobody").becomes(t, byHand, containerdSocket)
+
+	n.sh(t, `mkdir -p /root/hung; printf '#!/bin/sh\nexec sleep 1h\n' >/root/hung/systemctl; chmod +x /root/hung/systemctl`)
+	n.through("env", "PATH=/root/hung:/bin").becomes(t, byHand, containerdSocket)
+	nothingLeftIn(t, n.Node)
+
+	n.sh(t, "mv /root/hung/systemctl /root/hung/journalctl; systemctl mask containerd")
+	n.through("env", "PATH=/root/hung:/root/busybox:/bin").withBusybox(t).becomes(t, verdict{"containerd.service", "is masked", "unmask", true}, containerdSocket)
+	nothingLeftIn(t, n.Node)
+}
