@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// ContainerdVersion asks containerd's own API for its version. An answer says nothing about CRI.
+// ContainerdVersion requests the version from containerd's own API. An answer says nothing about CRI.
 func (c *Client) ContainerdVersion(ctx context.Context) (string, error) {
 	var response version.VersionResponse
 	err := c.call(ctx, "/containerd.services.version.v1.Version/Version", &emptypb.Empty{}, &response)

@@ -27,17 +27,18 @@ type Status struct {
 	Info map[string]string
 }
 
-// versionGrace is how long a Status that has come waits for the Version sent with it.
+// versionGrace is how much longer than Status the Version request may take.
 const versionGrace = 250 * time.Millisecond
 
-// Status asks for the runtime's conditions, name and version.
+// Status requests the runtime's conditions, name and version.
 func (c *Client) Status(ctx context.Context) (Status, error) { return c.status(ctx, false) }
 
 // VerboseStatus is [Client.Status] with the runtime's configuration.
 func (c *Client) VerboseStatus(ctx context.Context) (Status, error) { return c.status(ctx, true) }
 
-func (c *Client) status(ctx context.Context, verbose bool) (Status, error) {
-	status, err := c.statusIn(ctx, "v1", verbose)
+func (c *Client) status(ctx context.Context, verbose bool) (status Status, err error) {
+	defer func() { c.connection().State().StatusFailed.Store(err != nil) }()
+	status, err = c.statusIn(ctx, "v1", verbose)
 	if !isUnimplemented(err) {
 		return status, err
 	}
@@ -54,19 +55,23 @@ func (c *Client) statusIn(ctx context.Context, apiVersion string, verbose bool) 
 	defer cancel()
 	service := "/runtime." + apiVersion + ".RuntimeService/"
 
-	// Both go at once, so that a slow runtime costs its delay once.
+	// Both go at once, so that a slow runtime costs its delay once. A runtime that is initializing would refuse both.
 	var version runtimeapi.VersionResponse
-	askVersion := func() error { return c.call(ctx, service+"Version", &runtimeapi.VersionRequest{}, &version) }
-	versionErr := make(chan error, 1)
-	go func() { versionErr <- askVersion() }()
+	requestVersion := func() error { return c.call(ctx, service+"Version", &runtimeapi.VersionRequest{}, &version) }
+	versionErr, together := make(chan error, 1), !c.connection().State().StatusFailed.Load()
+	if together {
+		go func() { versionErr <- requestVersion() }()
+	}
 
 	var response runtimeapi.StatusResponse
+	began := time.Now()
 	if err := c.call(ctx, service+"Status", &runtimeapi.StatusRequest{Verbose: verbose}, &response); err != nil {
 		return Status{}, err
 	}
-	defer time.AfterFunc(versionGrace, cancel).Stop()
-	if answer := new(ServerError); errors.As(<-versionErr, &answer) {
-		_ = askVersion() // it may have been asked a moment before the runtime finished initialising
+	timer := time.AfterFunc(versionGrace+time.Since(began), cancel)
+	defer timer.Stop()
+	if answer := new(ServerError); !together || errors.As(<-versionErr, &answer) {
+		_ = requestVersion() // the first may have come a moment before the runtime finished initializing
 	}
 
 	status := Status{APIVersion: apiVersion, Runtime: version.GetRuntimeName(), Version: version.GetRuntimeVersion(), Info: response.GetInfo()}
@@ -76,7 +81,7 @@ func (c *Client) statusIn(ctx context.Context, apiVersion string, verbose bool) 
 	return status, nil
 }
 
-// CgroupDriver asks RuntimeConfig. It returns "systemd" or "cgroupfs", or "" if the runtime does not say.
+// CgroupDriver requests RuntimeConfig. It returns "systemd" or "cgroupfs", or "" if the runtime does not say.
 func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
 	var response runtimeapi.RuntimeConfigResponse
 	err := c.call(ctx, runtimeapi.RuntimeService_RuntimeConfig_FullMethodName, &runtimeapi.RuntimeConfigRequest{}, &response)

@@ -1,47 +1,45 @@
-// Package dockerapi asks a Docker API server, dockerd or Podman, one question at a time, over one connection.
+// Package dockerapi sends a Docker API server, dockerd or Podman, one request at a time, over one connection.
 //
-// It never dials and never retries: to wait for a runtime, use package readiness. Paths carry no
-// API version, which every engine accepts. A reply may have 64 KiB of headers and 1 MiB of body.
+// It never dials and never retries: to wait for a runtime, use package readiness. After the first reply,
+// requests carry the server's API version, however old. A reply may have 64 KiB of headers and 1 MiB of body.
 package dockerapi
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
+
+	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/dockerconn"
 )
 
-// Client asks over a single connection, so a second answer proves that the server has not restarted.
-// It is for one goroutine. A context that ends during a question closes the connection.
-type Client struct {
-	http      *dial.HTTP
-	base      string
-	keepAlive bool
-}
+// Client uses a single connection, so a second reply proves that the server has not restarted.
+// It is for one goroutine. A context that ends during a request closes the connection.
+type Client dockerconn.Conn
 
 // NewClient takes conn over. Any TLS must be part of conn already. base gives the requests
 // their host and the start of their path; for a socket, "http://docker" will do.
 func NewClient(conn net.Conn, base string) *Client {
-	return &Client{http: dial.NewHTTP(conn), base: base, keepAlive: true}
+	return (*Client)(dockerconn.New(&dial.Conn{Conn: conn}, base))
 }
 
+func (c *Client) connection() *dockerconn.Conn { return (*dockerconn.Conn)(c) }
+
 // Close closes the connection.
-func (c *Client) Close() error { return c.http.Close() }
+func (c *Client) Close() error { return c.connection().Close() }
 
-// KeepsAlive reports whether the server will take another question on this connection.
-func (c *Client) KeepsAlive() bool { return c.keepAlive }
+// KeepsAlive reports whether the server will take another request on this connection.
+func (c *Client) KeepsAlive() bool { return c.connection().KeepsAlive() }
 
-// ServerError is an HTTP answer other than the one asked for.
+// ServerError is an HTTP reply other than a 200 from a Docker API server.
 type ServerError struct {
 	StatusCode int
 	// Message is the body, or the message in it.
 	Message string
-	// FromDocker says that the answer has the Docker API's Api-Version header.
+	// FromDocker says that the reply has the Docker API's Api-Version header.
 	FromDocker bool
 }
 
@@ -49,45 +47,10 @@ func (e *ServerError) Error() string {
 	return fmt.Sprintf("%d %s: %s", e.StatusCode, http.StatusText(e.StatusCode), e.Message)
 }
 
-// send returns a response's head. The connection counts as spent until the body has been read.
-func (c *Client) send(ctx context.Context, path string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
-	if err != nil {
-		return nil, err
+func (c *Client) do(ctx context.Context, request func(*client.Client) error) (http.Header, error) {
+	reply, err := c.connection().Do(ctx, request)
+	if reply.StatusCode != 0 && !reply.OK() {
+		return nil, &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: dockerconn.APIVersion(reply.Header) != ""}
 	}
-	c.keepAlive = false
-	return c.http.Send(request)
-}
-
-// get succeeds only for a 200 that has an Api-Version header: many servers say 200 to everything.
-func (c *Client) get(ctx context.Context, path string) (http.Header, []byte, error) {
-	defer c.http.CloseOn(ctx)()
-	response, err := c.send(ctx, path)
-	if err != nil {
-		return nil, nil, cmp.Or(ctx.Err(), err)
-	}
-	body, err := dial.ReadBody(response)
-	c.keepAlive = err == nil && !response.Close
-	fromDocker := isAPIVersion(response.Header.Get("Api-Version"))
-	if response.StatusCode != http.StatusOK || !fromDocker {
-		return nil, nil, &ServerError{StatusCode: response.StatusCode, Message: dial.MessageIn(body), FromDocker: fromDocker}
-	}
-	if err != nil {
-		return nil, nil, cmp.Or(ctx.Err(), err)
-	}
-	return response.Header, body, nil
-}
-
-func getJSON[T any](ctx context.Context, c *Client, path string) (T, error) {
-	var value T
-	_, body, err := c.get(ctx, path)
-	if err == nil {
-		err = json.Unmarshal(body, &value)
-	}
-	return value, err
-}
-
-func isAPIVersion(s string) bool {
-	major, minor, found := strings.Cut(s, ".")
-	return found && major != "" && minor != "" && strings.Trim(major+minor, "0123456789") == ""
+	return reply.Header, err
 }

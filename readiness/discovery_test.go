@@ -2,9 +2,12 @@ package readiness_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,6 +59,15 @@ func TestABadSettingFailsAtOnce(t *testing.T) {
 	fails(t, readiness.WaitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_HOST", "unix:///var/run/docker.sock")
 }
 
+// lookedFor checks that the error's cause has the path, and its short message does not.
+func lookedFor(t *testing.T, err error, path string) {
+	t.Helper()
+	failure := fails(t, err, readiness.ReasonSocketMissing, "none of the well-known sockets exists")
+	if cause := new(fs.PathError); !errors.As(err, &cause) || !strings.Contains(cause.Path, path) || strings.Contains(failure.Status.Message, path) {
+		t.Errorf("%s is not in the cause alone: %v, %v", path, err, failure.Unwrap())
+	}
+}
+
 func TestEveryWellKnownSocketIsFoundLate(t *testing.T) {
 	userRun := fmt.Sprint("/run/user/", os.Getuid())
 	for api, paths := range map[readiness.API][]string{
@@ -70,8 +82,9 @@ func TestEveryWellKnownSocketIsFoundLate(t *testing.T) {
 	} {
 		for _, path := range paths {
 			root := sandbox.Root(t)
+			lookedFor(t, check(t, "auto"), root+path)
 			w := startWait(t, "auto")
-			w.reaches(readiness.ReasonSocketMissing, root+path)
+			w.reaches(readiness.ReasonSocketMissing)
 			simulate(t, api, behavior{Path: root + path})
 			if s := w.endsReady(); s.Endpoint != "unix://"+root+path || s.Source != "well-known sockets" || s.API != api {
 				t.Errorf("got %+v", s)
@@ -131,6 +144,6 @@ func TestASocketThatIsHeldBackCausesNoSpinning(t *testing.T) {
 func TestDockerNeverStandsInForCRI(t *testing.T) {
 	root := sandbox.Root(t)
 	t.Setenv("DOCKER_HOST", simulate(t, readiness.Docker, behavior{Path: root + dockerSocket}))
-	fails(t, check(t, "auto", readiness.WithAPI(readiness.CRI)), readiness.ReasonSocketMissing, root+crioSocket)
+	lookedFor(t, check(t, "auto", readiness.WithAPI(readiness.CRI)), root+crioSocket)
 	fails(t, check(t, "auto", readiness.WithNetworkReady()), readiness.ReasonSocketMissing)
 }

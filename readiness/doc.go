@@ -5,8 +5,11 @@
 //	defer cancel()
 //	err := readiness.WaitForRuntime(ctx, "unix:///run/containerd/containerd.sock")
 //
-// [WaitForAll] waits for many runtimes, [Check] asks once, and [Preflight] also looks for what
-// would keep a ready runtime from running Kubernetes. The package prints nothing.
+// [WaitForAll] waits for many runtimes, [Check] probes once, and [Watch] reports every change.
+// The package prints nothing.
+//
+// There are three levels of proof. By default, the runtime answers. With [Preflight], no known
+// misconfiguration is found either. With [WithTestPod], a pod has started.
 //
 // # Endpoints
 //
@@ -29,6 +32,8 @@
 // runtime's own words and a hint. [errors.Is] finds in it the context's error, and causes such as
 // [io/fs.ErrNotExist] and [io/fs.ErrPermission].
 //
-// The only deadline is the context's. A wait ends before it when one reason that needs a person,
+// The only deadline is the context's. A wait ends before it when one permanent reason,
 // such as a disabled CRI plugin, has held for 5 s: see [WithFailFast].
+//
+// A panic in a function that the caller has passed in is raised again in the caller's goroutine.
 package readiness

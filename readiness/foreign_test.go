@@ -116,7 +116,7 @@ func TestWithExecJudgesTheOutput(t *testing.T) {
 		"garbage, with success":   {crictlSays(secret, "", false), "ServerError"},
 		"true, with failure":      {crictlSays(info(true), "", true), "Unreachable"},
 		"too much":                {crictlSays(info(true)+strings.Repeat(" ", 5<<20), "", false), "ServerError"},
-		"initialising":            {crictlSays("", "rpc error: code = Unknown desc = server is not initialized yet", true), "Initializing"},
+		"initializing":            {crictlSays("", "rpc error: code = Unknown desc = server is not initialized yet", true), "Initializing"},
 		"no socket":               {crictlSays("", "dial unix /x.sock: connect: no such file or directory", true), "SocketMissing"},
 		"a forbidden socket":      {crictlSays("", "dial unix /x.sock: connect: permission denied", true), "PermissionDenied"},
 		"a server's such words":   {crictlSays("", "rpc error: code = Unknown desc = open /x: permission denied", true), "ServerError"},

@@ -44,8 +44,8 @@ func hang(ctx context.Context, _ time.Duration) error {
 
 func TestTimeoutCarriesTheCause(t *testing.T) {
 	_, end, err := onAFakeClock(t, time.Hour, always(fs.ErrNotExist))
-	failure := fails(t, err, readiness.ReasonSocketMissing, "after 1h0m0s", "start the runtime")
-	if end != time.Hour || failure.Permanent || !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, fs.ErrNotExist) {
+	failure := fails(t, err, readiness.ReasonSocketMissing, "start the runtime")
+	if end != time.Hour || failure.Status.Elapsed != time.Hour || failure.Permanent || !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("after %v: %+v", end, failure)
 	}
 }

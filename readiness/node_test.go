@@ -26,11 +26,12 @@ func TestContainersThatCannotBeEntered(t *testing.T) {
 	}
 	engine := serveHTTP(t, "unix", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Api-Version", "1.51")
-		name, question, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/containers/"), "/")
+		name, request, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v1.51/containers/"), "/")
 		switch {
-		case question == "logs":
+		case r.URL.Path == "/_ping", request == "archive":
+		case request == "logs":
 			_, _ = io.WriteString(w, "Welcome\r\n\x1b[31mFailed to mount\x1b[0m\r\n")
-		case question != "json":
+		case request != "json":
 			t.Errorf("the engine was asked for %s", r.URL)
 		case states[name] == "":
 			http.NotFound(w, r)

@@ -5,44 +5,31 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"reflect"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/poll"
+	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // Option changes how to wait. A bad one fails at once, with [ReasonInvalidOption].
 type Option func(*options) error
 
 type options struct {
-	api                    API
-	networkReady           bool
-	stableFor              time.Duration
-	minBackoff, maxBackoff time.Duration
-	attemptTimeout         time.Duration // 0 to start at firstAttemptTimeout and double
-	failFast               bool
-	grace                  time.Duration
-	progress               func(Status)
-	tls                    *dial.TLS
-
-	dialer       dial.Func
-	exec         node.ExecFunc
-	execNode     string
-	dockerClient DockerClient
+	config   wait.Config
+	progress func(Status)
+	logger   *slog.Logger
 }
 
-const (
-	firstAttemptTimeout = 2 * time.Second
-	lastAttemptTimeout  = 30 * time.Second
-	checkTimeout        = 10 * time.Second
-)
-
-func newOptions(opts []Option) (options, error) {
-	o := options{minBackoff: time.Millisecond, maxBackoff: 250 * time.Millisecond, failFast: true, grace: 5 * time.Second}
+// newOptions stops at the first option that is bad in itself. [wait.Config.Validate] judges them together.
+func newOptions(config wait.Config, opts []Option) (options, error) {
+	config.FailFast, config.Grace = true, wait.DefaultGrace
+	o := options{config: config}
 	for _, opt := range opts {
 		if opt == nil {
 			return o, errors.New("an option is nil")
@@ -51,66 +38,74 @@ func newOptions(opts []Option) (options, error) {
 			return o, err
 		}
 	}
-	if o.networkReady {
-		if o.api != "" && o.api != CRI {
-			return o, fmt.Errorf("only CRI reports NetworkReady, and the API is %s", o.api)
-		}
-		o.api = CRI
-	}
-	if o.dialer != nil && o.exec != nil || o.dockerClient != nil && (o.dialer != nil || o.exec != nil) {
-		return o, errors.New("WithDialer, WithExec and WithDockerClient exclude one another")
-	}
 	return o, nil
 }
 
-// WithAPI chooses the question to ask. By default it is detected from the server's answers.
+// WithAPI chooses the API to probe. By default it is detected from the server's answers.
 // Before kubeadm, choose [CRI], so that Docker never stands in.
 func WithAPI(api API) Option {
 	return func(o *options) error {
-		o.api = api
-		return require(api == CRI || api == Containerd || api == Docker, fmt.Sprintf("the API %q is not cri, containerd or docker", api))
+		o.config.Target.API = string(api)
+		return require(api != "", "the API is empty")
 	}
 }
 
 // WithNetworkReady also needs CRI's NetworkReady, and implies [CRI]. Before kubeadm init it is normally false.
 func WithNetworkReady() Option {
 	return func(o *options) error {
-		o.networkReady = true
+		o.config.Target.NetworkReady = true
 		return nil
 	}
 }
 
-// WithStableFor needs the runtime to be ready for d without a break. A restart between two probes
-// is a break too. The default is 0.
+// WithTestPod makes the runtime ready only once it has started a pod sandbox on the host's network and
+// removed it again. It implies [CRI]. It is the only option that changes anything on the node, and it leaves
+// only the pulled sandbox image and the runtime's own empty parent cgroup.
+//
+// The pod may take 4 minutes, whatever the attempt timeout. Its removal goes on for up to 10 s after the context has ended.
+// Failed pods are 1 s to 10 s apart, and after one has succeeded no other starts until the daemon restarts.
+func WithTestPod() Option {
+	return func(o *options) error {
+		o.config.Target.TestPod = true
+		return nil
+	}
+}
+
+// WithStableFor needs the runtime to be seen ready for d without a break. A restart between two probes
+// is a break too, and so is a freeze of 2 s. The default is 0.
 func WithStableFor(d time.Duration) Option {
 	return func(o *options) error {
-		o.stableFor = d
+		o.config.Target.StableFor = d
 		return require(d >= 0, "the time to be stable for is negative")
 	}
 }
 
 // WithBackoff sets the sleep between attempts, which grows with jitter from initial to limit and starts again
-// when the state changes. The default is 1 ms to 250 ms. On Linux, a change to the socket ends a sleep.
+// when the state changes. A change to the socket ends a sleep, where that can be seen.
+//
+// The default is 1 ms to 250 ms, and adapts: it is shorter while containerd initializes, and longer for a
+// watched runtime that is ready, and where each attempt runs commands on a node.
 func WithBackoff(initial, limit time.Duration) Option {
 	return func(o *options) error {
-		o.minBackoff, o.maxBackoff = initial, limit
+		o.config.Backoff = poll.Backoff{Initial: initial, Max: limit}
 		return require(initial > 0 && limit >= initial, "the backoff must be positive, with a maximum no less than its start")
 	}
 }
 
-// WithAttemptTimeout fixes how long one attempt may take. The default is 2 s, doubling after each timeout to 30 s.
+// WithAttemptTimeout fixes how long one attempt may take, an ssh login included. The default is 2 s,
+// doubling after each timeout to 30 s, with 20 s more for a login.
 func WithAttemptTimeout(d time.Duration) Option {
 	return func(o *options) error {
-		o.attemptTimeout = d
+		o.config.AttemptTimeout = d
 		return require(d > 0, "the attempt timeout is not positive")
 	}
 }
 
-// WithFailFast gives up when one reason that needs a person has held for grace. The default is 5 s,
+// WithFailFast gives up when one permanent reason has held for grace. The default is 5 s,
 // since provisioners do rewrite a config and restart.
 func WithFailFast(grace time.Duration) Option {
 	return func(o *options) error {
-		o.failFast, o.grace = true, grace
+		o.config.FailFast, o.config.Grace = true, grace
 		return require(grace >= 0, "the fail-fast grace period is negative")
 	}
 }
@@ -118,13 +113,31 @@ func WithFailFast(grace time.Duration) Option {
 // WithoutFailFast waits until the context ends, whatever the reason.
 func WithoutFailFast() Option {
 	return func(o *options) error {
-		o.failFast = false
+		o.config.FailFast = false
 		return nil
 	}
 }
 
+// WithFailOnDeadService makes a systemd unit that has failed, is masked or is crash-looping the permanent
+// reason [ReasonServiceFailed]. It suits sequential bootstrap, where nothing else is going to repair the unit.
+// Without it, such a unit only improves the message. A unit that is not installed never counts.
+func WithFailOnDeadService() Option {
+	return func(o *options) error {
+		o.config.FailOnDeadService = true
+		return nil
+	}
+}
+
+// WithLogger logs each change of state at the info level. For a logr.Logger, pass slog.New(logr.ToSlogHandler(log)).
+func WithLogger(logger *slog.Logger) Option {
+	return func(o *options) error {
+		o.logger = logger
+		return require(logger != nil, "the logger is nil")
+	}
+}
+
 // WithProgress calls report when an endpoint's state changes, the change to ready included.
-// The calls come one at a time, and the wait stands still during each.
+// The calls come in the caller's goroutine, none begins once the context has ended, and the endpoint is not probed during one.
 func WithProgress(report func(Status)) Option {
 	return func(o *options) error {
 		o.progress = report
@@ -133,14 +146,12 @@ func WithProgress(report func(Status)) Option {
 }
 
 // WithTLSFiles secures a TCP endpoint with PEM files, in place of Docker's TLS variables. They are read
-// again on every attempt. An empty ca means the system's roots; cert and key may both be empty.
+// again for every connection. An empty ca means the system's roots; cert and key may both be empty.
 func WithTLSFiles(ca, cert, key string) Option {
 	return func(o *options) error {
-		o.tls = cmp.Or(o.tls, &dial.TLS{})
-		o.tls.CA, o.tls.Cert, o.tls.Key = ca, cert, key
-		return cmp.Or(
-			require((cert == "") == (key == ""), "a TLS certificate and its key go together"),
-			require(ca != "" || cert != "", "no TLS file is named"))
+		files := o.tls()
+		files.CA, files.Cert, files.Key = ca, cert, key
+		return require(ca+cert+key != "", "no TLS file is named")
 	}
 }
 
@@ -148,8 +159,7 @@ func WithTLSFiles(ca, cert, key string) Option {
 // Files from [WithTLSFiles] replace its roots and certificates.
 func WithTLSConfig(config *tls.Config) Option {
 	return func(o *options) error {
-		o.tls = cmp.Or(o.tls, &dial.TLS{})
-		o.tls.Config = config
+		o.tls().Config = config
 		return require(config != nil, "the TLS config is nil")
 	}
 }
@@ -161,20 +171,30 @@ func WithTLSConfig(config *tls.Config) Option {
 // If dial ignores its context, the wait still ends on time, with at most one call outstanding for each endpoint.
 func WithDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(o *options) error {
-		o.dialer = dial
+		o.config.Target.Dialer = dial
 		return require(dial != nil, "the dialer is nil")
 	}
 }
 
-// WithExec asks through the crictl, ctr or docker on the node called name. run runs one command there,
+// WithExec probes through the crictl, ctr or docker on the node called name. run runs one command there,
 // with no stdin, and returns an error if it fails. The endpoint is as for [WithDialer], and so is the
-// promise about contexts.
+// promise about contexts, except that a slow diagnosis or preflight read may be a second call.
+//
+// These are the commands. Only the last line changes anything.
+//
+//	sh -c SCRIPT runtimewait-survey ...    looks at the sockets and /etc/crictl.yaml
+//	crictl ... info | version | pods       for CRI
+//	ctr ... version | plugins ls           for containerd, and to say why it serves no CRI
+//	[timeout N] docker ... version         for Docker
+//	sh -c SCRIPT runtimewait-service ...   runs systemctl and journalctl, to say why a daemon is dead
+//	sh -c SCRIPT runtimewait-files ...     reads files for [Preflight], as do crictl runtime-config and docker info
+//	sh -c SCRIPT runtimewait-pod ...       runs crictl runp for [WithTestPod], which crictl rmp follows
 //
 // The caller must know that the node takes commands: one that comes while systemd is still booting
 // can break a node's cgroups. A container:// endpoint sees to that by itself.
 func WithExec(name string, run func(ctx context.Context, argv []string, stdout, stderr io.Writer) error) Option {
 	return func(o *options) error {
-		o.execNode, o.exec = name, run
+		o.config.Target.ExecNode, o.config.Target.Exec = name, run
 		return require(run != nil && name != "", "WithExec needs a node's name and a function")
 	}
 }
@@ -186,13 +206,24 @@ type DockerClient interface {
 }
 
 // WithDockerClient chooses the engine. The endpoint is container://NAME on it, or "auto" for the
-// engine itself. By default the engine is found as the docker CLI finds it.
+// engine itself. By default it is the one in DOCKER_HOST, the Docker context or CONTAINER_HOST, or else
+// the first well-known Docker or Podman socket that accepts.
 func WithDockerClient(client DockerClient) Option {
 	return func(o *options) error {
-		o.dockerClient = client
-		value := reflect.ValueOf(client)
-		return require(client != nil && (value.Kind() != reflect.Pointer || !value.IsNil()), "the Docker client is nil")
+		if value := reflect.ValueOf(client); client == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+			return errors.New("the Docker client is nil")
+		}
+		o.config.Target.DockerClient = &target.DockerClient{Dial: func(ctx context.Context) (net.Conn, error) { return client.Dialer()(ctx) }}
+		if named, ok := client.(interface{ DaemonHost() string }); ok {
+			o.config.Target.DockerClient.Host = named.DaemonHost()
+		}
+		return nil
 	}
+}
+
+func (o *options) tls() *dial.TLS {
+	o.config.Target.TLS = cmp.Or(o.config.Target.TLS, &dial.TLS{})
+	return o.config.Target.TLS
 }
 
 func require(ok bool, otherwise string) error {

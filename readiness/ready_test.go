@@ -53,7 +53,7 @@ func docker29(t *testing.T, ping http.HandlerFunc) string {
 func docker1703(t *testing.T) string {
 	return serveHTTP(t, "unix", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("API-Version", "1.26")
-		answer, known := map[string]string{"GET /_ping": "OK", "GET /version": `{"Version": "17.03.2-ce"}`}[r.Method+" "+r.URL.Path]
+		answer, known := map[string]string{"GET /_ping": "OK", "GET /v1.26/version": `{"Version": "17.03.2-ce"}`}[r.Method+" "+r.URL.Path]
 		if !known {
 			http.Error(w, "client is newer than server", http.StatusBadRequest)
 		}
@@ -140,9 +140,9 @@ func TestRecovers(t *testing.T) {
 		before func(t *testing.T, path string)
 		first  readiness.Reason
 	}{
-		"a missing folder": {func(t *testing.T, path string) { must(t, os.RemoveAll(strings.TrimSuffix(path, "/a/x.sock"))) }, readiness.ReasonSocketMissing},
-		"a stale socket":   {staleSocket, readiness.ReasonConnectionRefused},
-		"a folder":         {func(t *testing.T, path string) { must(t, os.Mkdir(path, 0o755)) }, readiness.ReasonNotASocket},
+		"a missing directory": {func(t *testing.T, path string) { must(t, os.RemoveAll(strings.TrimSuffix(path, "/a/x.sock"))) }, readiness.ReasonSocketMissing},
+		"a stale socket":      {staleSocket, readiness.ReasonConnectionRefused},
+		"a directory":         {func(t *testing.T, path string) { must(t, os.Mkdir(path, 0o755)) }, readiness.ReasonNotASocket},
 	} {
 		t.Run("from "+name, func(t *testing.T) {
 			dir := sandbox.Dir(t) + "/run"

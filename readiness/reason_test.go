@@ -69,7 +69,7 @@ func TestReasons(t *testing.T) {
 		"RuntimeReady absent":  {conditions(readiness.Condition{Type: "NetworkReady", Status: true}), nil, "RuntimeNotReady", hopeful, "does not report RuntimeReady"},
 		"no conditions":        {conditions(), nil, "RuntimeNotReady", hopeful, "does not report RuntimeReady"},
 		"no network":           {containerd(behavior{}), options(readiness.WithNetworkReady()), "NetworkNotReady", hopeful, "cni plugin not initialized"},
-		"a folder":             {dir, nil, "NotASocket", permanent, "is a folder"},
+		"a directory":          {dir, nil, "NotASocket", permanent, "is a directory"},
 		"a file":               {dir + "/file", nil, "NotASocket", permanent, "is a file"},
 		"below a file":         {dir + "/file/x.sock", nil, "NotASocket", permanent, "/file is a file"},
 		"an authorizer's 403":  {serveHTTP(t, "unix", answerWith(403, "denied by plugin")), nil, "PermissionDenied", permanent, "denied by plugin"},
@@ -116,7 +116,7 @@ func TestErrorText(t *testing.T) {
 	err := &readiness.Error{Status: readiness.Status{
 		Endpoint: "unix:///run/x.sock", Reason: readiness.ReasonCRIDisabled, Elapsed: 5003 * time.Millisecond, Message: "it is off", Hint: "turn it on",
 	}}
-	if want := "container runtime at unix:///run/x.sock is not ready (CRIDisabled, after 5s): it is off; turn it on"; err.Error() != want {
+	if want := "container runtime at unix:///run/x.sock is not ready (CRIDisabled): it is off; turn it on"; err.Error() != want {
 		t.Errorf("got %q", err)
 	}
 }

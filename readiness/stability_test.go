@@ -63,7 +63,7 @@ func TestStableForSeesARestartBehindAProxy(t *testing.T) {
 func TestSlownessIsNoBreak(t *testing.T) {
 	t.Parallel()
 	slowVersion := serveHTTP(t, "unix", func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Api-Version", "1.51"); r.URL.Path == "/version" {
+		if w.Header().Set("Api-Version", "1.51"); r.URL.Path == "/v1.51/version" {
 			<-r.Context().Done()
 		}
 	})

@@ -1,15 +1,13 @@
 package readiness
 
 import (
-	"fmt"
-	"strings"
+	"log/slog"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/endpoint"
-	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// API is the question that a runtime is asked.
+// API is the interface through which a runtime is probed.
 type API string
 
 // The APIs.
@@ -43,52 +41,54 @@ type Status struct {
 	Runtime, Version, APIVersion string
 	Conditions                   []Condition
 	Reason                       Reason
-	// Message says what was seen, and Hint what to do. When ready they are empty, unless TLS went unverified.
+	// Message says what was seen, and Hint what to do. When ready they are empty, except that Message
+	// admits an unverified TLS certificate, or restarts that [WithStableFor] could not detect.
 	Message, Hint string
 	Attempts      int
 	Elapsed       time.Duration
+	// Restarts counts the daemon's restarts that this call has seen.
+	Restarts int
+	// Service is the systemd unit that owns the socket. It is nil unless the node was asked why the
+	// daemon is not serving, which happens after about 2 s of that, and at once for [Check].
+	Service *Service
 }
 
-// Error is every failure of this package.
-type Error struct {
-	// Status is the last one seen. For [WaitForAll] it is the endpoint's that was given up on, or the first not ready.
-	Status Status
-	// Permanent says that the reason needs a person, whether or not the grace period has run out.
-	Permanent bool
-
-	causes []error
-	// others are the further endpoints that were not ready when WaitForAll's context ended.
-	others []Status
+// Service is a systemd unit, as systemd reports it.
+type Service struct {
+	// Unit is a name such as "containerd.service", and State one such as "failed", "masked" or "activating (auto-restart)".
+	Unit, State string
+	// Restarts is systemd's count of automatic restarts.
+	Restarts int
+	// LastError is the line of the unit's log that explains its latest failure, with credentials redacted.
+	LastError string
 }
 
-func (e *Error) Error() string {
-	if len(e.others) == 0 {
-		return describe(e.Status)
+// LogValue implements [slog.LogValuer]. It is a group of the fields that are set.
+func (s Status) LogValue() slog.Value {
+	attrs := []slog.Attr{slog.String("endpoint", s.Endpoint), slog.Bool("ready", s.Ready), slog.String("reason", string(s.Reason))}
+	for _, attr := range []slog.Attr{slog.String("name", s.Runtime), slog.String("version", s.Version), slog.String("message", s.Message), slog.String("hint", s.Hint)} {
+		if attr.Value.String() != "" {
+			attrs = append(attrs, attr)
+		}
 	}
-	lines := []string{fmt.Sprintf("%d container runtimes are not ready:", 1+len(e.others)), describe(e.Status)}
-	for _, status := range e.others {
-		lines = append(lines, describe(status))
+	if s.Restarts > 0 {
+		attrs = append(attrs, slog.Int("restarts", s.Restarts))
 	}
-	return strings.Join(lines, "\n")
+	return slog.GroupValue(append(attrs, slog.Duration("elapsed", s.Elapsed.Round(time.Millisecond)))...)
 }
 
-// Unwrap returns the context's error, if it ended the wait, and the cause.
-func (e *Error) Unwrap() []error { return e.causes }
-
-func describe(s Status) string {
-	subject := "container runtime at " + s.Endpoint
-	if s.Source != "" {
-		subject += " (from " + s.Source + ")"
+// newStatus shares no memory with s, so that a caller may keep or change it.
+func newStatus(s wait.Status) Status {
+	status := Status{
+		Endpoint: s.Endpoint, Source: s.Source, Ready: s.Ready, API: API(s.API), Runtime: s.Runtime, Version: s.Version, APIVersion: s.APIVersion,
+		Reason: Reason(s.Reason), Message: s.Message, Hint: s.Hint, Attempts: s.Attempts, Elapsed: s.Elapsed, Restarts: s.Restarts,
 	}
-	if s.Endpoint == "" || s.Endpoint == string(endpoint.Auto) {
-		subject = "container runtime"
+	for _, condition := range s.Conditions {
+		status.Conditions = append(status.Conditions, Condition(condition))
 	}
-	verdict := fmt.Sprintf("%s is not ready (%s, after %s)", subject, s.Reason, text.Duration(s.Elapsed))
-	switch s.Reason {
-	case ReasonInvalidEndpoint, ReasonInvalidOption:
-		verdict = fmt.Sprintf("cannot wait for %s (%s)", subject, s.Reason)
-	case ReasonPreflightFailed:
-		verdict = fmt.Sprintf("%s cannot run Kubernetes (%s)", subject, s.Reason)
+	if s.Service != nil {
+		service := Service(*s.Service)
+		status.Service = &service
 	}
-	return strings.TrimSuffix(verdict+": "+s.Message+"; "+s.Hint, "; ")
+	return status
 }

@@ -1,37 +1,27 @@
 package readiness
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"sync"
+	"iter"
+	"log/slog"
 
-	"github.com/runtimewait/runtimewait/internal/endpoint"
-	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/preflight"
 )
 
 // WaitForRuntime returns nil as soon as the runtime at endpoint is ready. It returns an [*Error] when
-// ctx ends, or earlier for a fault that waiting cannot fix.
+// ctx ends, or earlier for a permanent fault.
 func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error {
-	waiters, err := prepare([]string{endpoint}, opts, false)
-	if err != nil {
-		return err
-	}
-	defer waiters[0].close()
-	return orNil(waiters[0].run(ctx))
+	_, err := run(ctx, []string{endpoint}, wait.Config{}, opts, nil)
+	return err
 }
 
-// Check makes one attempt of at most 10 s, for reconcilers that must not block. The error is nil only
-// if the runtime is ready; the Status is filled in either way. It rejects [WithStableFor].
+// Check makes one attempt of at most 10 s, for reconcilers that must not block. An ssh login and a test pod
+// come on top of that. The error is nil only if the runtime is ready; the Status is filled in either way.
+// It rejects [WithStableFor].
 func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error) {
-	waiters, err := prepare([]string{endpoint}, opts, true)
-	if err != nil {
-		return err.Status, err
-	}
-	defer waiters[0].close()
-	err = waiters[0].run(ctx)
-	return waiters[0].status, orNil(err)
+	outcomes, err := run(ctx, []string{endpoint}, wait.Config{Mode: wait.Once}, opts, nil)
+	return newStatus(outcomes[0].Status), err
 }
 
 // WaitForAll waits for all the endpoints together, and returns a Status for each, in order, on failure too.
@@ -39,75 +29,56 @@ func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error)
 // It validates every endpoint before it dials any. Once ready, an endpoint stays counted. Giving up on
 // one ends the rest and is the error returned; when ctx ends, the error names all that are not ready.
 func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Status, error) {
-	waiters, err := prepare(endpoints, opts, false)
-	if err == nil {
-		err = runAll(ctx, waiters)
+	outcomes, err := run(ctx, endpoints, wait.Config{}, opts, nil)
+	statuses := make([]Status, len(outcomes))
+	for i, outcome := range outcomes {
+		statuses[i] = newStatus(outcome.Status)
 	}
-	statuses := make([]Status, len(waiters))
-	for i, w := range waiters {
-		statuses[i] = w.status
-	}
-	return statuses, orNil(err)
+	return statuses, err
 }
 
-func runAll(ctx context.Context, waiters []*waiter) *Error {
-	shared, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	failures := make([]*Error, len(waiters))
-	var first *Error
-	var once sync.Once
-	var group sync.WaitGroup
-	for i, w := range waiters {
-		group.Go(func() {
-			defer w.close()
-			if failures[i] = w.run(shared); failures[i] != nil && w.gaveUp {
-				once.Do(func() { first = failures[i] })
-				giveUp()
-			}
-		})
-	}
-	group.Wait()
-	failures = slices.DeleteFunc(failures, func(e *Error) bool { return e == nil })
-	if first != nil || len(failures) == 0 {
-		return first
-	}
-	for _, other := range failures[1:] {
-		failures[0].others = append(failures[0].others, other.Status)
-		failures[0].causes = append(failures[0].causes, other.causes...)
-	}
-	return failures[0]
-}
-
-// prepare returns a waiter for each endpoint, and the first thing that is wrong. It dials nothing.
-func prepare(endpoints []string, opts []Option, once bool) ([]*waiter, *Error) {
-	o, err := newOptions(opts)
-	if err == nil && once && o.stableFor > 0 {
-		err = errors.New("a single attempt cannot show that a runtime is stable")
-	}
-	if err == nil && o.tls != nil && !slices.ContainsFunc(endpoints, endpoint.MayUseTLS) {
-		err = errors.New("TLS is set, but no endpoint is reached over TCP")
-	}
-	call := newCall(o, once)
-	waiters := make([]*waiter, len(endpoints))
-	var first *Error
-	for i, spelled := range endpoints {
-		var invalid *fault.Error
-		if waiters[i], invalid = call.newWaiter(spelled, err); invalid != nil {
-			first = cmp.Or(first, waiters[i].failure())
+// Watch yields the runtime's first state and then every change, until ctx ends or the loop breaks.
+// A restart is a change even if the probes before and after it both succeed: see [Status.Restarts].
+// So is a change of condition or HTTP status, but not one of a counter or a time in a message.
+//
+// It never gives up, except that an invalid endpoint or option yields one Status and ends.
+// Nothing is probed while the loop's body runs.
+func Watch(ctx context.Context, endpoint string, opts ...Option) iter.Seq[Status] {
+	return func(yield func(Status) bool) {
+		if outcomes, err := run(ctx, []string{endpoint}, wait.Config{Mode: wait.Watch}, opts, yield); err != nil {
+			yield(newStatus(outcomes[0].Status))
 		}
 	}
-	if len(endpoints) == 0 {
-		w := &waiter{call: call, target: &target{}}
-		w.adopt(observation{fault: fault.Newf(fault.BadEndpoint, "no endpoint is given")})
-		first = w.failure()
-	}
-	return waiters, first
 }
 
-// orNil keeps a nil *Error from becoming an error that is not nil.
-func orNil(err *Error) error {
-	if err == nil {
-		return nil
+// Preflight waits as [WaitForRuntime] does, then looks for known reasons why a runtime that answers
+// cannot run Kubernetes. The checks only read, so they prove nothing: [WithTestPod] starts a pod.
+//
+// If a check fails, it returns the report and an error with [ReasonPreflightFailed]. If ctx ends during
+// the checks, it returns the findings so far and an error that wraps the context's.
+//
+// The node's files are read for a local socket, container://, ssh:// and [WithExec]. Otherwise they
+// are out of reach, and the checks that need them are unknown.
+func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts ...Option) (preflight.Report, error) {
+	outcomes, err := run(ctx, []string{endpoint}, wait.Config{Preflight: &cfg}, opts, nil)
+	return outcomes[0].Report, err
+}
+
+// run is behind every entry point. yield, if not nil, receives each change and can end the call.
+func run(ctx context.Context, endpoints []string, config wait.Config, opts []Option, yield func(Status) bool) ([]wait.Outcome, error) {
+	o, badOption := newOptions(config, opts)
+	call := wait.New(endpoints, o.config, badOption)
+	failure := call.Run(ctx, func(_ int, changed wait.Status) bool {
+		if o.logger != nil {
+			o.logger.LogAttrs(ctx, slog.LevelInfo, "container runtime state changed", slog.Attr{Key: "runtime", Value: newStatus(changed).LogValue()})
+		}
+		if o.progress != nil {
+			o.progress(newStatus(changed))
+		}
+		return yield == nil || yield(newStatus(changed))
+	})
+	if failure != nil {
+		return call.Outcomes(), newError(failure)
 	}
-	return err
+	return call.Outcomes(), nil
 }

@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // settings is the command line.
@@ -21,7 +23,9 @@ type settings struct {
 	timeout, stableFor     time.Duration
 	failFast               failFast
 	api                    string
-	networkReady, once     bool
+	networkReady, testPod  bool
+	once, watch            bool
+	failOnDeadService      bool
 	tlsCA, tlsCert, tlsKey string
 
 	preflight bool
@@ -32,20 +36,23 @@ type settings struct {
 }
 
 func newFlagSet() (*pflag.FlagSet, *settings) {
-	s := &settings{timeout: time.Minute, failFast: failFast{grace: 5 * time.Second}}
+	s := &settings{timeout: time.Minute, failFast: failFast{grace: wait.DefaultGrace}}
 	f := pflag.NewFlagSet("runtimewait", pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)
 	f.VarP((*duration)(&s.timeout), "timeout", "t", "give up after `DURATION`; 30 is seconds, 0 is never")
-	f.StringVar(&s.api, "api", "", "ask this `API`: cri, containerd or docker (default detected)")
+	f.StringVar(&s.api, "api", "", "probe this `API`: cri, containerd or docker (default detected)")
 	f.BoolVar(&s.networkReady, "network-ready", false, "also need CRI's NetworkReady")
+	f.BoolVar(&s.testPod, "test-pod", false, "also start and remove a pod sandbox; implies --api cri")
 	f.Var((*duration)(&s.stableFor), "stable-for", "need ready for `DURATION` without a break")
-	f.Var(&s.failFast, "fail-fast", "give up when a fault that needs a person has held for `DURATION`, or off")
-	f.BoolVar(&s.once, "once", false, "ask once and do not wait")
+	f.Var(&s.failFast, "fail-fast", "give up when a permanent fault has held for `DURATION`, or off")
+	f.BoolVar(&s.failOnDeadService, "fail-on-dead-service", false, "count a failed, masked or crash-looping systemd unit as a permanent fault")
+	f.BoolVar(&s.once, "once", false, "probe once and do not wait")
+	f.BoolVar(&s.watch, "watch", false, "print every change of state, with no timeout unless one is given")
 	f.StringVar(&s.tlsCA, "tlscacert", "", "trust the CA in `FILE`")
 	f.StringVar(&s.tlsCert, "tlscert", "", "present the certificate in `FILE`")
 	f.StringVar(&s.tlsKey, "tlskey", "", "with the key in `FILE`")
-	f.BoolVar(&s.preflight, "preflight", false, "once ready, check that the node can run Kubernetes")
+	f.BoolVar(&s.preflight, "preflight", false, "once ready, look for known misconfigurations; this only reads")
 	f.StringVar(&s.checks.CgroupDriver, "cgroup-driver", "", "the kubelet's `DRIVER`: systemd or cgroupfs (default from its files)")
 	f.StringVar(&s.checks.KubeletVersion, "kubelet-version", "", "the kubelet's `VERSION`, such as 1.34")
 	f.StringArrayVar(&s.checks.SharedMounts, "shared-mount", nil, "`PATH` must be on a shared mount; repeatable")
@@ -79,6 +86,9 @@ func parseFlags(args []string) (*settings, error) {
 	for _, name := range s.skip {
 		s.checks.Skip = append(s.checks.Skip, preflight.Check(strings.TrimSpace(name)))
 	}
+	if s.watch && !f.Changed("timeout") {
+		s.timeout = 0
+	}
 	if s.help || s.version {
 		return s, nil
 	}
@@ -104,26 +114,29 @@ func (s *settings) validate(f *pflag.FlagSet) error {
 		return errors.New("--json and a command both need stdout; use one of them")
 	case s.quiet && s.verbose:
 		return errors.New("--quiet and --verbose exclude one another")
+	case s.watch && (s.once || s.preflight || s.command != nil):
+		return errors.New("--watch does not end when the runtime is ready, so it excludes --once, --preflight and a command")
 	case s.once && s.stableFor > 0:
 		return errors.New("--once cannot show that a runtime is stable; use it or --stable-for")
 	}
 	return s.checks.Validate()
 }
 
-// options leaves out stability and progress, which apply only to the wait itself.
-func (s *settings) options(withTLS bool) []readiness.Option {
-	opts := []readiness.Option{readiness.WithFailFast(s.failFast.grace)}
-	if s.failFast.off {
-		opts = append(opts, readiness.WithoutFailFast())
+func (s *settings) config() wait.Config {
+	config := wait.Config{
+		Target:   target.Options{API: strings.ToLower(strings.TrimSpace(s.api)), NetworkReady: s.networkReady, TestPod: s.testPod, StableFor: s.stableFor},
+		FailFast: !s.failFast.off, Grace: s.failFast.grace, FailOnDeadService: s.failOnDeadService,
 	}
-	if s.api != "" {
-		opts = append(opts, readiness.WithAPI(readiness.API(strings.ToLower(strings.TrimSpace(s.api)))))
+	if s.once {
+		config.Mode = wait.Once
+	} else if s.watch {
+		config.Mode = wait.Watch
 	}
-	if s.networkReady {
-		opts = append(opts, readiness.WithNetworkReady())
+	if s.tlsCA+s.tlsCert+s.tlsKey != "" {
+		config.Target.TLS = &dial.TLS{CA: s.tlsCA, Cert: s.tlsCert, Key: s.tlsKey}
 	}
-	if withTLS && s.tlsCA+s.tlsCert+s.tlsKey != "" {
-		opts = append(opts, readiness.WithTLSFiles(s.tlsCA, s.tlsCert, s.tlsKey))
+	if s.preflight {
+		config.Preflight = &s.checks
 	}
-	return opts
+	return config
 }

@@ -11,8 +11,8 @@ Usage:
   runtimewait [flags] [ENDPOINT...] [-- COMMAND [ARG...]]
 
 Examples:
-  runtimewait --api cri -- kubeadm init       run kubeadm once a CRI runtime is ready
-  runtimewait --api cri --preflight           also check that it can run Kubernetes
+  runtimewait --test-pod -- kubeadm init      run kubeadm once the runtime has started a pod
+  runtimewait --api cri --preflight           wait for CRI, then look for misconfigurations
   runtimewait -t 2m tcp://docker:2376         wait for docker:dind
   runtimewait --api cri container://kind-control-plane container://kind-worker
   runtimewait --once --json 'ssh://admin@node1?sudo'

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 const frameInterval = 100 * time.Millisecond
@@ -18,21 +18,24 @@ const frameInterval = 100 * time.Millisecond
 // liveRows keeps a row for each endpoint up to date on a terminal.
 type liveRows struct {
 	w       io.Writer
-	size    func() (width, height int)
+	size    terminal
 	started time.Time
 
-	mu    sync.Mutex
-	rows  []readiness.Status
-	drawn int         // lines on the screen
-	timer *time.Timer // nil once finished
+	mu   sync.Mutex
+	rows []wait.Status
+	// counts has the number of rows with each reason, so that a frame need not visit them all.
+	counts map[string]int
+	drawn  int         // lines on the screen
+	timer  *time.Timer // nil once finished
 }
 
-func newLiveRows(w io.Writer, runtimes []runtimeResult, size func() (int, int)) *liveRows {
-	l := &liveRows{w: w, size: size, started: time.Now()}
-	for _, runtime := range runtimes {
-		row := runtime.status
-		row.Message = "asking"
+func newLiveRows(w io.Writer, outcomes []wait.Outcome, size terminal) *liveRows {
+	l := &liveRows{w: w, size: size, started: time.Now(), counts: map[string]int{}}
+	for _, outcome := range outcomes {
+		row := outcome.Status
+		row.Message = "probing"
 		l.rows = append(l.rows, row)
+		l.counts[row.Reason]++
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -40,15 +43,15 @@ func newLiveRows(w io.Writer, runtimes []runtimeResult, size func() (int, int)) 
 	return l
 }
 
-func (l *liveRows) update(status readiness.Status) {
+func (l *liveRows) update(index int, status wait.Status) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i, row := range l.rows {
-		// Only "auto" has a source, and its endpoint changes with what is found.
-		if row.Source == status.Source && (row.Source != "" || row.Endpoint == status.Endpoint) {
-			l.rows[i] = status
-		}
+	if !status.FailedPreflight() {
+		l.counts[l.rows[index].Reason]--
+		l.counts[status.Reason]++
+		l.rows[index] = status
 	}
+	return true
 }
 
 func (l *liveRows) draw() {
@@ -73,24 +76,25 @@ func (l *liveRows) draw() {
 
 // frame returns a line for each endpoint or, if they do not fit, a count of each state.
 func (l *liveRows) frame(height int) []string {
+	elapsed := time.Since(l.started).Round(frameInterval)
+	if len(l.rows) > max(height, 1) {
+		summary := fmt.Sprintf("[%s] %d of %d ready", elapsed, l.counts[wait.ReasonReady], len(l.rows))
+		for _, reason := range slices.Sorted(maps.Keys(l.counts)) {
+			if reason != wait.ReasonReady && l.counts[reason] > 0 {
+				summary += fmt.Sprintf(", %d %s", l.counts[reason], reason)
+			}
+		}
+		return []string{summary}
+	}
 	var lines []string
-	elapsed, counts := time.Since(l.started).Round(frameInterval), map[readiness.Reason]int{}
 	for _, row := range l.rows {
-		if counts[row.Reason]++; row.Ready {
+		if row.Ready {
 			lines = append(lines, stateLine(row, row.Elapsed))
 		} else {
 			lines = append(lines, stateLine(row, elapsed))
 		}
 	}
-	if len(lines) <= max(height, 1) {
-		return lines
-	}
-	summary := fmt.Sprintf("[%s] %d of %d ready", elapsed, counts[readiness.ReasonReady], len(l.rows))
-	delete(counts, readiness.ReasonReady)
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		summary += fmt.Sprintf(", %d %s", counts[reason], reason)
-	}
-	return []string{summary}
+	return lines
 }
 
 func (l *liveRows) erase() string {
@@ -106,11 +110,10 @@ func (l *liveRows) finish() {
 	defer l.mu.Unlock()
 	l.timer.Stop()
 	l.timer = nil
-	last := l.erase()
+	fmt.Fprint(l.w, l.erase())
 	for _, row := range l.rows {
 		if row.Ready {
-			last += "runtimewait: " + stateLine(row, row.Elapsed) + "\n"
+			fmt.Fprintln(l.w, "runtimewait:", stateLine(row, row.Elapsed))
 		}
 	}
-	fmt.Fprint(l.w, last)
 }

@@ -6,15 +6,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 func TestLiveRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen strings.Builder
-		rows := newLiveRows(&screen, []runtimeResult{
-			{status: readiness.Status{Endpoint: "auto", Source: "well-known sockets", Reason: readiness.ReasonNoAnswer}},
-			{status: readiness.Status{Endpoint: "ssh://b", Reason: readiness.ReasonNoAnswer}},
+		rows := newLiveRows(&screen, []wait.Outcome{
+			{Status: wait.Status{Endpoint: "auto", Source: "well-known sockets", Reason: "NoAnswer"}},
+			{Status: wait.Status{Endpoint: "ssh://b", Reason: "NoAnswer"}},
 		}, func() (int, int) { return 50, 10 })
 		shows := func(want string) {
 			t.Helper()
@@ -27,11 +27,11 @@ func TestLiveRows(t *testing.T) {
 			}
 			screen.Reset()
 		}
-		rows.update(readiness.Status{Endpoint: "ssh://b", Reason: readiness.ReasonUnreachable, Message: strings.Repeat("long ", 20)})
-		shows("[100ms] auto NoAnswer: asking\n[100ms] ssh://b Unreachable: long long long lo...")
+		rows.update(1, wait.Status{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)})
+		shows("[100ms] auto NoAnswer: probing\n[100ms] ssh://b Unreachable: long long long lo...")
 
 		rows.size = func() (int, int) { return 50, 2 }
-		rows.update(readiness.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: readiness.ReasonReady, Runtime: "cri-o", API: "cri"})
+		rows.update(0, wait.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: "Ready", Runtime: "cri-o", API: "cri"})
 		shows("\r\x1b[A\x1b[J[200ms] 1 of 2 ready, 1 Unreachable")
 
 		rows.finish()

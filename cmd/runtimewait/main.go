@@ -12,7 +12,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 const (
@@ -28,11 +28,11 @@ const (
 
 func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 
-func run(args []string, stdout, stderr io.Writer) int {
+func run(args []string, stdout io.Writer, stderrFile *os.File) int {
 	s, err := parseFlags(args)
 	switch {
 	case err != nil:
-		return refuse(err, s.json, stdout, stderr)
+		return refuse(err, s.json, stdout, stderrFile)
 	case s.help:
 		fmt.Fprint(stdout, helpText())
 		return exitReady
@@ -41,21 +41,29 @@ func run(args []string, stdout, stderr io.Writer) int {
 		return exitReady
 	}
 
-	ctx, stopSignals := watchSignals()
+	ctx, caught := watchSignals()
 	if s.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	result := wait(ctx, s, stderr)
-	signal := stopSignals()
+	stderr, screen := &impatientWriter{w: stderrFile, ended: ctx.Done()}, terminalOf(stderrFile)
+	call := wait.New(s.endpoints, s.config(), nil)
+	failure := call.Invalid()
+	if failure == nil {
+		progress := newProgress(s, call.Outcomes(), &impatientWriter{w: stdout, ended: ctx.Done()}, stderr, screen)
+		failure = call.Run(ctx, progress.update)
+		progress.finish()
+	}
+	outcomes := call.Outcomes()
 
 	if !s.quiet {
-		printFindings(stderr, result)
+		printFindings(stderr, outcomes, s.testPod, screen)
 	}
-	printFailures(stderr, result)
+	printFailures(stderr, outcomes, failure)
+	signal := caught()
 	if s.json {
-		if err := printJSON(stdout, result); err != nil {
+		if err := printResult(stdout, s.watch, outcomes, failure); err != nil {
 			fmt.Fprintln(stderr, "runtimewait: cannot write the JSON:", err)
 			return exitNotReady
 		}
@@ -63,26 +71,24 @@ func run(args []string, stdout, stderr io.Writer) int {
 	switch {
 	case signal != 0:
 		return exitSignalBase + int(signal)
-	case result.err != nil:
-		return exitCode(result.err, s.once)
+	case failure != nil:
+		return exitCode(failure, s.once)
 	case s.command != nil:
 		return runCommand(s.command, stderr)
+	case s.watch && ctx.Err() == nil:
+		return exitNotReady // only a failed write ends a watch early
 	}
 	return exitReady
 }
 
-func exitCode(err *readiness.Error, once bool) int {
+func exitCode(failure *wait.Failure, once bool) int {
 	switch {
-	case isInvalid(err.Status):
+	case failure.Status.IsInvalid():
 		return exitUsage
-	case err.Status.Reason == readiness.ReasonPreflightFailed:
+	case failure.Status.FailedPreflight():
 		return exitPreflightFailed
-	case errors.Is(err, context.DeadlineExceeded) && !once:
+	case errors.Is(errors.Join(failure.Causes...), context.DeadlineExceeded) && !once:
 		return exitTimedOut
 	}
 	return exitNotReady
-}
-
-func isInvalid(status readiness.Status) bool {
-	return status.Reason == readiness.ReasonInvalidEndpoint || status.Reason == readiness.ReasonInvalidOption
 }

@@ -4,58 +4,97 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"text/tabwriter"
+	"math"
+	"strings"
+	"unicode/utf8"
 
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/preflight"
 )
 
 // refuse reports a bad command line.
 func refuse(err error, asJSON bool, stdout, stderr io.Writer) int {
-	status := readiness.Status{Reason: readiness.ReasonInvalidOption, Message: text.Quote(err.Error()), Hint: "see runtimewait --help"}
+	status := wait.Status{Reason: fault.BadOption.Reason(), Message: text.Sanitize(err.Error()), Hint: "see runtimewait --help"}
 	fmt.Fprintf(stderr, "runtimewait: %s (%s)\n", status.Message, status.Hint)
 	if asJSON {
-		_ = printJSON(stdout, result{runtimes: []runtimeResult{{status: status}}, err: &readiness.Error{Status: status}}) // stderr has it too
+		_ = printResult(stdout, false, []wait.Outcome{{Status: status}}, &wait.Failure{Status: status}) // stderr has it too
 	}
 	return exitUsage
 }
 
 // printFailures names each endpoint that failed.
-func printFailures(w io.Writer, r result) {
-	if r.err == nil {
+func printFailures(w io.Writer, outcomes []wait.Outcome, failure *wait.Failure) {
+	if failure == nil {
 		return
 	}
 	var lines []string
-	for _, runtime := range r.runtimes {
-		failure := cmp.Or(runtime.failure, &readiness.Error{Status: runtime.status})
-		if !failure.Status.Ready && isInvalid(failure.Status) == isInvalid(r.err.Status) {
-			lines = append(lines, failure.Error())
+	for _, outcome := range outcomes {
+		if outcome.Failure != nil {
+			lines = append(lines, outcome.Failure.Status.Describe(true))
 		}
 	}
-	if r.err.Status.Reason == readiness.ReasonInvalidOption {
+	if failure.Status.Reason == fault.BadOption.Reason() {
 		lines = lines[:1] // it is the same for all
 	}
-	if len(r.runtimes) > 1 && !isInvalid(r.err.Status) {
-		fmt.Fprintf(w, "runtimewait: not ready: %d of %d\n", len(lines), len(r.runtimes))
+	if len(outcomes) > 1 && !failure.Status.IsInvalid() {
+		fmt.Fprintf(w, "runtimewait: not ready: %d of %d\n", len(lines), len(outcomes))
 	}
 	for _, line := range lines {
 		fmt.Fprintln(w, "runtimewait:", line)
 	}
 }
 
-func printFindings(w io.Writer, r result) {
-	for _, runtime := range r.runtimes {
-		if len(runtime.findings) == 0 {
+// printFindings wraps its lines only on a terminal, so that a log can be searched.
+func printFindings(w io.Writer, outcomes []wait.Outcome, startedPod bool, screen terminal) {
+	width := math.MaxInt
+	if screen != nil {
+		width, _ = screen()
+		width = cmp.Or(width, 80)
+	}
+	for _, outcome := range outcomes {
+		if len(outcome.Report.Findings) == 0 {
 			continue
 		}
-		fmt.Fprintf(w, "runtimewait: preflight of %s\n", runtime.status.Endpoint)
-		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-		for _, finding := range runtime.findings {
-			fmt.Fprintf(table, "  %s\t%s\t%s\n", finding.Check, finding.Result, finding.Message)
-			if finding.Hint != "" {
-				fmt.Fprintf(table, "  \t\tfix: %s\n", finding.Hint)
-			}
+		table := fmt.Sprintf("runtimewait: preflight of %s\n%s", outcome.Status.Endpoint, formatFindings(outcome.Report.Findings, width))
+		if !startedPod {
+			table += wrap("  ", "No pod was started. To prove that one can start, add --test-pod.", width)
 		}
-		table.Flush()
+		fmt.Fprint(w, table)
 	}
+}
+
+func formatFindings(findings []preflight.Finding, width int) string {
+	var checkWidth, resultWidth int
+	for _, f := range findings {
+		checkWidth, resultWidth = max(checkWidth, len(f.Check)), max(resultWidth, len(f.Result))
+	}
+	var table string
+	for _, f := range findings {
+		head := fmt.Sprintf("  %-*s  %-*s  ", checkWidth, f.Check, resultWidth, f.Result)
+		if table += wrap(head, f.Message, width); f.Hint != "" {
+			table += wrap(strings.Repeat(" ", len(head)), "fix: "+f.Hint, width)
+		}
+	}
+	return table
+}
+
+// wrap puts words after head, breaks lines only between them, and indents the later lines as far as head reaches.
+// A word that is too long for that, such as a path, gets a line of its own with less indentation.
+func wrap(head, words string, width int) string {
+	var lines strings.Builder
+	line, isFirst := head, true
+	for word := range strings.FieldsSeq(words) {
+		length := utf8.RuneCountInString(word)
+		if !isFirst {
+			line += " "
+		}
+		if utf8.RuneCountInString(line)+length > width {
+			lines.WriteString(strings.TrimRight(line, " ") + "\n")
+			line = strings.Repeat(" ", max(min(len(head), width-length), 0))
+		}
+		line, isFirst = line+word, false
+	}
+	return lines.String() + line + "\n"
 }

@@ -3,60 +3,58 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// progress shows a wait. update may be called from any goroutine.
+// progress shows a wait.
 type progress interface {
-	update(readiness.Status)
+	// update is a [wait.Report].
+	update(index int, status wait.Status) bool
 	finish()
 }
 
-func newProgress(stderr io.Writer, s *settings, runtimes []runtimeResult) progress {
-	if s.quiet {
-		return &changeLog{w: io.Discard}
+func newProgress(s *settings, outcomes []wait.Outcome, stdout, stderr io.Writer, screen terminal) progress {
+	switch {
+	case s.watch && s.json:
+		return jsonLines{newEncoder(stdout)}
+	case s.quiet:
+		return changeLog{w: io.Discard}
+	case screen == nil || s.verbose || s.once || s.watch:
+		return changeLog{w: stderr, verbose: s.verbose, onlyReady: s.once}
 	}
-	file, isFile := stderr.(*os.File)
-	if !isFile || s.verbose || s.once || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" || !enableEscapes(file) {
-		return &changeLog{w: stderr, verbose: s.verbose}
-	}
-	return newLiveRows(file, runtimes, func() (int, int) {
-		width, height, _ := term.GetSize(int(file.Fd())) // zero stands for unknown
-		return width, height
-	})
+	return newLiveRows(stderr, outcomes, screen)
 }
 
 // changeLog prints one line for each change of state.
 type changeLog struct {
-	mu      sync.Mutex
 	w       io.Writer
 	verbose bool
+	// onlyReady is for a single attempt, whose error says the rest.
+	onlyReady bool
 }
 
-func (l *changeLog) update(s readiness.Status) {
+func (l changeLog) update(_ int, s wait.Status) bool {
+	if s.FailedPreflight() || l.onlyReady && !s.Ready && !l.verbose {
+		return true
+	}
 	line := "runtimewait: " + stateLine(s, s.Elapsed)
 	if l.verbose {
 		line += details(s)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	fmt.Fprintln(l.w, line)
+	return true
 }
 
-func (*changeLog) finish() {}
+func (changeLog) finish() {}
 
-func stateLine(s readiness.Status, elapsed time.Duration) string {
+func stateLine(s wait.Status, elapsed time.Duration) string {
 	state := s.Message
 	if s.Ready {
-		state = strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s", s.Runtime, s.Version, strings.TrimSpace(string(s.API)+" "+s.APIVersion))), " ") + ")"
+		state = strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s", s.Runtime, s.Version, strings.TrimSpace(s.API+" "+s.APIVersion))), " ") + ")"
 		if s.Source != "" {
 			state += ", from " + s.Source
 		}
@@ -64,16 +62,22 @@ func stateLine(s readiness.Status, elapsed time.Duration) string {
 			state += "; " + s.Message
 		}
 	}
+	if s.Restarts > 0 {
+		state += fmt.Sprintf(" (restarts seen: %d)", s.Restarts)
+	}
 	return fmt.Sprintf("[%s] %s %s: %s", text.Duration(elapsed), s.Endpoint, s.Reason, state)
 }
 
-func details(s readiness.Status) string {
+func details(s wait.Status) string {
 	parts := []string{fmt.Sprint("attempt ", s.Attempts)}
 	if s.Source != "" && !s.Ready {
 		parts = append(parts, "from "+s.Source)
 	}
 	for _, c := range s.Conditions {
 		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s=%t %s", c.Type, c.Status, c.Reason)))
+	}
+	if s.Missing != nil {
+		parts = append(parts, "missing: "+strings.Join(s.Missing, ", "))
 	}
 	if s.Hint != "" {
 		parts = append(parts, "fix: "+s.Hint)

@@ -21,7 +21,7 @@ func run() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	fmt.Println("A simulated containerd starts: no socket for 500ms, then 500ms of initialising.")
+	fmt.Println("A simulated containerd starts: no socket for 500ms, then 500ms of initializing.")
 	runtime, err := readinesstest.New(readiness.Containerd, readinesstest.Behavior{StartAfter: 500 * time.Millisecond, InitFor: 500 * time.Millisecond})
 	if err != nil {
 		return err

@@ -26,8 +26,9 @@ func NewForeign(network string, dial Func) *Foreign {
 }
 
 // Connect implements [Route].
-func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (net.Conn, []*fault.Error, error) {
-	conn, refusals, _ := inTurn(addresses, func(address string) (net.Conn, *fault.Error) {
+func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) ([]Outcome, error) {
+	timedOut := false
+	outcomes := inTurn(addresses, func(address string) (*Conn, *fault.Error) {
 		conn, err := f.guard.Call(ctx,
 			func() (net.Conn, error) { return f.dial(ctx, f.network, address) },
 			func(late net.Conn) {
@@ -38,16 +39,19 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 		if err == nil && conn == nil {
 			err = errors.New("the dialer returned no connection and no error")
 		}
-		if err != nil {
+		if timedOut = err != nil && ctx.Err() != nil; err != nil {
 			return nil, f.explain(err, address)
 		}
-		return Adopt(conn), nil
+		return &Conn{Conn: Adopt(conn)}, nil
 	})
-	if conn == nil && ctx.Err() != nil {
-		return nil, nil, fault.Newf(fault.Silent, "the caller's dialer did not connect in time")
+	if timedOut {
+		return nil, fault.Newf(fault.Silent, "the caller's dialer did not connect in time")
 	}
-	return conn, refusals, nil
+	return outcomes, nil
 }
+
+// Dialing reports whether a call of the caller's function is outstanding.
+func (f *Foreign) Dialing() bool { return len(f.guard.busy) > 0 }
 
 func (f *Foreign) explain(err error, address string) *fault.Error {
 	refusal := explain(err, f.network, address)
@@ -66,6 +70,3 @@ func (f *Foreign) explain(err error, address string) *fault.Error {
 	}
 	return refusal
 }
-
-// Close implements [Route].
-func (*Foreign) Close() {}

@@ -25,13 +25,13 @@ var ErrTooLarge = errors.New("the reply is larger than the limit (64 KiB of head
 // HTTP sends requests, one at a time, over one connection. Unlike http.Transport it never dials, retries
 // or logs, so a second answer on it proves that the server has not restarted.
 type HTTP struct {
-	net.Conn
+	*Conn
 	budget io.LimitedReader
 	reader *bufio.Reader
 }
 
 // NewHTTP takes conn over.
-func NewHTTP(conn net.Conn) *HTTP {
+func NewHTTP(conn *Conn) *HTTP {
 	h := &HTTP{Conn: conn, budget: io.LimitedReader{R: conn}}
 	h.reader = bufio.NewReader(&h.budget)
 	return h
@@ -46,8 +46,8 @@ func (h *HTTP) CloseOn(ctx context.Context) func() bool {
 func (h *HTTP) Send(request *http.Request) (*http.Response, error) {
 	request.Header.Set("User-Agent", "runtimewait")
 	write := request.Write
-	if proxy := forwardingProxy(h.Conn); proxy != nil {
-		maps.Copy(request.Header, proxy.header)
+	if h.Forwarded() {
+		maps.Copy(request.Header, h.proxyHeader)
 		write = request.WriteProxy
 	}
 	// A server that hangs up early has often said why, so read even if this fails.
@@ -84,14 +84,6 @@ type hijacked struct {
 
 func (c hijacked) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-func forwardingProxy(conn net.Conn) *forwarded {
-	if recorder, ok := conn.(*Recorder); ok {
-		conn = recorder.Conn
-	}
-	proxy, _ := conn.(*forwarded)
-	return proxy
-}
-
 // MessageIn returns the message of a Docker API error, or else the whole body.
 func MessageIn(body []byte) string {
 	var answer struct{ Message string }
@@ -100,6 +92,3 @@ func MessageIn(body []byte) string {
 	}
 	return strings.TrimSpace(string(body))
 }
-
-// IsForwarded reports whether the answers on conn may be a proxy's own.
-func IsForwarded(conn net.Conn) bool { return forwardingProxy(conn) != nil }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +22,9 @@ type Local struct {
 
 	mu      sync.Mutex
 	sockets map[string]*localSocket
+	armedAt time.Time
+	// changed says that the watches may have to move.
+	changed atomic.Bool
 }
 
 // localSocket is what the last connection attempt found at a path.
@@ -36,8 +40,8 @@ func NewLocal(wake func()) *Local {
 }
 
 // Connect implements [Route].
-func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) (net.Conn, []*fault.Error, error) {
-	return inTurn(paths, func(path string) (net.Conn, *fault.Error) {
+func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) ([]Outcome, error) {
+	return inTurn(paths, func(path string) (*Conn, *fault.Error) {
 		if isPipe(path) {
 			return connectPipe(ctx, path)
 		}
@@ -48,11 +52,14 @@ func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) (net.Co
 		}
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 		l.remember(path, file, isRefused(err))
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, explainLocal(err, path)
+		case file == nil: // it could not be looked at
+			return &Conn{Conn: conn}, nil
 		}
-		return newSocketConn(conn, path, file), nil
-	})
+		return &Conn{Conn: conn, Instance: file.ModTime().String(), replaced: func() bool { return hasChanged(path, file) }}, nil
+	}), nil
 }
 
 func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
@@ -60,6 +67,7 @@ func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
 	defer l.mu.Unlock()
 	if l.sockets[path] == nil {
 		l.sockets[path] = &localSocket{}
+		l.changed.Store(true)
 	}
 	l.sockets[path].file, l.sockets[path].refused = file, refused
 }
@@ -68,22 +76,32 @@ func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
 func (l *Local) Watch() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	// Only a mount over a watched directory gives no notice, and the backoff covers that meanwhile.
+	if !l.changed.Swap(false) && time.Since(l.armedAt) < 2*time.Second {
+		return
+	}
+	l.armedAt = time.Now()
 	for path, socket := range l.sockets {
 		if socket.watch == nil {
-			socket.watch = watch.New(path, l.wake)
+			socket.watch = watch.New(path, l.notice)
 		}
 		socket.watch.Arm()
 		if hasChanged(path, socket.file) {
 			socket.file, _ = os.Stat(path) // the next Connect may stop at an earlier socket
-			l.wake()
+			l.notice()
 		} else if socket.refused && socket.file != nil && time.Since(socket.file.ModTime()).Abs() < 50*time.Millisecond {
 			// The file comes with bind, and listen follows with no event.
-			time.AfterFunc(5*time.Millisecond, l.wake)
+			time.AfterFunc(5*time.Millisecond, l.notice)
 		}
 	}
 }
 
-// Close implements [Route].
+func (l *Local) notice() {
+	l.changed.Store(true)
+	l.wake()
+}
+
+// Close ends the watches.
 func (l *Local) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -103,7 +121,7 @@ func hasChanged(path string, before fs.FileInfo) bool {
 	return !os.SameFile(now, before) || !now.ModTime().Equal(before.ModTime())
 }
 
-// explainLocal looks at the file, since the kernel refuses a folder or a file as it does a stale socket.
+// explainLocal looks at the file, since the kernel refuses a directory or a file as it does a stale socket.
 func explainLocal(err error, path string) *fault.Error {
 	file, statErr := os.Stat(path)
 	switch {
@@ -113,7 +131,7 @@ func explainLocal(err error, path string) *fault.Error {
 		parent, _ := nearestExisting(path)
 		return fault.Wrapf(fault.NotASocket, err, "%s is a file, so %s cannot exist", parent, path)
 	case statErr == nil && file.IsDir():
-		return NotASocket(path, "folder")
+		return NotASocket(path, "directory")
 	case statErr == nil && file.Mode()&(fs.ModeSocket|fs.ModeIrregular) == 0:
 		return NotASocket(path, "file")
 	case errors.Is(err, fs.ErrPermission):

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/user"
 	"slices"
@@ -19,7 +18,7 @@ import (
 
 func isPipe(string) bool { return false }
 
-func connectPipe(context.Context, string) (net.Conn, *fault.Error) {
+func connectPipe(context.Context, string) (*Conn, *fault.Error) {
 	return nil, fault.Newf(fault.BadEndpoint, "named pipes exist only on Windows")
 }
 
@@ -46,7 +45,7 @@ func ownerAndCaller(path string) string {
 	}
 	owner := fmt.Sprintf("owner %s:%s, mode %04o", userName(int(stat.Uid)), groupName(int(stat.Gid)), info.Mode().Perm())
 	if visible != path {
-		owner = "the folder " + visible + " has " + owner
+		owner = "the directory " + visible + " has " + owner
 	}
 	return owner + "; " + caller
 }

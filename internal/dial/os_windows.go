@@ -3,7 +3,6 @@ package dial
 import (
 	"context"
 	"errors"
-	"net"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -16,11 +15,11 @@ import (
 
 func isPipe(path string) bool { return strings.HasPrefix(path, "//./pipe/") }
 
-func connectPipe(ctx context.Context, path string) (net.Conn, *fault.Error) {
+func connectPipe(ctx context.Context, path string) (*Conn, *fault.Error) {
 	conn, err := winio.DialPipeContext(ctx, filepath.FromSlash(path))
 	switch {
 	case err == nil:
-		return conn, nil
+		return &Conn{Conn: conn}, nil
 	case ctx.Err() != nil: // winio waits only while every instance of the pipe is busy
 		return nil, Busy(path)
 	}

@@ -35,13 +35,13 @@ func ProxyFor(address string, secure bool) (*url.URL, error) {
 // ProxyName names a proxy without its credentials.
 func ProxyName(proxyURL *url.URL) string { return proxyURL.Scheme + "://" + proxyURL.Host }
 
-func connectThrough(ctx context.Context, proxyURL *url.URL, address string, protocol Protocol) (net.Conn, *fault.Error) {
+func connectThrough(ctx context.Context, proxyURL *url.URL, address string, protocol Protocol) (*Conn, *fault.Error) {
 	conn, err := connectToProxy(ctx, proxyURL, address)
 	if err != nil {
-		return nil, fault.Wrapf(fault.ProxyFailed, err, "the proxy failed: %s", text.Quote(fault.Root(err).Error()))
+		return nil, fault.Wrapf(fault.ProxyFailed, err, "the proxy failed: %s", text.Sanitize(fault.Root(err).Error()))
 	}
 	if isSOCKS(proxyURL) {
-		return conn, nil
+		return &Conn{Conn: conn}, nil
 	}
 	header := http.Header{}
 	if user := proxyURL.User; user != nil {
@@ -50,7 +50,7 @@ func connectThrough(ctx context.Context, proxyURL *url.URL, address string, prot
 	}
 	if protocol == HTTP1 {
 		// As the docker CLI does: many proxies allow a tunnel only to port 443.
-		return &forwarded{Conn: conn, header: header}, nil
+		return &Conn{Conn: conn, proxyHeader: header}, nil
 	}
 	return tunnel(ctx, conn, address, header)
 }
@@ -74,23 +74,19 @@ func connectToProxy(ctx context.Context, proxyURL *url.URL, address string) (net
 	return new(net.Dialer).DialContext(ctx, "tcp", proxyAddress)
 }
 
-// forwarded is a connection to a proxy that takes whole requests.
-type forwarded struct {
-	net.Conn
-	header http.Header
-}
-
 // ProxyRefusal returns the fault in a status that a proxy, not a runtime, answered with.
 func ProxyRefusal(code int) *fault.Error {
 	kind := fault.ProxyFailed
 	if code == http.StatusForbidden || code == http.StatusProxyAuthRequired {
 		kind = fault.ProxyForbidden
 	}
-	return fault.Newf(kind, "the proxy answered %d %s", code, http.StatusText(code))
+	refusal := fault.Newf(kind, "the proxy answered %d %s", code, http.StatusText(code))
+	refusal.HTTPStatus = code
+	return refusal
 }
 
-func tunnel(ctx context.Context, conn net.Conn, address string, header http.Header) (net.Conn, *fault.Error) {
-	client := NewHTTP(conn)
+func tunnel(ctx context.Context, conn net.Conn, address string, header http.Header) (*Conn, *fault.Error) {
+	client := NewHTTP(&Conn{Conn: conn})
 	defer client.CloseOn(ctx)()
 	response, err := client.Send(&http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: header})
 	if err != nil {
@@ -101,5 +97,5 @@ func tunnel(ctx context.Context, conn net.Conn, address string, header http.Head
 		conn.Close()
 		return nil, ProxyRefusal(response.StatusCode)
 	}
-	return client.Hijack(), nil
+	return &Conn{Conn: client.Hijack()}, nil
 }

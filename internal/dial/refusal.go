@@ -30,7 +30,7 @@ func Forbidden(path, ownerAndCaller string) *fault.Error {
 	return fault.Wrapf(fault.SocketForbidden, fs.ErrPermission, "permission denied on %s", path)
 }
 
-// NotASocket is the fault for a folder or a file at a socket's path.
+// NotASocket is the fault for a directory or a file at a socket's path.
 func NotASocket(path, what string) *fault.Error {
 	return fault.Newf(fault.NotASocket, "%s is a %s, not a socket", path, what)
 }
@@ -61,7 +61,7 @@ func explain(err error, network, address string) *fault.Error {
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return fault.Newf(fault.Unreachable, "connecting to %s timed out", address)
 	case errors.As(err, &dns):
-		return fault.Wrapf(fault.Unreachable, err, "cannot resolve %s: %s", dns.Name, text.Quote(dns.Err))
+		return fault.Wrapf(fault.Unreachable, err, "cannot resolve %s: %s", dns.Name, text.Sanitize(dns.Err))
 	case network == "tcp" && isRefused(err):
 		return fault.Wrapf(fault.PortRefused, err, "%s refused the connection", address)
 	case network == "tcp":
@@ -74,7 +74,7 @@ func explain(err error, network, address string) *fault.Error {
 	case errors.Is(err, syscall.EAGAIN):
 		return Busy(address)
 	}
-	return fault.Wrapf(fault.Unreachable, err, "cannot connect to %s: %s", address, text.Quote(err.Error()))
+	return fault.Wrapf(fault.Unreachable, err, "cannot connect to %s: %s", address, text.Sanitize(err.Error()))
 }
 
 func causedBy(cause error, f *fault.Error) *fault.Error {

@@ -3,7 +3,7 @@ package dial
 
 import (
 	"context"
-	"net"
+	"errors"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
@@ -18,33 +18,43 @@ const (
 	Stream                 // HTTP/1 that may turn into a raw stream
 )
 
+// ErrTimedOut is the cause of a context that ended because its attempt ran out of time, and not because the caller lost interest.
+var ErrTimedOut = errors.New("the attempt timed out")
+
+// Outcome is what connecting to one address gave: a connection or a refusal.
+type Outcome struct {
+	Address string
+	Conn    *Conn
+	Refusal *fault.Error
+}
+
 // Route is a way to the sockets of one machine.
 type Route interface {
-	// Connect connects to the first of addresses that accepts. It returns a refusal for each address
-	// before that one, or for all of them and no connection. An error means that the machine was not reached.
-	Connect(ctx context.Context, addresses []string, protocol Protocol) (net.Conn, []*fault.Error, error)
-	// Close frees what the route holds between connections.
-	Close()
+	// Connect tries addresses in order until one accepts, and returns an outcome for each that it tried.
+	// An error means that the machine was not reached.
+	Connect(ctx context.Context, addresses []string, protocol Protocol) ([]Outcome, error)
 }
 
 // One connects to a single address.
-func One(ctx context.Context, route Route, address string, protocol Protocol) (net.Conn, error) {
-	conn, refusals, err := route.Connect(ctx, []string{address}, protocol)
-	if err == nil && conn == nil {
-		return nil, refusals[0]
+func One(ctx context.Context, route Route, address string, protocol Protocol) (*Conn, error) {
+	outcomes, err := route.Connect(ctx, []string{address}, protocol)
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	if refusal := outcomes[0].Refusal; refusal != nil {
+		return nil, refusal
+	}
+	return outcomes[0].Conn, nil
 }
 
 // inTurn is Connect for a route that tries one address at a time.
-func inTurn(addresses []string, connect func(address string) (net.Conn, *fault.Error)) (net.Conn, []*fault.Error, error) {
-	var refusals []*fault.Error
+func inTurn(addresses []string, connect func(address string) (*Conn, *fault.Error)) []Outcome {
+	outcomes := make([]Outcome, 0, len(addresses))
 	for _, address := range addresses {
 		conn, refusal := connect(address)
-		if refusal == nil {
-			return conn, refusals, nil
+		if outcomes = append(outcomes, Outcome{address, conn, refusal}); refusal == nil {
+			break
 		}
-		refusals = append(refusals, refusal)
 	}
-	return nil, refusals, nil
+	return outcomes
 }

@@ -16,8 +16,8 @@ type TCP struct {
 }
 
 // Connect implements [Route].
-func (t *TCP) Connect(ctx context.Context, addresses []string, protocol Protocol) (net.Conn, []*fault.Error, error) {
-	return inTurn(addresses, func(address string) (net.Conn, *fault.Error) {
+func (t *TCP) Connect(ctx context.Context, addresses []string, protocol Protocol) ([]Outcome, error) {
+	return inTurn(addresses, func(address string) (*Conn, *fault.Error) {
 		if t.TLS == nil {
 			return t.connect(ctx, address, protocol)
 		}
@@ -30,10 +30,10 @@ func (t *TCP) Connect(ctx context.Context, addresses []string, protocol Protocol
 			return nil, failure
 		}
 		return config.handshake(ctx, conn)
-	})
+	}), nil
 }
 
-func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (net.Conn, *fault.Error) {
+func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (*Conn, *fault.Error) {
 	switch {
 	case t.Via != nil:
 		conn, err := One(ctx, t.Via, address, protocol)
@@ -48,10 +48,10 @@ func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (n
 	if err != nil {
 		return nil, explain(err, "tcp", address)
 	}
-	return conn, nil
+	return &Conn{Conn: conn}, nil
 }
 
-// SpeaksTLS reports whether a server that hangs up on plain requests answers a TLS greeting.
+// SpeaksTLS reports whether a server that hangs up on plain requests answers a TLS handshake.
 func (t *TCP) SpeaksTLS(ctx context.Context, address string) bool {
 	secure := TCP{TLS: &TLS{}, Proxy: t.Proxy, Via: t.Via}
 	conn, err := One(ctx, &secure, address, GRPC)
@@ -60,6 +60,3 @@ func (t *TCP) SpeaksTLS(ctx context.Context, address string) bool {
 	}
 	return err == nil || fault.Is(err, fault.TLSUntrusted) || fault.Is(err, fault.TLSWrongName) || fault.Is(err, fault.TLSClientRejected)
 }
-
-// Close implements [Route].
-func (*TCP) Close() {}

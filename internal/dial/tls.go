@@ -82,7 +82,7 @@ func (t *TLS) loadPair() (tls.Certificate, *fault.Error) {
 	}
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
-		return pair, fault.Wrapf(fault.TLSFiles, err, "%s and %s are not a usable pair: %s", t.Cert, t.Key, text.Quote(err.Error()))
+		return pair, fault.Wrapf(fault.TLSFiles, err, "%s and %s are not a usable pair: %s", t.Cert, t.Key, text.Sanitize(err.Error()))
 	}
 	return pair, nil
 }
@@ -102,19 +102,16 @@ func readPEM(path string) ([]byte, *fault.Error) {
 	return data, nil
 }
 
-type secureConn struct {
-	*tls.Conn
-	config *tlsConfig
-}
+type secureConn struct{ *tls.Conn }
 
-// Close skips TLS's farewell, which can block for 5 s on a peer that does not read.
-func (c *secureConn) Close() error { return c.NetConn().Close() }
+// Close skips TLS's close_notify, which can block for 5 s on a peer that does not read.
+func (c secureConn) Close() error { return c.NetConn().Close() }
 
-func (c *tlsConfig) handshake(ctx context.Context, conn net.Conn) (net.Conn, *fault.Error) {
+func (c *tlsConfig) handshake(ctx context.Context, conn net.Conn) (*Conn, *fault.Error) {
 	secure := tls.Client(conn, c.Config)
 	err := secure.HandshakeContext(ctx)
 	if err == nil {
-		return &secureConn{secure, c}, nil
+		return &Conn{Conn: secureConn{secure}, tls: c}, nil
 	}
 	conn.Close()
 	if rejection := c.rejection(err); rejection != nil {
@@ -130,7 +127,7 @@ func (c *tlsConfig) handshake(ctx context.Context, conn net.Conn) (net.Conn, *fa
 	case errors.As(err, &network), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.ErrClosedPipe):
 		return nil, fault.Wrapf(fault.HungUp, err, "the server closed the connection during the TLS handshake")
 	}
-	return nil, fault.Wrapf(fault.TLSUntrusted, err, "the TLS handshake failed: %s", text.Quote(err.Error()))
+	return nil, fault.Wrapf(fault.TLSUntrusted, err, "the TLS handshake failed: %s", text.Sanitize(err.Error()))
 }
 
 // rejection returns the fault if err is one side refusing the other's certificate.
@@ -142,7 +139,7 @@ func (c *tlsConfig) rejection(err error) *fault.Error {
 	case errors.As(err, &wrongName):
 		return fault.Wrapf(fault.TLSWrongName, err, "the server's certificate is for %s, not for %s", namesIn(wrongName.Certificate), wrongName.Host)
 	case errors.As(err, &unverified):
-		return fault.Wrapf(fault.TLSUntrusted, err, "the server's certificate is not trusted: %s", text.Quote(unverified.Err.Error()))
+		return fault.Wrapf(fault.TLSUntrusted, err, "the server's certificate is not trusted: %s", text.Sanitize(unverified.Err.Error()))
 	case !errors.As(err, &alert) || alert.Op != "remote error":
 		return nil
 	case c.missingCert != nil:
@@ -159,5 +156,5 @@ func namesIn(cert *x509.Certificate) string {
 	if len(names) == 0 {
 		return "no name (it has no subjectAltName)"
 	}
-	return text.Quote(strings.Join(names, ", "))
+	return text.Sanitize(strings.Join(names, ", "))
 }

@@ -48,7 +48,7 @@ func runtimeEndpoint(data []byte) (value string, line int, err error) {
 		if !strings.HasPrefix(problem, "line ") {
 			problem = "line 1: " + problem // the parser numbers every line but the first
 		}
-		return "", 0, errors.New(text.Quote(problem))
+		return "", 0, errors.New(text.Sanitize(problem))
 	}
 	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 		return "", 0, nil

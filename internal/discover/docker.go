@@ -18,7 +18,7 @@ import (
 func fromDockerHost() (*Setting, error) {
 	setting, err := fromVariable("DOCKER_HOST", parseDockerHost)
 	if setting != nil {
-		setting.TLS = DockerTLS(setting.Endpoint.Scheme)
+		setting.TLS, setting.ForDockerCLI = DockerTLS(setting.Endpoint.Scheme), true
 	}
 	return setting, err
 }
@@ -64,6 +64,9 @@ func DockerTLS(scheme endpoint.Scheme) *dial.TLS {
 	return nil
 }
 
+// DockerAPIVersion returns the API version that DOCKER_API_VERSION forces on Docker's clients, or "".
+func DockerAPIVersion() string { return getenv("DOCKER_API_VERSION") }
+
 // DindCertPath returns where docker:dind puts a client's TLS files, or "" if DOCKER_TLS_CERTDIR is not set.
 func DindCertPath() string {
 	if dir := getenv("DOCKER_TLS_CERTDIR"); dir != "" {
@@ -73,19 +76,42 @@ func DindCertPath() string {
 }
 
 func dockerConfigDir() string {
-	home, _ := os.UserHomeDir() // with no home, the docker CLI too looks in the working folder
+	home, _ := os.UserHomeDir() // with no home, the docker CLI too looks in the working directory
 	return cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
+}
+
+func dockerConfigPath() string { return filepath.Join(dockerConfigDir(), "config.json") }
+
+func currentContext() (string, error) {
+	config, err := readJSON[struct{ CurrentContext string }](dockerConfigPath())
+	return config.CurrentContext, err
+}
+
+// IgnoredDockerConfig returns why Docker's config.json was passed over, as the docker CLI does, or nil.
+func IgnoredDockerConfig() error {
+	if _, err := currentContext(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// parsePodmanHost takes the spellings that Podman does: unix://run/x.sock for /run/x.sock, and the query ?secure=True.
+func parsePodmanHost(value string) (endpoint.Endpoint, error) {
+	if address, query, _ := strings.Cut(value, "?"); strings.HasPrefix(query, "secure=") {
+		value = address
+	}
+	parsed, err := endpoint.Parse(value)
+	if path, isSocket := strings.CutPrefix(value, "unix://"); err != nil && isSocket {
+		return endpoint.Parse("unix:///" + path)
+	}
+	return parsed, err
 }
 
 func fromDockerContext() (*Setting, error) {
 	name, namedBy := getenv("DOCKER_CONTEXT"), "DOCKER_CONTEXT"
 	if name == "" {
-		namedBy = filepath.Join(dockerConfigDir(), "config.json")
-		config, err := readJSON[struct{ CurrentContext string }](namedBy)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		name = config.CurrentContext
+		namedBy = dockerConfigPath()
+		name, _ = currentContext() // see IgnoredDockerConfig
 	}
 	if name == "" || name == "default" {
 		return nil, nil
@@ -105,6 +131,7 @@ func fromDockerContext() (*Setting, error) {
 	if setting == nil {
 		return nil, cmp.Or(err, fmt.Errorf("%s has no Docker host in %s", source, metaPath))
 	}
+	setting.ForDockerCLI = true
 	setting.TLS = contextTLS(filepath.Join(dockerConfigDir(), "contexts", "tls", id, "docker"), docker.SkipTLSVerify)
 	return setting, nil
 }

@@ -5,58 +5,29 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// readJSON decodes a config file. Its errors quote nothing, since config.json holds passwords.
+// readJSON decodes one of Docker's files as the docker CLI does: a byte order mark or a comment is an error,
+// and what was decoded before an error is kept. Its errors quote nothing, since config.json holds passwords.
 func readJSON[T any](path string) (T, error) {
 	var value T
-	data, err := text.ReadFile(path)
+	data, err := text.ReadBytes(path)
 	if err != nil {
 		return value, err
-	}
-	blankComments(data)
-	if len(bytes.TrimSpace(data)) == 0 {
-		return value, nil
 	}
 	lineAt := func(offset int64) int { return 1 + bytes.Count(data[:max(offset-1, 0)], []byte("\n")) }
 	var syntax *json.SyntaxError
 	var wrongType *json.UnmarshalTypeError
-	switch err = json.Unmarshal(data, &value); {
+	switch err = json.NewDecoder(bytes.NewReader(data)).Decode(&value); {
+	case err == nil, errors.Is(err, io.EOF):
+		return value, nil
 	case errors.As(err, &syntax):
-		err = fmt.Errorf("%s: line %d: not valid JSON", path, lineAt(syntax.Offset))
+		return value, fmt.Errorf("%s: line %d: not valid JSON", path, lineAt(syntax.Offset))
 	case errors.As(err, &wrongType):
-		err = fmt.Errorf("%s: line %d: a value has the wrong type", path, lineAt(wrongType.Offset))
+		return value, fmt.Errorf("%s: line %d: a value has the wrong type", path, lineAt(wrongType.Offset))
 	}
-	return value, err
-}
-
-// blankComments overwrites //, # and /* */ comments with spaces, which keeps the line numbers.
-func blankComments(data []byte) {
-	for i, inString := 0, false; i < len(data); i++ {
-		var end []byte
-		switch rest := data[i:]; {
-		case inString && rest[0] == '\\':
-			i++
-		case rest[0] == '"':
-			inString = !inString
-		case inString:
-		case rest[0] == '#', bytes.HasPrefix(rest, []byte("//")):
-			end = []byte("\n")
-		case bytes.HasPrefix(rest, []byte("/*")):
-			end = []byte("*/")
-		}
-		if end == nil {
-			continue
-		}
-		_, after, _ := bytes.Cut(data[i+1:], end)
-		stop := len(data) - len(after)
-		for ; i < stop; i++ {
-			if data[i] != '\n' {
-				data[i] = ' '
-			}
-		}
-		i--
-	}
+	return value, fmt.Errorf("%s: the JSON is incomplete", path)
 }

@@ -27,6 +27,8 @@ type Setting struct {
 	Source   string
 	API      string
 	TLS      *dial.TLS // nil for none
+	// ForDockerCLI is set for DOCKER_HOST and a Docker context, whose ssh:// is the docker CLI's.
+	ForDockerCLI bool
 }
 
 // FromSettings returns the first setting that is present and fits api, or nil. An empty api takes all.
@@ -40,7 +42,7 @@ func FromSettings(api string) (*Setting, error) {
 		{Containerd, func() (*Setting, error) { return fromVariable("CONTAINERD_ADDRESS", endpoint.Parse) }},
 		{Docker, fromDockerHost},
 		{Docker, fromDockerContext},
-		{Docker, func() (*Setting, error) { return fromVariable("CONTAINER_HOST", endpoint.Parse) }},
+		{Docker, func() (*Setting, error) { return fromVariable("CONTAINER_HOST", parsePodmanHost) }},
 	} {
 		if api != "" && api != source.api {
 			continue
@@ -69,7 +71,7 @@ func newSetting(source, value string, parse parser) (*Setting, error) {
 	}
 	parsed, err := parse(value)
 	if err != nil {
-		return nil, fmt.Errorf("%s is %q: %w", source, text.Quote(endpoint.Redact(value)), err)
+		return nil, fmt.Errorf("%s is %q: %w", source, text.Sanitize(endpoint.Redact(value)), err)
 	}
 	if parsed.Scheme == endpoint.Auto || parsed.Scheme == endpoint.Container {
 		return nil, fmt.Errorf("%s is %q, but a setting must name a socket or a host", source, parsed)

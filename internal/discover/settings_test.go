@@ -1,8 +1,6 @@
 package discover
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,10 +57,50 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	}
 }
 
-func TestJSONAsPeopleSaveIt(t *testing.T) {
-	path := write(t, "\ufeff// mine\r\n{ /* a\r\nb */ \"auths\": {}, # old\r\n\"currentContext\": \"a//b#\\\"\"}\r\n")
-	if got, err := readJSON[struct{ CurrentContext string }](path); err != nil || got.CurrentContext != `a//b#"` {
-		t.Errorf("got %+v, %v", got, err)
+// Each was tried on the docker CLI 20.10 and 28.
+func TestConfigJSONAsTheDockerCLIReadsIt(t *testing.T) {
+	for content, want := range map[string]struct {
+		context string
+		ignored bool
+	}{
+		"{\r\n\"currentContext\": \"x\"\r\n}\r\n": {"x", false},
+		`{"currentContext": "x"} and more`:        {"x", false},
+		"":                                        {"", false},
+		"\ufeff" + `{"currentContext": "x"}`:      {"", true},
+		"// mine\n" + `{"currentContext": "x"}`:   {"", true},
+		`{"currentContext": "x"`:                  {"", true},
+	} {
+		dir := t.TempDir()
+		t.Setenv("DOCKER_CONFIG", dir)
+		if err := os.Rename(write(t, content), filepath.Join(dir, "config.json")); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := currentContext(); got != want.context || (IgnoredDockerConfig() != nil) != want.ignored {
+			t.Errorf("%q gives the context %q and %v", content, got, IgnoredDockerConfig())
+		}
+	}
+}
+
+func TestContainerHostAsPodmanReadsIt(t *testing.T) {
+	for value, want := range map[string]string{
+		"unix://run/podman/podman.sock":                      "unix:///run/podman/podman.sock",
+		"ssh://core@h:22/run/podman/podman.sock?secure=True": "ssh://core@h:22/run/podman/podman.sock",
+	} {
+		t.Setenv("CONTAINER_HOST", value)
+		if got, err := fromVariable("CONTAINER_HOST", parsePodmanHost); err != nil || got.Endpoint.String() != want {
+			t.Errorf("%q gives %+v, %v", value, got, err)
+		}
+	}
+}
+
+func TestANodesCrictlConfigGoesFirst(t *testing.T) {
+	for _, content := range crictlConfigs {
+		if first := NodeSockets(CRI, []byte(content))[0].Path; first != "/run/x.sock" {
+			t.Errorf("%q puts %s first", content, first)
+		}
+		if first := NodeSockets(Docker, []byte(content))[0].Path; first != "/var/run/docker.sock" {
+			t.Errorf("for Docker, %q puts %s first", content, first)
+		}
 	}
 }
 
@@ -81,18 +119,6 @@ func FuzzCrictlConfig(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if value, line, err := runtimeEndpoint(data); err != nil && !strings.HasPrefix(err.Error(), "line ") || value != "" && line < 1 {
 			t.Errorf("got %q on line %d, %v", value, line, err)
-		}
-	})
-}
-
-func FuzzBlankComments(f *testing.F) {
-	f.Add([]byte(`{"a": "//\"#"}`))
-	f.Add([]byte("/* a\n*/ {} # b\n"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		blanked := bytes.Clone(data)
-		blankComments(blanked)
-		if json.Valid(data) && !bytes.Equal(data, blanked) || bytes.Count(data, []byte("\n")) != bytes.Count(blanked, []byte("\n")) {
-			t.Errorf("got %q", blanked)
 		}
 	})
 }

@@ -17,7 +17,7 @@ const WellKnown = "well-known sockets"
 // Socket is a place where a runtime may listen.
 type Socket struct {
 	endpoint.Endpoint
-	// APIs are those that its usual owner serves. They order the questions and decide nothing.
+	// APIs are those that its usual owner serves. They only decide which protocol is tried first.
 	APIs []string
 }
 
@@ -82,7 +82,26 @@ func LocalSockets(api string) []Socket {
 }
 
 // NodeSockets is [LocalSockets] for another Linux machine, of whose users nothing is known.
-func NodeSockets(api string) []Socket { return serving(api, systemSockets("")) }
+// The socket that its crictl.yaml names goes first, if that file has been read and is valid.
+func NodeSockets(api string, crictlYAML []byte) []Socket {
+	sockets := systemSockets("")
+	value, _, _ := runtimeEndpoint(crictlYAML)
+	named, err := endpoint.Parse(value)
+	if err == nil && named.Scheme == endpoint.Unix && !named.IsRelative() && (api == "" || api == CRI) {
+		sockets = slices.DeleteFunc(sockets, func(s Socket) bool { return s.Endpoint == named })
+		sockets = slices.Insert(sockets, 0, Socket{named, servesCRI})
+	}
+	return serving(api, sockets)
+}
+
+// Addresses returns the address of each socket.
+func Addresses(sockets []Socket) []string {
+	addresses := make([]string, len(sockets))
+	for i, s := range sockets {
+		addresses[i] = s.Address()
+	}
+	return addresses
+}
 
 func serving(api string, sockets []Socket) []Socket {
 	return slices.DeleteFunc(sockets, func(s Socket) bool { return api != "" && !slices.Contains(s.APIs, api) })

@@ -64,7 +64,7 @@ func MayUseTLS(spelled string) bool {
 	return err != nil || e.IsTCP() || e.Scheme == Auto || e.Scheme == Container
 }
 
-// IsRelative reports whether e is a socket below or above the working folder.
+// IsRelative reports whether e is a socket below or above the working directory.
 func (e Endpoint) IsRelative() bool { return isRelative(e.Path) }
 
 // Address is what a dialer is given: host and port, or the socket's path.

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -20,13 +21,20 @@ func Parse(spelled string) (Endpoint, error) {
 		return Endpoint{}, fmt.Errorf("it is %d bytes long, and the limit is %d", len(spelled), MaxLength)
 	}
 	e, err := parse(Trim(spelled))
-	if err != nil && Redact(spelled) != spelled {
+	if err != nil && redactQuery(spelled) != spelled {
+		_, err = parse(Trim(redactQuery(spelled))) // the error might quote the query
+		err = cmp.Or(err, errQuery)
+	}
+	if err != nil && redactPassword(spelled) != spelled {
 		err = errPassword // any other error might quote a part of it
 	}
 	return e, err
 }
 
-var errPassword = errors.New("only ssh:// takes a user, and no endpoint takes a password; use a key or a client certificate")
+var (
+	errPassword = errors.New("only ssh:// takes a user, and no endpoint takes a password; use a key or a client certificate")
+	errQuery    = errors.New("the only option is ?sudo, after an ssh:// endpoint; write %3F for a question mark in a path")
+)
 
 func parse(s string) (Endpoint, error) {
 	scheme, rest, hasColon := strings.Cut(s, ":")
@@ -58,8 +66,17 @@ func Trim(s string) string {
 	return s
 }
 
-// Redact hides the password in an endpoint that did not parse, so that it can be shown.
-func Redact(s string) string {
+// Redact hides the password and the query of an endpoint that did not parse, so that it can be shown.
+func Redact(s string) string { return redactQuery(redactPassword(s)) }
+
+func redactQuery(s string) string {
+	if address, query, _ := strings.Cut(s, "?"); query != "" && query != "sudo" {
+		return address + "?xxxxx"
+	}
+	return s
+}
+
+func redactPassword(s string) string {
 	start := 0
 	if i := strings.Index(s, "://"); i >= 0 {
 		start = i + len("://")
@@ -127,7 +144,7 @@ func parseHost(scheme Scheme, s string) (Endpoint, error) {
 	s, query, hasQuery := strings.Cut(s, "?")
 	e.Sudo = scheme == SSH && (query == "sudo" || query == "sudo=true" || query == "sudo=1")
 	if hasQuery && !e.Sudo {
-		return Endpoint{}, errors.New("the only option is ?sudo, after an ssh:// endpoint; write %3F for a question mark in a path")
+		return Endpoint{}, errQuery
 	}
 	authority, path, _ := strings.Cut(s, "/")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {

@@ -5,14 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
@@ -23,117 +25,157 @@ const (
 	longestBoot = 30 * time.Second
 )
 
-// boot keeps commands out of a node until systemd has arranged its cgroups: a process that
-// joins before then can break the node's cgroup v2 hierarchy for good.
-type boot struct {
-	over         bool
-	stopFollower context.CancelFunc // set once the node is known to run systemd
+// logTail bounds what the engine reads of a log. Given only a start time, it would read the whole file to find it.
+const logTail = "2000"
+
+// bootGate keeps commands out of one run of a container until its init has arranged its cgroups:
+// a process that joins before then can break the node's cgroup v2 hierarchy for good.
+type bootGate struct {
+	engine    *Engine
+	run       Run
+	container container.InspectResponse
+	started   time.Time
+	wake      func()
+
+	init           *initSystem // nil until it is known
+	cancelFollower context.CancelFunc
+
+	mu        sync.Mutex
+	booted    bool
+	lastLine  time.Time
+	following bool
 }
 
-// Close stops following the container's log.
-func (c *Container) Close() {
-	if c.stopFollower != nil {
-		c.stopFollower()
-	}
+// initSystem is how a kind of node shows that it has booted.
+type initSystem struct {
+	booting  string
+	endsBoot func(line string) bool // nil if it need only be running
 }
 
-func (c *Container) checkBoot(ctx context.Context, now time.Time) error {
-	if !c.over {
+var (
+	systemd = &initSystem{"systemd in the container is still booting", endsSystemdBoot}
+	// k3d's entrypoint arranges the cgroups before anything prints.
+	k3d   = &initSystem{"the k3d node is still booting", func(line string) bool { return line != "" }}
+	plain = &initSystem{}
+)
+
+// endsSystemdBoot matches the two lines that kind waits for. Colors may come between the words.
+func endsSystemdBoot(line string) bool {
+	_, target, _ := strings.Cut(line, "Reached target ")
+	return strings.Contains(strings.ToLower(target), "multi-user") || strings.Contains(line, "detected cgroup v1")
+}
+
+func newBootGate(engine *Engine, run Run, found container.InspectResponse, wake func()) *bootGate {
+	started, _ := time.Parse(time.RFC3339Nano, run.StartedAt) // without it, the container counts as old
+	return &bootGate{engine: engine, run: run, container: found, started: started, wake: wake}
+}
+
+// check returns nil once the boot is over.
+func (g *bootGate) check(ctx context.Context, now time.Time) error {
+	g.mu.Lock()
+	open, following := g.booted || now.Sub(g.started) >= longestBoot, g.following
+	g.mu.Unlock()
+	if !open && g.init == nil {
 		var err error
-		if c.over, err = c.hasBooted(ctx, now); err != nil {
+		if g.init, err = g.detectInit(ctx); err != nil {
 			return err
 		}
 	}
-	if c.over {
-		c.Close()
+	if open = open || g.init == plain; !open && !following {
+		// A refusal only means that the log driver cannot be read.
+		if err := g.scanLog(ctx, false); err != nil && statusOf(err) == 0 {
+			return err
+		}
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.booted = open || g.booted || now.Sub(g.started) >= quietBoot && now.Sub(g.lastLine) >= quietBoot; g.booted {
+		g.stopFollowing()
 		return nil
 	}
-	if c.stopFollower == nil {
-		c.follow(ctx)
+	if g.cancelFollower == nil && g.wake != nil {
+		g.follow(ctx)
 	}
-	return fault.Newf(fault.ContainerStarting, "systemd in the container is still booting")
+	return fault.Newf(fault.ContainerStarting, "%s", g.init.booting)
 }
 
-func (c *Container) hasBooted(ctx context.Context, now time.Time) (bool, error) {
-	started := c.run.State.StartedAt
-	if now.Sub(started) >= longestBoot {
-		return true, nil
+func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
+	config, command := g.container.Config, append([]string{g.container.Path}, g.container.Args...)
+	startsSystemd := slices.ContainsFunc(strings.Fields(strings.Join(command, " ")), func(word string) bool { return path.Base(word) == "systemd" })
+	switch {
+	case config.Labels["k3d.role"] != "":
+		return k3d, nil
+	case startsSystemd, config.Labels["io.x-k8s.kind.role"] != "", strings.HasSuffix(config.StopSignal, "RTMIN+3"), config.StopSignal == "37":
+		return systemd, nil
 	}
-	if c.stopFollower == nil {
-		if systemd, err := c.runsSystemd(ctx); err != nil || !systemd {
-			return err == nil, err
+	// /sbin/init may be another init, as on Talos. An entrypoint may start systemd without saying so, which takes a tmpfs on /run.
+	maybeSystemd := strings.Contains(strings.Join(command, " "), "sbin/init")
+	if host := g.container.HostConfig; host != nil && !maybeSystemd {
+		_, maybeSystemd = host.Tmpfs["/run"]
+	}
+	if !maybeSystemd {
+		return plain, nil
+	}
+	for _, binary := range []string{"/lib/systemd/systemd", "/usr/lib/systemd/systemd"} {
+		_, err := g.engine.do(ctx, func(docker *client.Client) error {
+			_, err := docker.ContainerStatPath(ctx, g.run.ID, client.ContainerStatPathOptions{Path: binary})
+			return err
+		})
+		if err != nil && ctx.Err() != nil {
+			return nil, err
+		}
+		if !hasStatus(err, http.StatusNotFound) {
+			return systemd, nil
 		}
 	}
-	found, lastLine, err := c.Engine.scanLog(ctx, c.run, "timestamps=1")
-	if refused := (statusError{}); err != nil && !errors.As(err, &refused) {
-		return false, err // a refusal only means that the log driver cannot be read
-	}
-	return found || now.Sub(started) >= quietBoot && now.Sub(lastLine) >= quietBoot, nil
+	return plain, nil
 }
 
-func (c *Container) runsSystemd(ctx context.Context) (bool, error) {
-	startsInit := slices.ContainsFunc(append([]string{c.run.Path}, c.run.Args...), func(arg string) bool {
-		return strings.Contains(arg, "sbin/init") || slices.ContainsFunc(strings.Fields(arg), func(word string) bool { return path.Base(word) == "systemd" })
-	})
-	if signal := c.run.Config.StopSignal; startsInit || c.run.Config.Labels["io.x-k8s.kind.role"] != "" ||
-		strings.HasSuffix(signal, "RTMIN+3") || signal == "37" {
-		return true, nil
-	}
-	// An entrypoint may start systemd without saying so. That takes a tmpfs on /run, and systemd in the image.
-	if _, ok := c.run.HostConfig.Tmpfs["/run"]; !ok {
-		return false, nil
-	}
-	r, err := c.Engine.send(ctx, http.MethodHead, c.run.path("/archive?path=/lib/systemd/systemd"), nil, false)
-	if err == nil {
-		r.Close()
-	}
-	if err != nil && ctx.Err() != nil {
-		return false, err
-	}
-	return !hasStatus(err, http.StatusNotFound), nil
-}
-
-// follow wakes the wait when the boot ends. Nothing depends on it: each attempt reads the log too.
-func (c *Container) follow(ctx context.Context) {
-	ctx, c.stopFollower = context.WithCancel(context.WithoutCancel(ctx))
-	if c.Wake == nil {
-		return
-	}
-	go func(run inspection) {
-		if found, _, _ := c.Engine.scanLog(ctx, run, "follow=1"); found {
-			c.Wake()
+// follow wakes the wait when the boot ends. If the stream fails, each attempt reads the log itself.
+func (g *bootGate) follow(ctx context.Context) {
+	ctx, g.cancelFollower = context.WithCancel(context.WithoutCancel(ctx))
+	g.following = true
+	go func() {
+		_ = g.scanLog(ctx, true)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.following = false; g.booted && ctx.Err() == nil {
+			g.wake()
 		}
-	}(c.run)
+	}()
 }
 
-// scanLog looks for the end of the boot in the log of the container's latest start.
-func (e Engine) scanLog(ctx context.Context, of inspection, query string) (found bool, lastLine time.Time, err error) {
-	started := of.State.StartedAt
-	log, err := e.openLog(ctx, of, fmt.Sprintf("%s&since=%d.%09d", query, started.Unix(), started.Nanosecond()))
+func (g *bootGate) stopFollowing() {
+	if g.cancelFollower != nil {
+		g.cancelFollower()
+	}
+}
+
+// scanLog looks for the end of the boot in the log of this run. It keeps one line at a time, so the log may have any size.
+func (g *bootGate) scanLog(ctx context.Context, follow bool) error {
+	since := fmt.Sprintf("%d.%09d", g.started.Unix(), g.started.Nanosecond())
+	log, err := g.engine.openLog(ctx, g.container, client.ContainerLogsOptions{Since: since, Tail: logTail, Timestamps: true, Follow: follow})
 	if err != nil {
-		return false, lastLine, err
+		return err
 	}
 	defer log.Close()
-	for lines := bufio.NewReader(io.LimitReader(log, dial.MaxReply)); ; {
-		line, err := lines.ReadString('\n')
-		if endsBoot(line) {
-			return true, lastLine, nil
-		}
+	for lines := bufio.NewReader(log); ; {
+		data, err := lines.ReadSlice('\n')
+		line := string(data)
 		stamp, _, _ := strings.Cut(line, " ")
-		if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
-			lastLine = at
+		at, _ := time.Parse(time.RFC3339Nano, stamp)
+		booted := g.init.endsBoot(line)
+		g.mu.Lock()
+		if g.booted = g.booted || booted; at.After(g.lastLine) {
+			g.lastLine = at
 		}
-		if ctx.Err() != nil {
-			return false, lastLine, fault.Newf(fault.EngineUnreachable, "the engine did not send the container's log in time")
-		}
-		if err != nil {
-			return false, lastLine, nil
+		g.mu.Unlock()
+		switch {
+		case ctx.Err() != nil:
+			return fault.Newf(fault.EngineUnreachable, "the engine did not send the container's log in time")
+		case booted && follow, err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return nil // a log that is not followed is read to its end, so that its connection can be used again
 		}
 	}
-}
-
-// endsBoot matches the two lines that kind waits for. Colours may come between the words.
-func endsBoot(line string) bool {
-	_, target, _ := strings.Cut(line, "Reached target ")
-	return strings.Contains(strings.ToLower(target), "multi-user") || strings.Contains(line, "detected cgroup v1")
 }

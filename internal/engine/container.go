@@ -2,12 +2,18 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
@@ -16,89 +22,101 @@ import (
 
 // Container is a node on an engine.
 type Container struct {
-	Engine Engine
+	Engine *Engine
 	Name   string
 	// Wake, if set, is called when a boot that Enter reported has ended.
 	Wake func()
+	// OnDisconnect, if set, drops the connection that the engine is reached through.
+	OnDisconnect func()
 
-	run inspection // the latest
-	boot
+	boot *bootGate // of the latest start
+	// entered is the container's ID while commands may run in it.
+	entered atomic.Pointer[string]
 }
 
-// inspection is the part of a container's JSON that matters here.
-type inspection struct {
-	ID, Name, Path string
-	Args           []string
-	State          struct {
-		Status, Error string
-		ExitCode      int
-		OOMKilled     bool
-		StartedAt     time.Time
+// Run identifies one start of one container.
+type Run struct{ ID, StartedAt string }
+
+// Enter returns the container's present run if commands may be started in it now.
+func (c *Container) Enter(ctx context.Context) (Run, error) {
+	run, err := c.enter(ctx)
+	if err != nil {
+		c.entered.Store(nil)
+		return Run{}, err
 	}
-	Config struct {
-		Tty        bool
-		StopSignal string
-		Labels     map[string]string
-	}
-	HostConfig struct{ Tmpfs map[string]string }
+	c.entered.Store(&run.ID)
+	return run, nil
 }
 
-func (i inspection) path(rest string) string { return "/containers/" + url.PathEscape(i.ID) + rest }
-
-// Enter returns nil if commands may be run in the container now.
-func (c *Container) Enter(ctx context.Context) error {
-	found, header, err := call[inspection](ctx, c.Engine, http.MethodGet, "/containers/"+c.Name+"/json", nil)
-	switch {
-	case hasStatus(err, http.StatusNotFound), err == nil && found.ID != "" && !c.is(found):
-		return fault.Newf(fault.ContainerAbsent, "there is no container named %s", c.Name)
-	case err != nil:
-		return err
-	case found.ID == "":
-		return notDocker()
+func (c *Container) enter(ctx context.Context) (Run, error) {
+	found, engineTime, err := c.inspect(ctx)
+	if err != nil {
+		return Run{}, err
 	}
-	if found.ID != c.run.ID || !found.State.StartedAt.Equal(c.run.State.StartedAt) {
-		c.Close()
-		c.boot = boot{}
+	run := Run{found.ID, found.State.StartedAt}
+	if c.boot == nil || c.boot.run != run {
+		c.stopFollowing()
+		c.boot = newBootGate(c.Engine, run, found, c.Wake)
 	}
-	c.run = found
-
-	switch status := text.Quote(found.State.Status); status {
+	switch status := text.Sanitize(string(found.State.Status)); status {
 	case "running":
-		// The engine's clock counts, since it stamps the start and the log.
-		now, err := http.ParseTime(header.Get("Date"))
-		if err != nil {
-			now = time.Now()
-		}
-		return c.checkBoot(ctx, now)
+		return run, c.boot.check(ctx, engineTime)
 	case "exited", "stopped", "dead":
-		return c.explainExit(ctx)
+		return run, c.explainExit(ctx, found)
 	case "restarting":
-		return fault.Newf(fault.ContainerStarting, "the container is restarting after exit code %d", found.State.ExitCode)
+		return run, fault.Newf(fault.ContainerStarting, "the container is restarting after exit code %d", found.State.ExitCode)
 	default:
 		if found.State.Error != "" {
-			return fault.Newf(fault.ContainerExited, "the container could not start: %s", text.Quote(found.State.Error))
+			return run, fault.Newf(fault.ContainerExited, "the container could not start: %s", text.Sanitize(found.State.Error))
 		}
-		return fault.Newf(fault.ContainerStopped, "the container is %s, not running", status)
+		return run, fault.Newf(fault.ContainerStopped, "the container is %s, not running", status)
 	}
+}
+
+// inspect also returns the time on the engine's clock, which stamps the container's start and its log.
+func (c *Container) inspect(ctx context.Context) (found container.InspectResponse, now time.Time, err error) {
+	reply, err := c.Engine.do(ctx, func(docker *client.Client) error {
+		result, err := docker.ContainerInspect(ctx, c.Name, client.ContainerInspectOptions{})
+		// Old engines and Podman give a few fields another type. The rest has been decoded.
+		if found = result.Container; found.ID != "" && errors.As(err, new(*json.UnmarshalTypeError)) {
+			return nil
+		}
+		return err
+	})
+	switch {
+	case hasStatus(err, http.StatusNotFound), err == nil && found.ID != "" && !c.is(found):
+		return found, now, fault.Newf(fault.ContainerAbsent, "there is no container named %s", c.Name)
+	case err != nil:
+		return found, now, err
+	case found.ID == "" || found.State == nil:
+		return found, now, notDocker()
+	}
+	if found.Config == nil {
+		found.Config = new(container.Config)
+	}
+	if now, err = http.ParseTime(reply.header.Get("Date")); err != nil {
+		now = time.Now()
+	}
+	return found, now, nil
 }
 
 // is guards against a name such as "db", which the engine also takes for the start of another container's ID.
-func (c *Container) is(found inspection) bool {
+func (c *Container) is(found container.InspectResponse) bool {
 	const shortID = 12
 	return len(c.Name) >= shortID || strings.TrimPrefix(found.Name, "/") == c.Name || !strings.HasPrefix(found.ID, c.Name)
 }
 
-func (c *Container) explainExit(ctx context.Context) error {
+func (c *Container) explainExit(ctx context.Context, found container.InspectResponse) error {
 	const lines = 5
-	message := fmt.Sprintf("the container exited with code %d", c.run.State.ExitCode)
-	if c.run.State.OOMKilled {
+	message := fmt.Sprintf("the container exited with code %d", found.State.ExitCode)
+	if found.State.OOMKilled {
 		message += ", out of memory"
 	}
-	if c.run.State.Error != "" {
-		message += " (" + text.Quote(c.run.State.Error) + ")"
+	if found.State.Error != "" {
+		message += " (" + text.Sanitize(found.State.Error) + ")"
 	}
 	// The exit code stands even if the log cannot be had.
-	if log, err := c.Engine.openLog(ctx, c.run, fmt.Sprint("tail=", 4*lines)); err == nil {
+	if log, err := c.Engine.openLog(ctx, found, client.ContainerLogsOptions{Tail: strconv.Itoa(4 * lines)}); err == nil {
 		defer log.Close()
 		tail, _ := io.ReadAll(io.LimitReader(log, dial.MaxReply))
 		if last := text.LastLines(string(tail), lines); last != "" {
@@ -108,17 +126,27 @@ func (c *Container) explainExit(ctx context.Context) error {
 	return fault.Newf(fault.ContainerExited, "%s", message)
 }
 
-func (e Engine) openLog(ctx context.Context, of inspection, query string) (io.ReadCloser, error) {
-	r, err := e.send(ctx, http.MethodGet, of.path("/logs?stdout=1&stderr=1&"+query), nil, false)
-	if err != nil {
-		return nil, err
+// openLog returns stdout and stderr together. The stream ends with ctx.
+func (e *Engine) openLog(ctx context.Context, of container.InspectResponse, options client.ContainerLogsOptions) (log io.ReadCloser, err error) {
+	options.ShowStdout, options.ShowStderr = true, true
+	_, err = e.do(ctx, func(docker *client.Client) (err error) {
+		log, err = docker.ContainerLogs(ctx, of.ID, options)
+		return err
+	})
+	if err == nil && !of.Config.Tty {
+		log = demux(log, nil)
 	}
-	var log io.Reader = r.Body
-	if !of.Config.Tty {
-		log = &demux{frames: log}
+	return log, err
+}
+
+func (c *Container) stopFollowing() {
+	if c.boot != nil {
+		c.boot.stopFollowing()
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{log, r}, nil
+}
+
+// Close stops following the container's log, and closes the connection to the engine. The container can be used again.
+func (c *Container) Close() {
+	c.stopFollowing()
+	c.Engine.Close()
 }

@@ -1,119 +1,192 @@
-// Package engine reaches into a container through the Docker API.
-//
-// It speaks the few requests that this takes by itself: the Docker client's requirements would
-// raise the versions in an importer's go.mod, and it limits no reply.
+// Package engine reaches into a container through the Docker client.
 package engine
 
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/dockerconn"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// Engine is a Docker API server.
+// Engine is a Docker API server. It keeps one connection open between requests.
 type Engine struct {
-	Dial func(ctx context.Context) (net.Conn, error)
+	Dial func(ctx context.Context) (*dial.Conn, error)
 	// Base gives requests their host and the start of their path.
 	Base string
+
+	mu         sync.Mutex
+	idle       *dial.HTTP
+	apiVersion string // "" until a ping has told it
 }
 
-// reply is a response whose body is still on its connection.
+// Close closes the idle connection. The engine can be used again.
+func (e *Engine) Close() {
+	if idle := e.swapIdle(nil); idle != nil {
+		idle.Close()
+	}
+}
+
+func (e *Engine) swapIdle(conn *dial.HTTP) *dial.HTTP {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.idle, conn = conn, e.idle
+	return conn
+}
+
+// reply has what the client does not pass on from a response.
 type reply struct {
-	*http.Response
-	conn *dial.HTTP
-	// detach keeps the connection open past the request's context.
-	detach func() bool
+	header http.Header
+	// stream is the raw connection after an exec has started.
+	stream net.Conn
 }
 
-func (r *reply) Close() error {
-	r.detach()
-	return r.conn.Close()
+// do lets request make one request with the client. Its error is a fault.
+func (e *Engine) do(ctx context.Context, request func(*client.Client) error) (reply, error) {
+	e.mu.Lock()
+	version := e.apiVersion
+	e.mu.Unlock()
+	if version == "" {
+		pong, err := e.doIn(ctx, "", func(docker *client.Client) error {
+			_, err := docker.Ping(ctx, client.PingOptions{})
+			return err
+		})
+		// A proxy may allow the other requests and not this one, and its refusal may have the version too.
+		if version = dockerconn.APIVersion(pong.header); pong.header == nil || version == "" && err != nil && !fault.Is(err, fault.RequestForbidden) {
+			return reply{}, err
+		}
+	}
+	r, err := e.doIn(ctx, version, request)
+	if fault.Is(err, fault.EngineUnreachable) && !hasStatus(err, http.StatusNotFound) {
+		version = "" // the engine may come back as another release
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.apiVersion = version
+	return r, err
 }
 
-// statusError is the engine's refusal of a request.
-type statusError struct{ code int }
-
-func (e statusError) Error() string { return http.StatusText(e.code) }
-
-func hasStatus(err error, code int) bool { return errors.Is(err, statusError{code}) }
-
-// send makes one request on a connection of its own. With upgrade, it asks for a raw stream.
-func (e Engine) send(ctx context.Context, method, path string, body []byte, upgrade bool) (*reply, error) {
-	request, err := http.NewRequestWithContext(ctx, method, e.Base+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
+func (e *Engine) doIn(ctx context.Context, version string, request func(*client.Client) error) (reply, error) {
+	var r reply
+	var failure error // the client would replace it with a guess
+	docker, err := dockerconn.NewClient(e.Base, version, func(request *http.Request) (*http.Response, error) {
+		var response *http.Response
+		response, failure = e.roundTrip(request, &r)
+		return response, failure
+	})
+	if err == nil {
+		err = request(docker)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	if upgrade {
-		request.Header.Set("Connection", "Upgrade")
-		request.Header.Set("Upgrade", "tcp")
-	}
-	conn, err := e.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	recorder := &dial.Recorder{Conn: conn}
-	r := &reply{conn: dial.NewHTTP(recorder)}
-	r.detach = r.conn.CloseOn(ctx)
-	if r.Response, err = r.conn.Send(request); err != nil {
-		r.Close()
-		return nil, unanswered(ctx, recorder, err)
-	}
-	if r.StatusCode >= http.StatusMultipleChoices {
-		defer r.Close()
-		return nil, refusal(r.Response)
+	switch {
+	case failure != nil:
+		return r, failure
+	case err != nil && r.header == nil:
+		return r, unanswered(ctx, &dial.Conn{}, err)
+	case err != nil:
+		return r, fault.Wrapf(fault.UnknownServer, err, "%s", notDocker().Message)
 	}
 	return r, nil
 }
 
-func unanswered(ctx context.Context, recorder *dial.Recorder, err error) *fault.Error {
-	switch greeting, _ := recorder.Greeting(); {
-	case recorder.Rejection() != nil:
-		return recorder.Rejection()
-	case ctx.Err() != nil:
-		return fault.Newf(fault.EngineUnreachable, "the engine did not answer in time")
-	case greeting != dial.Nothing && greeting != dial.SpeaksHTTP1:
-		return notDocker()
+// roundTrip gives the client only successful responses, and reads those that end within the size limit.
+func (e *Engine) roundTrip(request *http.Request, r *reply) (*http.Response, error) {
+	// The client's own attach would ignore the context, limit nothing, and be traced.
+	attaches := strings.HasSuffix(request.URL.Path, "/start")
+	if attaches {
+		request.Header.Set("Connection", "Upgrade")
+		request.Header.Set("Upgrade", "tcp")
 	}
-	return fault.Wrapf(fault.EngineUnreachable, err, "the engine did not answer: %s", text.Quote(fault.Root(err).Error()))
-}
-
-func notDocker() *fault.Error {
-	return fault.Newf(fault.FoundStranger, "the engine does not speak the Docker API")
-}
-
-func refusal(response *http.Response) *fault.Error {
-	body, _ := dial.ReadBody(response) // the status is enough without it
-	kind := fault.EngineUnreachable
-	switch code := response.StatusCode; {
-	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		kind = fault.RequestForbidden
-	case code < http.StatusInternalServerError && response.Header.Get("Api-Version") == "":
-		return fault.Newf(fault.FoundStranger, "the engine answered %s, but not as the Docker API does: %s", text.Quote(response.Status), text.Quote(string(body)))
-	}
-	return fault.Wrapf(kind, statusError{response.StatusCode}, "the engine answered %d: %s", response.StatusCode, text.Quote(dial.MessageIn(body)))
-}
-
-func call[T any](ctx context.Context, e Engine, method, path string, body []byte) (T, http.Header, error) {
-	var value T
-	r, err := e.send(ctx, method, path, body, false)
+	conn, response, err := e.send(request)
 	if err != nil {
-		return value, nil, err
+		return nil, err
 	}
-	defer r.Close()
-	data, err := dial.ReadBody(r.Response)
-	if err != nil {
-		return value, nil, fault.Wrapf(fault.EngineUnreachable, err, "the engine's answer broke off: %s", text.Quote(fault.Root(err).Error()))
+	r.header = response.Header
+	succeeded := response.StatusCode < http.StatusMultipleChoices
+	switch {
+	case succeeded && attaches:
+		r.stream, response.StatusCode, response.Body = conn.Hijack(), http.StatusOK, http.NoBody
+		return response, nil
+	case succeeded && strings.HasSuffix(request.URL.Path, "/logs"):
+		response.Body = &logBody{Reader: response.Body, conn: conn, engine: e, reusable: !response.Close}
+		return response, nil
 	}
-	if json.Unmarshal(data, &value) != nil {
-		return value, nil, notDocker()
+	stop := conn.CloseOn(request.Context())
+	body, err := dial.ReadBody(response)
+	e.release(conn, stop() && err == nil && !response.Close)
+	switch {
+	case !succeeded:
+		return nil, refusal(response, body)
+	case err != nil:
+		return nil, fault.Wrapf(fault.EngineUnreachable, err, "the engine's reply broke off: %s", text.Sanitize(fault.Root(err).Error()))
 	}
-	return value, r.Header, nil
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+// send returns a response's head. If the engine has closed the idle connection, it sends again on a new one.
+func (e *Engine) send(request *http.Request) (*dial.HTTP, *http.Response, error) {
+	ctx := request.Context()
+	for conn := e.swapIdle(nil); ; conn = nil {
+		reused := conn != nil
+		if !reused {
+			dialed, err := e.Dial(ctx)
+			if err != nil {
+				return nil, nil, err
+			}
+			conn = dial.NewHTTP(dialed)
+		}
+		attempt := request.Clone(ctx)
+		if request.GetBody != nil {
+			attempt.Body, _ = request.GetBody() // it is in memory
+		}
+		stop := conn.CloseOn(ctx)
+		response, err := conn.Send(attempt)
+		if stop() && err == nil {
+			return conn, response, nil
+		}
+		if conn.Close(); !reused || ctx.Err() != nil {
+			return nil, nil, unanswered(ctx, conn.Conn, err)
+		}
+	}
+}
+
+func (e *Engine) release(conn *dial.HTTP, reusable bool) {
+	if reusable {
+		conn = e.swapIdle(conn)
+	}
+	if conn != nil {
+		conn.Close()
+	}
+}
+
+// logBody gives its connection back if it has been read to its end.
+type logBody struct {
+	io.Reader
+	conn     *dial.HTTP
+	engine   *Engine
+	reusable bool
+	once     sync.Once
+}
+
+func (b *logBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if errors.Is(err, io.EOF) {
+		b.once.Do(func() { b.engine.release(b.conn, b.reusable) })
+	}
+	return n, err
+}
+
+func (b *logBody) Close() error {
+	b.once.Do(func() { b.conn.Close() })
+	return nil
 }

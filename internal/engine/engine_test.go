@@ -16,7 +16,7 @@ func FuzzDemux(f *testing.F) {
 		}
 		frames := bytes.Join([][]byte{frame(1, stdout), frame(2, stderr), frame(1, stdout), garbage}, nil)
 		var gotErr bytes.Buffer
-		got, _ := io.ReadAll(&demux{frames: iotest.OneByteReader(bytes.NewReader(frames)), stderr: &gotErr})
+		got, _ := io.ReadAll(demux(io.NopCloser(iotest.OneByteReader(bytes.NewReader(frames))), &gotErr))
 		if !bytes.HasPrefix(got, bytes.Repeat(stdout, 2)) || !bytes.HasPrefix(gotErr.Bytes(), stderr) || len(got)+gotErr.Len() > len(frames) {
 			t.Errorf("got %q and %q", got, &gotErr)
 		}
@@ -33,7 +33,7 @@ func TestEndsBoot(t *testing.T) {
 		"[  OK  ] Stopped target multi-user.target - Multi-User System.":    false,
 		"[  OK  ] Reached target sysinit.target - System Initialization.\r": false,
 	} {
-		if endsBoot(line) != want {
+		if endsSystemdBoot(line) != want {
 			t.Errorf("%q is not %t", line, want)
 		}
 	}

@@ -2,67 +2,89 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
+	"strings"
 	"time"
+
+	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// Start implements [node.Shell]. It is for after [Container.Enter] has succeeded.
+var errStopped = fault.Newf(fault.ContainerStarting, "the container has just stopped running")
+
+// Start implements [node.Shell]. It fails unless the latest [Container.Enter] has succeeded.
 func (c *Container) Start(ctx context.Context, argv []string) (node.Process, error) {
-	body, err := json.Marshal(struct {
-		AttachStdin, AttachStdout, AttachStderr bool
-		Cmd                                     []string
-	}{true, true, true, argv})
+	id := c.entered.Load()
+	if id == nil {
+		return nil, errStopped
+	}
+	var created client.ExecCreateResult
+	_, err := c.Engine.do(ctx, func(docker *client.Client) (err error) {
+		created, err = docker.ExecCreate(ctx, *id, client.ExecCreateOptions{Cmd: argv, AttachStdin: true, AttachStdout: true, AttachStderr: true})
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return nil, c.explainRefusal(ctx, err)
 	}
-	created, _, err := call[struct{ ID string }](ctx, c.Engine, http.MethodPost, c.run.path("/exec"), body)
-	if hasStatus(err, http.StatusConflict) || hasStatus(err, http.StatusNotFound) {
-		return nil, fault.Newf(fault.ContainerStarting, "the container has just stopped running")
-	}
+	started, err := c.Engine.do(ctx, func(docker *client.Client) error {
+		_, err := docker.ExecStart(ctx, created.ID, client.ExecStartOptions{})
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return nil, c.explainRefusal(ctx, err)
 	}
-	p := &process{engine: c.Engine, path: "/exec/" + url.PathEscape(created.ID), stderr: text.Buffer{Limit: node.MaxStderr}}
-	r, err := c.Engine.send(ctx, http.MethodPost, p.path+"/start", []byte("{}"), true)
-	if err != nil {
-		return nil, err
-	}
-	r.detach()
-	stream := r.conn.Hijack()
-	p.Reader, p.WriteCloser = &demux{frames: stream, stderr: &p.stderr}, stream
+	p := &process{Writer: started.stream, engine: c.Engine, id: created.ID, stderr: text.Buffer{Limit: node.MaxStderr}}
+	p.ReadCloser = demux(started.stream, &p.stderr)
 	return p, nil
+}
+
+// explainRefusal tells a container that is stopping from an engine that is failing. Podman answers 500 for both.
+func (c *Container) explainRefusal(ctx context.Context, refusal error) error {
+	switch statusOf(refusal) {
+	case http.StatusConflict, http.StatusNotFound:
+		return errStopped
+	case http.StatusInternalServerError:
+		if strings.Contains(refusal.Error(), "container state improper") {
+			return errStopped
+		}
+		if found, _, err := c.inspect(ctx); fault.Is(err, fault.ContainerAbsent) || err == nil && found.State.Status != "running" {
+			return errStopped
+		}
+	}
+	return refusal
+}
+
+// Disconnect implements [node.Shell].
+func (c *Container) Disconnect() {
+	if c.Engine.Close(); c.OnDisconnect != nil {
+		c.OnDisconnect()
+	}
 }
 
 // process is an exec. Closing it gives the command EOF, which is all that the API can do to end it.
 type process struct {
-	io.Reader
-	io.WriteCloser
-	engine Engine
-	path   string
+	io.ReadCloser
+	io.Writer
+	engine *Engine
+	id     string
 	stderr text.Buffer
 }
 
 func (p *process) Wait(ctx context.Context) (int, string, error) {
 	// The output can end a moment before the engine has the exit code.
-	for ctx.Err() == nil {
-		state, _, err := call[struct {
-			Running  bool
-			ExitCode *int
-		}](ctx, p.engine, http.MethodGet, p.path+"/json", nil)
-		if err != nil {
-			return 0, "", err
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		var state client.ExecInspectResult
+		_, err := p.engine.do(ctx, func(docker *client.Client) (err error) {
+			state, err = docker.ExecInspect(ctx, p.id, client.ExecInspectOptions{})
+			return err
+		})
+		if err != nil || !state.Running {
+			return state.ExitCode, p.stderr.String(), err
 		}
-		if !state.Running && state.ExitCode != nil {
-			return *state.ExitCode, p.stderr.String(), nil
-		}
-		time.Sleep(5 * time.Millisecond)
 	}
 	return 0, "", fault.Newf(fault.Silent, "a command in the container did not answer in time")
 }

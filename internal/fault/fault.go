@@ -1,5 +1,4 @@
-// Package fault names what can go wrong between a caller and a runtime.
-// Package readiness gives each kind its reason and its hint.
+// Package fault names what can go wrong between a caller and a runtime, and gives each kind its reason and hint.
 package fault
 
 import (
@@ -7,75 +6,13 @@ import (
 	"fmt"
 )
 
-// Kind is finer than a reason: faults of one kind have one fix.
-type Kind int
-
-// The kinds, from the caller outwards.
-const (
-	BadEndpoint Kind = iota + 1
-	BadSetting
-	BadOption
-
-	Unreachable
-	ProxyFailed
-	ProxyForbidden
-	EngineUnreachable
-	NoSSH
-	SSHConfig
-	SSHUnreachable
-	SSHKey
-	HostKeyUnknown
-	HostKeyChanged
-	SudoForbidden
-	NoSudo
-	NoBridge
-	NoTool
-
-	ContainerAbsent
-	ContainerStopped
-	ContainerStarting
-	ContainerExited
-
-	SocketMissing
-	NotASocket
-	SocketForbidden
-	SocketRefused
-	PortRefused
-
-	TLSFiles
-	TLSFileForbidden
-	TLSUntrusted
-	TLSWrongName
-	TLSClientRejected
-	TLSExpected
-	TLSUnexpected
-
-	NotAsked
-	Silent
-	HungUp
-	FoundDocker
-	FoundCRI
-	FoundTTRPC
-	FoundStranger
-	RequestForbidden
-	ServerError
-	Initializing
-	CRIDisabled
-	CRIPluginFailed
-	RuntimeNotReady
-	NetworkNotReady
-	Unstable
-	PreflightFailed
-
-	// Count is one more than the last kind.
-	Count
-)
-
 // Error is one fault. Its message is complete: the cause is there for errors.Is only.
 type Error struct {
 	Kind    Kind
 	Message string
 	Cause   error
+	// HTTPStatus is the status code of the reply that shows the fault, or 0.
+	HTTPStatus int
 }
 
 // Newf returns a fault with no cause.

@@ -1,9 +1,9 @@
 package node
 
 import (
-	"bufio"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -27,36 +27,43 @@ var (
 // A command that finds no socket stays to watch for one, and serves the attempts that follow.
 // So a wait is not a storm of commands, and ends as soon as the socket is there.
 type Bridge struct {
-	Shell Shell
-	// Idle is how long a command lives without traffic. Engines do not end one whose client has gone.
+	Shell  Shell
+	Config *ConfigFile
+	// Idle is how long a command lives without traffic. A node does not notice a client behind a dead link.
 	Idle time.Duration
-	// Wake is called when a command that stayed has news.
+	// Wake is called when a waiting command reports a change.
 	Wake func()
-	// Seats bounds the commands that stay, over all the bridges that share it. With nil, none does.
-	Seats chan struct{}
 
 	mu      sync.Mutex
-	staying map[string]*link
+	waiting map[string]*bridgeCommand // by its paths
 }
 
 // Connect implements [dial.Route]. Its fault is NoBridge if the node has no program to do it with.
-func (b *Bridge) Connect(ctx context.Context, paths []string, _ dial.Protocol) (net.Conn, []*fault.Error, error) {
-	key := strings.Join(paths, "\n")
-	l := b.take(key)
-	if l == nil {
-		var err error
-		if l, err = b.start(ctx, paths); err != nil {
-			return nil, nil, err
+func (b *Bridge) Connect(ctx context.Context, paths []string, _ dial.Protocol) ([]dial.Outcome, error) {
+	command, err := b.take(paths)
+	if command == nil && err == nil {
+		command, err = b.start(ctx, paths)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sockets := command.latest()
+	outcomes := make([]dial.Outcome, len(sockets))
+	for i, s := range sockets {
+		if outcomes[i] = (dial.Outcome{Address: s.Path, Refusal: s.Refusal}); s.Refusal == nil {
+			// If the command has just ended, the connection shows it.
+			_, _ = fmt.Fprintln(command, i)
+			outcomes[i].Conn = connectionThrough(command, s.Instance)
 		}
 	}
-	report := l.latest()
-	if !report.Open {
-		b.keep(key, l)
-		return nil, report.Refusals, nil
+	if !sockets.isOpen() {
+		b.keep(command)
 	}
-	// If the command has just ended, the connection shows it.
-	_, _ = fmt.Fprintln(l.process, len(report.Refusals))
-	return closesProcess{dial.Adopt(l), l.process}, report.Refusals, nil
+	return outcomes, nil
+}
+
+func connectionThrough(process Process, instance string) *dial.Conn {
+	return &dial.Conn{Conn: closesProcess{dial.Adopt(process), process}, Instance: instance}
 }
 
 // closesProcess ends the command before Close returns.
@@ -66,73 +73,74 @@ type closesProcess struct {
 }
 
 func (c closesProcess) Close() error {
+	err := c.Conn.Close() // first, so that a reader does not take the end for the server's
 	c.process.Close()
-	return c.Conn.Close()
+	return err
 }
 
-// Close implements [dial.Route].
+// Close ends the waiting commands. The bridge can be used again.
 func (b *Bridge) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for key, l := range b.staying {
-		delete(b.staying, key)
-		l.Close()
-		<-b.Seats
+	for _, command := range b.waiting {
+		command.Close()
 	}
+	clear(b.waiting)
 }
 
-func (b *Bridge) take(key string) *link {
+// take returns the command that is waiting for paths, if its latest report is still current.
+func (b *Bridge) take(paths []string) (*bridgeCommand, error) {
+	key := strings.Join(paths, "\n")
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	l := b.staying[key]
-	if l == nil {
-		return nil
+	command := b.waiting[key]
+	delete(b.waiting, key)
+	b.mu.Unlock()
+	if command == nil {
+		return nil, nil
 	}
-	delete(b.staying, key)
-	<-b.Seats
-	// The age also covers a command that is cut off, and can say nothing more.
-	if l.hasEnded() || time.Since(l.started) > b.Idle-time.Second {
-		l.Close()
-		return nil
+	state := command.state()
+	if state == current {
+		return command, nil
 	}
-	return l
+	if command.Close(); state == silent {
+		b.Shell.Disconnect()
+		return nil, fault.Newf(fault.Unreachable, "the connection to the node has gone silent")
+	}
+	return nil, nil
 }
 
-func (b *Bridge) keep(key string, l *link) {
+func (b *Bridge) keep(command *bridgeCommand) {
+	command.keepAlive()
+	key := strings.Join(command.paths, "\n")
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.staying[key] == nil {
-		select {
-		case b.Seats <- struct{}{}:
-			if b.staying == nil {
-				b.staying = map[string]*link{}
-			}
-			b.staying[key] = l
-			return
-		default:
-		}
+	if other := b.waiting[key]; other != nil {
+		other.Close()
 	}
-	l.Close()
+	if b.waiting == nil {
+		b.waiting = map[string]*bridgeCommand{}
+	}
+	b.waiting[key] = command
 }
 
 // start returns a command that has given its first report.
-func (b *Bridge) start(ctx context.Context, paths []string) (*link, error) {
-	args := append([]string{bridgePerl, strconv.Itoa(int(b.Idle.Seconds()))}, paths...)
-	l := &link{paths: paths, started: time.Now()}
-	var err error
-	if l.process, err = b.Shell.Start(ctx, script(socketsScript+bridgeScript, args...)); err != nil {
+func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, error) {
+	began := time.Now()
+	args := append([]string{bridgePerl, strconv.Itoa(int(b.Idle.Seconds())), b.Config.Path}, paths...)
+	process, err := b.Shell.Start(ctx, script(BridgeScript, socketsScript+bridgeScript, args...))
+	if err != nil {
 		return nil, err
 	}
-	l.reader = bufio.NewReader(l.process)
-
-	stop := context.AfterFunc(ctx, func() { l.Close() })
-	report, chatter, ok := l.next()
-	if stop() && ok {
-		if l.report = report; !report.Open {
-			go l.follow(b.Wake)
-		}
-		return l, nil
+	command := newBridgeCommand(process, paths, b.Config)
+	stop := context.AfterFunc(ctx, func() { command.Close() })
+	first, printed := command.next()
+	if stop() && first != nil {
+		command.follow(first, time.Since(began), b.Wake)
+		return command, nil
 	}
-	defer l.Close()
-	return nil, l.explain(ctx, chatter)
+	defer command.Close()
+	if errors.Is(context.Cause(ctx), dial.ErrTimedOut) {
+		b.Shell.Disconnect() // the link may be dead
+	}
+	return nil, explainNoReport(ctx, process, printed)
 }

@@ -1,14 +1,25 @@
 # The same as bridge.sh, without a process for each try. It needs only what perl-base has.
-use Socket;
-use Fcntl;
-my ($idle, @paths) = @ARGV;
-my ($socket, $last);
+my ($idle, $config, @paths) = @ARGV;
+my ($socket, $path, $file, $last, $data);
 $| = 1;
 alarm $idle;
 
+# Loading the modules takes longer than all the rest, so the usual Linux values are spelled out.
+my ($stream, $nonblocking, $address) = (1, 04000, sub { pack "Sa108", 1, shift });
+if ($^O ne "linux" || "@INC" !~ /x86_64|aarch64/) {
+	eval { require Socket; require Fcntl } or exit 99;
+	($stream, $nonblocking, $address) = (Socket::SOCK_STREAM(), Fcntl::O_NONBLOCK(), \&Socket::pack_sockaddr_un);
+}
+my ($AF_UNIX, $F_SETFL) = (1, 4);
+
+sub head_of {
+	my ($handle, $content);
+	return -f $_[0] && open($handle, "<", $_[0]) && read($handle, $content, 16384) ? $content : "";
+}
+
 sub denied {
 	my ($path, $prefix) = (shift, "");
-	while (!stat($path) && $path =~ s{/[^/]*$}{}) { $prefix = "the folder $path has " }
+	while (!stat($path) && $path =~ s{/[^/]*$}{}) { $prefix = "the directory $path has " }
 	my (undef, undef, $mode, undef, $uid, $gid) = stat($path);
 	my %groups = map { scalar(getgrgid($_)) || $_, 1 } split " ", $);
 	return sprintf "denied %sowner %s:%s, mode %04o; the caller is %s, in groups %s", $prefix,
@@ -16,14 +27,19 @@ sub denied {
 		scalar(getpwuid($>)) || $>, join ", ", sort keys %groups;
 }
 
+sub file_id { join " ", (stat $path)[1, 9] }
+
 sub state_of {
-	my $path = shift;
+	$path = shift;
 	return $! == 13 ? denied($path) : "missing" unless stat $path;
-	return -d _ ? "folder" : "file" unless -S _;
-	socket($socket, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!";
-	fcntl($socket, F_SETFL, O_NONBLOCK);
-	return "open" if connect($socket, pack_sockaddr_un($path));
-	return $! == 13 ? denied($path) : $! == 11 ? "busy" : "refused";
+	return -d _ ? "directory" : "file" unless -S _;
+	$file = file_id();
+	socket($socket, $AF_UNIX, $stream, 0) or die "socket: $!";
+	fcntl($socket, $F_SETFL, $nonblocking);
+	return $! == 13 ? denied($path) : $! == 11 ? "busy" : "refused" unless connect($socket, $address->($path));
+	# The listener's credentials tell apart two sockets with one inode that were made within a second.
+	my $listener = $^O eq "linux" && unpack "H*", getsockopt($socket, 1, 17);
+	return "open $file $listener " . ($path =~ m{^(.*/docker)\.sock$} && 0 + head_of("$1.pid"));
 }
 
 sub readable {
@@ -33,23 +49,29 @@ sub readable {
 	return select($set, undef, undef, $timeout) > 0 ? grep { vec($set, fileno($_), 1) } @handles : ();
 }
 
-while (1) {
+for (my $try = 0; ; $try++) {
 	my $report = q(@runtimewait);
-	for my $path (@paths) {
-		$report .= "\t" . state_of($path);
-		last if $report =~ /\topen$/;
+	for (@paths) {
+		$report .= "\t" . state_of($_);
+		last if $report =~ /\topen /;
 	}
-	print "$report\n" if $report ne $last;
-	last if $report =~ /\topen$/;
+	if ($report ne $last || $try % 100 == 0) {
+		my $content = unpack "H*", head_of($config);
+		print $content && "\@runtimewait\tconfig $content\n", "$report\n";
+	}
+	last if $report =~ /\topen /;
 	$last = $report;
-	exit if readable(0.01, *STDIN);
+	next unless readable(0.005, *STDIN);
+	sysread(STDIN, $data, 64) or exit;
+	alarm $idle;
 }
 
-fcntl($socket, F_SETFL, 0);
-my $data;
-do { sysread(STDIN, $data, 1) or exit } until $data eq "\n";
+fcntl($socket, $F_SETFL, 0);
+for (my $line = ""; $line !~ /\d\n/; $line .= $data) { sysread(STDIN, $data, 1) or exit }
 while (1) {
-	for my $from (readable(undef, *STDIN, $socket)) {
+	my @ready = readable(0.5, *STDIN, $socket);
+	exit if file_id() ne $file;
+	for my $from (@ready) {
 		sysread($from, $data, 65536) or exit;
 		my $to = fileno($from) ? *STDOUT : $socket;
 		alarm $idle unless fileno($from);

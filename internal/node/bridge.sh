@@ -1,10 +1,15 @@
-# Usage: bridge.sh PERL_SCRIPT IDLE_SECONDS SOCKET...
-# Reports the sockets whenever their states change, until one accepts. Given that one's index on stdin,
-# it joins stdin and stdout to it. It ends on EOF, and after IDLE_SECONDS with no traffic.
-relay=$1 idle=$2
-shift 2
+# Usage: bridge.sh PERL_SCRIPT IDLE_SECONDS CRICTL_CONFIG SOCKET...
+# Reports the config and the sockets when they change, and twice a second as a heartbeat, until a socket accepts.
+# Given that one's index on stdin, it joins stdin and stdout to it, for as long as the socket's file stays the same.
+# It ends on EOF, and after IDLE_SECONDS with no traffic. A line with only a dot is traffic, and nothing else.
+relay=$1 idle=$2 config=$3
+shift 3
 
-if perl -MSocket -MFcntl -e 1 2>/dev/null; then exec perl -e "$relay" "$idle" "$@"; fi
+if command -v perl >/dev/null; then
+	unset PERL_UNICODE PERLIO PERL5OPT # they would make perl treat bytes as text
+	perl -e "$relay" "$idle" "$config" "$@"
+	case $? in 99 | 126 | 127) ;; *) exit ;; esac
+fi
 
 tool=
 if command -v socat >/dev/null; then
@@ -32,12 +37,17 @@ try() {
 		report=@runtimewait
 		for socket; do
 			look "$socket"
-			[ "$state" != open ] || try "$socket" || state=refused
+			if [ "$state" = open ]; then
+				if try "$socket"; then state="open $(instance "$socket")"; else state=refused; fi
+			fi
 			report="$report	$state"
-			[ "$state" != open ] || break
+			case $state in open*) break ;; esac
 		done
-		[ "$report" = "$last" ] || printf "%s\n" "$report"
-		[ "$state" != open ] || break
+		if [ "$report" != "$last" ] || [ $((tries % 10)) = 0 ]; then
+			report_config "$config"
+			printf "%s\n" "$report"
+		fi
+		case $state in open*) break ;; esac
 		last=$report tries=$((tries - 1))
 		sleep 0.05 || break
 	done
@@ -45,10 +55,22 @@ try() {
 	kill $$
 } &
 searcher=$!
-read -r chosen
+while read -r chosen && [ "$chosen" = . ]; do :; done
 kill $searcher
 wait
 [ -n "$chosen" ] || exit
 shift "$chosen"
-if [ $tool = socat ]; then exec socat -t 0.1 -T "$idle" - "UNIX-CONNECT:$1"; fi
-exec nc -N -w "$idle" -U "$1"
+
+connected=$(ls -Li "$1")
+exec 3<&0
+if [ $tool = socat ]; then socat -t 0.1 -T "$idle" - "UNIX-CONNECT:$1" <&3 & else nc -N -w "$idle" -U "$1" <&3 & fi
+joined=$!
+{
+	trap exit TERM
+	while sleep 0.2 && [ "$(ls -Li "$1")" = "$connected" ]; do :; done
+	kill $joined
+} >/dev/null 2>&1 &
+watcher=$!
+wait $joined
+kill $watcher 2>/dev/null
+wait

@@ -7,13 +7,12 @@ import (
 )
 
 func FuzzParseReport(f *testing.F) {
-	f.Add("Welcome" + marker + "missing\topen 12\r\n")
-	f.Add(marker + "denied owner root\trefused\n")
+	f.Add("Welcome" + Marker + "missing\topen 12\r\n")
+	f.Add(Marker + "denied owner root\trefused\n")
 	f.Fuzz(func(t *testing.T, line string) {
 		paths := []string{"/a", "/b"}
-		report, ok := parseReport(line, paths)
-		if ok && report.Open == (len(report.Refusals) == len(paths)) || ok && !strings.Contains(line, marker) {
-			t.Errorf("got %+v", report)
+		if got := parseReport(line, paths); got != nil && (!got.isOpen() && len(got) != len(paths) || !strings.Contains(line, Marker)) {
+			t.Errorf("got %+v", got)
 		}
 	})
 }

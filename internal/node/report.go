@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 	_ "embed"
+	"encoding/hex"
 	"strings"
+	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
@@ -17,58 +19,91 @@ var (
 	surveyScript string
 )
 
-// Report is what a script found at a list of sockets.
-type Report struct {
-	// Refusals has one for each socket before the first that is open, or for all.
-	Refusals []*fault.Error
-	Open     bool
-	// Instance changes when the open socket's daemon restarts.
+// Socket is what a script found at one path.
+type Socket struct {
+	Path string
+	// Refusal is nil for a socket that is open.
+	Refusal *fault.Error
+	// Instance changes when an open socket's daemon restarts. It is empty if that cannot be told.
 	Instance string
 }
 
-// parseReport reads one line, and reports whether it was a report on paths.
-func parseReport(line string, paths []string) (Report, bool) {
-	_, line, found := strings.Cut(strings.TrimRight(line, "\r\n"), marker)
+// report has the sockets up to the first that is open, or all of them.
+type report []Socket
+
+func (r report) isOpen() bool { return r[len(r)-1].Refusal == nil }
+
+// parseReport reads one line. It returns nil if that is not a report on paths.
+func parseReport(line string, paths []string) report {
+	_, line, found := strings.Cut(strings.TrimRight(line, "\r\n"), Marker)
 	states := strings.Split(line, "\t")
 	if !found || len(states) > len(paths) {
-		return Report{}, false
+		return nil
 	}
-	var report Report
+	var sockets report
 	for i, state := range states {
-		var refusal *fault.Error
+		s := Socket{Path: paths[i]}
 		switch state, detail, _ := strings.Cut(state, " "); state {
 		case "open":
-			report.Open, report.Instance = true, detail
-			return report, true
+			s.Instance = strings.TrimSpace(detail)
+			return append(sockets, s)
 		case "missing":
-			refusal = dial.Missing(paths[i])
+			s.Refusal = dial.Missing(s.Path)
 		case "refused":
-			refusal = dial.Refused(paths[i])
+			s.Refusal = dial.Refused(s.Path)
 		case "busy":
-			refusal = dial.Busy(paths[i])
-		case "folder", "file":
-			refusal = dial.NotASocket(paths[i], state)
+			s.Refusal = dial.Busy(s.Path)
+		case "directory", "file":
+			s.Refusal = dial.NotASocket(s.Path, state)
 		case "denied":
-			refusal = dial.Forbidden(paths[i], text.Quote(detail))
+			s.Refusal = dial.Forbidden(s.Path, text.Sanitize(detail))
 		default:
-			return Report{}, false
+			return nil
 		}
-		report.Refusals = append(report.Refusals, refusal)
+		sockets = append(sockets, s)
 	}
-	return report, len(states) == len(paths)
+	if len(sockets) < len(paths) {
+		return nil
+	}
+	return sockets
 }
 
-// Survey looks at the sockets' files without connecting. On a node that gives no report, such as one
-// with no shell, the first socket counts as open.
-func Survey(ctx context.Context, run Run, paths []string) (Report, error) {
-	output, err := run(ctx, script(socketsScript+surveyScript, paths...)...)
+// ConfigFile is a small file on a node. The scripts that look at sockets report it too, so it costs no command of its own.
+type ConfigFile struct {
+	// Path is empty if no file is wanted.
+	Path    string
+	content atomic.Pointer[string]
+}
+
+// Content returns the first 16 KiB of the file as last reported, or "".
+func (f *ConfigFile) Content() string {
+	if content := f.content.Load(); content != nil {
+		return *content
+	}
+	return ""
+}
+
+// update takes the content from a script's line, and reports whether the line had it.
+func (f *ConfigFile) update(line string) bool {
+	_, encoded, found := strings.Cut(line, Marker+"config ")
+	if decoded, err := hex.DecodeString(strings.TrimSpace(encoded)); found && err == nil {
+		content := string(decoded)
+		f.content.Store(&content)
+	}
+	return found
+}
+
+// Survey looks at the sockets' files without connecting, up to the first that exists. On a node that
+// gives no report, such as one with no shell, the first socket counts as open.
+func Survey(ctx context.Context, node Node, config *ConfigFile, paths []string) ([]Socket, error) {
+	output, err := node.Run(ctx, script(SurveyScript, socketsScript+surveyScript, append([]string{config.Path}, paths...)...)...)
 	if err != nil {
-		return Report{}, err
+		return nil, err
 	}
 	for line := range strings.Lines(output.Stdout) {
-		if report, ok := parseReport(line, paths); ok {
-			return report, nil
+		if sockets := parseReport(line, paths); !config.update(line) && sockets != nil {
+			return sockets, nil
 		}
 	}
-	return Report{Open: true}, nil
+	return []Socket{{Path: paths[0]}}, nil
 }

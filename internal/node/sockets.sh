@@ -1,4 +1,4 @@
-# Shared by bridge.sh and survey.sh. A report is the marker, then a tab before each socket's state.
+# Shared by the other scripts. A report is the marker, then a tab before each socket's state.
 export LC_ALL=C
 
 # Sets $state for the socket $1 as far as its file tells: "open" if it is worth connecting to.
@@ -7,17 +7,28 @@ look() {
 		state=open
 		[ -w "$1" ] || denied "$1"
 	elif [ -d "$1" ]; then
-		state=folder
+		state=directory
 	elif [ -e "$1" ]; then
 		state=file
 	else
 		state=missing
 		parent=${1%/*}
 		while [ -n "$parent" ] && [ ! -e "$parent" ]; do parent=${parent%/*}; done
-		[ ! -d "$parent" ] || [ -x "$parent" ] || denied "$parent" "the folder $parent has "
+		[ ! -d "$parent" ] || [ -x "$parent" ] || denied "$parent" "the directory $parent has "
 	fi
 }
 
 denied() {
 	state="denied $2$(stat -L -c "owner %U:%G, mode %a" "$1" 2>/dev/null); the caller is $(id -un), in groups $(id -Gn)"
+}
+
+# Prints what changes when the daemon on the socket $1 restarts. systemd may own Docker's socket, which then stays.
+instance() {
+	printf %s "$(stat -L -c "%i %y" "$1" 2>/dev/null || ls -Li "$1" 2>/dev/null)"
+	case $1 in */docker.sock) printf " %s" "$(cat "${1%.sock}.pid" 2>/dev/null)" ;; esac
+}
+
+# Reports the file $1 in hexadecimal, if it is named and there.
+report_config() {
+	[ ! -f "$1" ] || printf "@runtimewait\tconfig %s\n" "$(od -An -v -tx1 -N16384 "$1" 2>/dev/null | tr -d " \n")"
 }

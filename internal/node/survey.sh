@@ -1,12 +1,11 @@
-# Usage: survey.sh SOCKET...
-# Reports the sockets up to the first that exists, and for that one what a restart would change.
+# Usage: survey.sh CRICTL_CONFIG SOCKET...
+# Reports the config, and the sockets up to the first that exists.
+report_config "$1"
+shift
 report=@runtimewait
 for socket; do
 	look "$socket"
-	[ "$state" != open ] || state="open $(stat -L -c "%i %y" "$socket" 2>/dev/null)"
-	case $state$socket in
-	open*/docker.sock) state="$state $(cat "${socket%.sock}.pid" 2>/dev/null)" ;; # systemd may own the socket
-	esac
+	[ "$state" != open ] || state="open $(instance "$socket")"
 	report="$report	$state"
 	case $state in open*) break ;; esac
 done

@@ -27,7 +27,7 @@ func Enter() {
 	discover.Root = nowhere
 }
 
-// Root gives the test an empty folder as both the system's root and the home. It cannot run in parallel.
+// Root gives the test an empty directory as both the system's root and the home. It cannot run in parallel.
 func Root(t *testing.T) string {
 	root, before := Dir(t), discover.Root
 	t.Setenv("HOME", root)
@@ -47,7 +47,7 @@ func Dir(t *testing.T) string {
 	return dir
 }
 
-// WriteFile makes the file's folder too. The file may be run.
+// WriteFile makes the file's directory too. The file may be run.
 func WriteFile(t testing.TB, path, content string) {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

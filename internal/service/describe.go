@@ -11,8 +11,8 @@ import (
 
 func (f finding) describe(symptom Symptom) Diagnosis {
 	u := f.unit
-	name := text.Quote(u.name())
-	d := Diagnosis{Unit: name, State: text.Quote(u.reportedState()), Restarts: u.restarts()}
+	name := text.Sanitize(u.name())
+	d := Diagnosis{Unit: name, State: text.Sanitize(u.reportedState()), Restarts: u.restarts()}
 	systemctl := func(verb string) string { return u.scope.systemctl(verb, name) }
 
 	line, fromFile := u.lastWords()
@@ -22,7 +22,7 @@ func (f finding) describe(symptom Symptom) Diagnosis {
 	}
 	readLog := u.scope.journalctl(name)
 	if fromFile {
-		readLog = "tail -n 100 " + text.Quote(u.file.path)
+		readLog = "tail -n 100 " + text.Sanitize(u.file.path)
 	}
 	stuck := func(doing string) (cause, hint string) {
 		return join(name+" "+doing, "; its last log line is: ", line), "allow more time, or read its log (" + readLog + ")"
@@ -43,7 +43,7 @@ func (f finding) describe(symptom Symptom) Diagnosis {
 	case stopping:
 		d.Cause, d.Hint = stuck("is stopping")
 	case queued:
-		blocker := text.Quote(f.manager.blocker(u))
+		blocker := text.Sanitize(f.manager.blocker(u))
 		d.Cause = name + " is queued behind " + blocker
 		d.Hint = "see the queue (" + u.scope.systemctl("list-jobs", "") + "); if this wait is part of " + blocker + ", run it after " + name + " instead"
 	case starting:
@@ -53,16 +53,16 @@ func (f finding) describe(symptom Symptom) Diagnosis {
 		if u == f.listener {
 			doing = "listening"
 		}
-		d.Cause = name + " is " + doing + ", but its socket " + text.Quote(f.socket.path) + " is gone"
+		d.Cause = name + " is " + doing + ", but its socket " + text.Sanitize(f.socket.path) + " is gone"
 		d.Hint = "restart it to make the socket again (" + systemctl("restart") + ")"
 		if u == f.listener && f.service.active() { // a socket unit does not start while its service runs
-			d.Hint = "restart it to make the socket again (" + u.scope.systemctl("stop", text.Quote(f.service.name())) + " && " + systemctl("restart") + ")"
+			d.Hint = "restart it to make the socket again (" + u.scope.systemctl("stop", text.Sanitize(f.service.name())) + " && " + systemctl("restart") + ")"
 		}
 	case timingOut:
 		d.Cause, _ = stuck("has timed out")
 		d.Hint = "read its log (" + readLog + ")"
 	case failed:
-		d.Cause = name + " has failed: " + cmp.Or(line, "its result is "+text.Quote(u.properties["Result"]))
+		d.Cause = name + " has failed: " + cmp.Or(line, "its result is "+text.Sanitize(u.properties["Result"]))
 		restart := systemctl("restart")
 		if u.restarts() > 0 || u.is("Result", "start-limit-hit") { // systemd refuses to start it until then
 			restart = systemctl("reset-failed") + " && " + restart
@@ -77,7 +77,7 @@ func (f finding) describe(symptom Symptom) Diagnosis {
 
 func staleMount(s socket) Diagnosis {
 	d := Diagnosis{
-		Cause: "the bind mount of " + text.Quote(s.staleMount) + " is stale: its source was deleted, as happens when the runtime restarts",
+		Cause: "the bind mount of " + text.Sanitize(s.staleMount) + " is stale: its source was deleted, as happens when the runtime restarts",
 		Hint:  "restart this container, and mount a directory that outlives the runtime, such as /run",
 	}
 	if s.staleMount == s.path {

@@ -37,6 +37,8 @@ type Diagnosis struct {
 	// Dead is set if the unit has failed, is masked or is in a crash loop, and no other runtime is on its way.
 	// In a crash loop it is set only between two runs, because any run may be the first after a repair.
 	Dead bool
+	// Looping is set if the unit has restarted several times, its present run has only just begun, and no other runtime is on its way.
+	Looping bool
 }
 
 // Diagnose judges the output of [Command], which may follow a login banner or be cut short.
@@ -73,7 +75,8 @@ func Diagnose(stdout string, symptom Symptom) Diagnosis {
 			return cmp.Or(cmp.Compare(a.state, b.state), cmp.Compare(a.weight(), b.weight()))
 		})
 		d := best.describe(symptom)
-		d.Dead = best.dead() && sure && !slices.ContainsFunc(findings, finding.mayServe)
+		alone := sure && !slices.ContainsFunc(findings, func(f finding) bool { return f.unit != best.unit && f.mayServe() })
+		d.Dead, d.Looping = alone && best.dead(), alone && best.looping()
 		return d
 	case slices.ContainsFunc(r.managers, func(m *manager) bool { return !m.answered }):
 		return r.askByHand()

@@ -269,7 +269,7 @@ func TestHints(t *testing.T) {
 		{"linux", "", "name its socket", "journalctl"},
 		{"darwin", "/var/run/docker.sock", "Docker Desktop", ""},
 		{"darwin", "/Users/me/.config/colima/default/docker.sock", "colima start", "colima ssh"},
-		{"darwin", "/var/folders/T/podman/podman-machine-default-api.sock", "podman machine start", "podman machine ssh"},
+		{"darwin", "/var/directories/T/podman/podman-machine-default-api.sock", "podman machine start", "podman machine ssh"},
 		{"windows", `\\.\pipe\containerd-containerd`, "Start-Service containerd", "--log-file"},
 		{"windows", "//./pipe/dockerDesktopLinuxEngine", "docker desktop start", "docker desktop logs"},
 		{"windows", "", "Start-Service", ""},

@@ -40,18 +40,20 @@ type finding struct {
 	owner
 	unit  *unit
 	state state
+	// justStarted says that the service's present run began a moment ago.
+	justStarted bool
 }
 
 func (o owner) examine(now time.Duration, symptom Symptom) finding {
-	f := finding{o, o.service, o.stateOf(o.service, now)}
+	f := finding{owner: o, unit: o.service, state: o.stateOf(o.service, now), justStarted: o.service.youngerThan(2*time.Second, now)}
 	listener := o.stateOf(o.listener, now)
 	switch {
 	case o.listener.active() && !o.socket.present && symptom == Missing && (f.state == running || f.state == notStarted):
-		return finding{o, o.listener, socketGone}
+		return finding{owner: o, unit: o.listener, state: socketGone}
 	case o.listener.active() && f.state == notStarted:
-		return finding{o, o.listener, idle}
+		return finding{owner: o, unit: o.listener, state: idle}
 	case o.listener.installed() && f.state == notStarted:
-		return finding{o, o.listener, listener}
+		return finding{owner: o, unit: o.listener, state: listener}
 	case f.state == running && !o.socket.present && symptom == Missing:
 		f.state = socketGone
 		// Only a service of Type=notify is known to have made its socket by the time that it is active.
@@ -118,6 +120,11 @@ func (f finding) dead() bool {
 	// A run in progress may be the first after a repair. And the count may be months old, so the last run must have been brief.
 	served := u.time("ActiveEnter") >= u.time("ExecMainStart") && u.time("ActiveExit")-u.time("ActiveEnter") >= healthyTime
 	return u.awaitsRestart() && u.restarts() >= loopRestarts && !served
+}
+
+// looping reports whether the unit has restarted several times, and has not been up for long since.
+func (f finding) looping() bool {
+	return f.state == restarting && f.unit.restarts() >= loopRestarts && (f.unit.awaitsRestart() || f.justStarted)
 }
 
 // mayServe reports whether the unit can come to serve with nobody's help.

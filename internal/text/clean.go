@@ -3,13 +3,14 @@ package text
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
 )
 
-// MaxQuote is the most bytes of one outside text that reach a message.
-const MaxQuote = 1024
+// MaxLength is the most bytes of one outside text that reach a message.
+const MaxLength = 1024
 
 // terminalSequences matches colour, cursor and title sequences, whose tails would be left as litter.
 var terminalSequences = sync.OnceValue(func() *regexp.Regexp {
@@ -32,25 +33,25 @@ func Printable(s string) string {
 	}, s))
 }
 
-// Quote is [Printable] for a text of any length: it is cut at [MaxQuote].
-func Quote(s string) string {
-	s = Printable(s[:min(len(s), 4*MaxQuote)])
-	if len(s) > MaxQuote {
-		return strings.ToValidUTF8(s[:MaxQuote-len("...")], "") + "..."
+// Sanitize is [Printable] for a text of any length: it is cut at [MaxLength].
+func Sanitize(s string) string {
+	s = Printable(s[:min(len(s), 4*MaxLength)])
+	if len(s) > MaxLength {
+		return strings.ToValidUTF8(s[:MaxLength-len("...")], "") + "..."
 	}
 	return s
 }
 
-// LastLines quotes the last n lines of s that are not blank, as one line.
+// LastLines returns the last n lines of s that are not blank, as one line.
 // Where they do not fit, the earlier ones are left out.
 func LastLines(s string, n int) string {
 	const separator = " | "
 	var kept []string
 	for size := 0; s != "" && len(kept) < n; {
 		start := strings.LastIndexByte(s, '\n')
-		line := Quote(s[start+1:])
+		line := Sanitize(s[start+1:])
 		s = s[:max(start, 0)]
-		if size > 0 && size+len(line) > MaxQuote {
+		if size > 0 && size+len(line) > MaxLength {
 			break
 		}
 		if line != "" {
@@ -59,4 +60,17 @@ func LastLines(s string, n int) string {
 		}
 	}
 	return strings.Join(kept, separator)
+}
+
+// Suffix returns ": " and detail, or "" if there is no detail, so that a message does not trail off.
+func Suffix(detail string) string {
+	if detail == "" {
+		return ""
+	}
+	return ": " + detail
+}
+
+// ContainsAny reports whether s has one of the phrases.
+func ContainsAny(s string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(s, phrase) })
 }

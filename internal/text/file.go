@@ -17,6 +17,15 @@ const MaxFile = 1 << 20
 
 // ReadFile reads a text file as an editor saved it: a byte order mark is dropped and UTF-16 is decoded.
 func ReadFile(path string) ([]byte, error) {
+	data, err := ReadBytes(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return data, err
+}
+
+// ReadBytes reads a regular file of at most [MaxFile] bytes.
+func ReadBytes(path string) ([]byte, error) {
 	// Opening a FIFO would block, so look first.
 	info, err := os.Stat(path)
 	if errors.Is(err, syscall.ENOTDIR) { // as with HOME=/dev/null
@@ -43,6 +52,5 @@ func ReadFile(path string) ([]byte, error) {
 	if len(data) > MaxFile {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFile>>20)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
+	return data, nil
 }

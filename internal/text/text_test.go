@@ -15,12 +15,12 @@ func TestLastLines(t *testing.T) {
 	}
 }
 
-func FuzzQuote(f *testing.F) {
+func FuzzSanitize(f *testing.F) {
 	f.Add("a\x1b[2J\x1b]0;title\x07\r\n\x00\u009b\u202e\xff")
-	f.Add(strings.Repeat("é", MaxQuote))
+	f.Add(strings.Repeat("é", MaxLength))
 	f.Fuzz(func(t *testing.T, s string) {
-		for _, got := range []string{Quote(s), LastLines(s, 5)} {
-			if len(got) > MaxQuote || !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		for _, got := range []string{Sanitize(s), LastLines(s, 5)} {
+			if len(got) > MaxLength || !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 				t.Errorf("got %q", got)
 			}
 		}
@@ -48,6 +48,6 @@ func TestReadFile(t *testing.T) {
 		t.Errorf("a path below a file gives %v", err)
 	}
 	if _, err := ReadFile(t.TempDir()); err == nil {
-		t.Error("a folder was read")
+		t.Error("a directory was read")
 	}
 }

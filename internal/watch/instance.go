@@ -22,7 +22,7 @@ type instance struct {
 	idle    *time.Timer
 
 	routes  sync.Mutex
-	watches map[string]map[string]map[*Watch]bool // by folder, then by entry
+	watches map[string]map[string]map[*Watch]bool // by directory, then by entry
 }
 
 // move points w at entry, or at nothing for "", and reports whether that is a change.
@@ -32,7 +32,7 @@ func (in *instance) move(w *Watch, entry string) bool {
 	moved := entry != w.entry
 	if moved {
 		if unused := in.reroute(w, entry); unused != "" && in.watcher != nil {
-			_ = in.watcher.Remove(unused) // it may have gone with its folder
+			_ = in.watcher.Remove(unused) // it may have gone with its directory
 		}
 	}
 	switch {
@@ -44,33 +44,33 @@ func (in *instance) move(w *Watch, entry string) bool {
 	return moved
 }
 
-// reroute returns the folder that w was the last to need, if any.
+// reroute returns the directory that w was the last to need, if any.
 func (in *instance) reroute(w *Watch, entry string) (unused string) {
 	in.routes.Lock()
 	defer in.routes.Unlock()
 	if entry != "" {
-		folder := filepath.Dir(entry)
-		if in.watches[folder] == nil {
-			in.watches[folder] = map[string]map[*Watch]bool{}
+		dir := filepath.Dir(entry)
+		if in.watches[dir] == nil {
+			in.watches[dir] = map[string]map[*Watch]bool{}
 		}
-		if in.watches[folder][entry] == nil {
-			in.watches[folder][entry] = map[*Watch]bool{}
+		if in.watches[dir][entry] == nil {
+			in.watches[dir][entry] = map[*Watch]bool{}
 		}
-		in.watches[folder][entry][w] = true
+		in.watches[dir][entry][w] = true
 	}
-	old, folder := w.entry, filepath.Dir(w.entry)
+	old, dir := w.entry, filepath.Dir(w.entry)
 	w.entry = entry
 	if old == "" {
 		return ""
 	}
-	if delete(in.watches[folder][old], w); len(in.watches[folder][old]) == 0 {
-		delete(in.watches[folder], old)
+	if delete(in.watches[dir][old], w); len(in.watches[dir][old]) == 0 {
+		delete(in.watches[dir], old)
 	}
-	if len(in.watches[folder]) > 0 {
+	if len(in.watches[dir]) > 0 {
 		return ""
 	}
-	delete(in.watches, folder)
-	return folder
+	delete(in.watches, dir)
+	return dir
 }
 
 func (in *instance) open() bool {
@@ -128,7 +128,7 @@ func (in *instance) notify(path string, gone bool) {
 		w.notify()
 	}
 	if gone {
-		notifyFolder(in.watches[path])
+		notifyDir(in.watches[path])
 	}
 }
 
@@ -136,11 +136,11 @@ func (in *instance) notifyAll() {
 	in.routes.Lock()
 	defer in.routes.Unlock()
 	for _, entries := range in.watches {
-		notifyFolder(entries)
+		notifyDir(entries)
 	}
 }
 
-func notifyFolder(entries map[string]map[*Watch]bool) {
+func notifyDir(entries map[string]map[*Watch]bool) {
 	for _, watches := range entries {
 		for w := range watches {
 			w.notify()

@@ -1,4 +1,4 @@
-// Package watch tells when a path may have changed, even if its folder does not exist yet.
+// Package watch tells when a path may have changed, even if its directory does not exist yet.
 //
 // The process has one inotify instance, since they are scarce on hosts that run kind. A notice is
 // only a reason to look sooner: with no instance to be had, or on another system, none comes.
@@ -14,7 +14,7 @@ import (
 type Watch struct {
 	path   string
 	notify func()
-	entry  string // the first missing or last part of path, in a folder that is watched
+	entry  string // the first missing or last part of path, in a directory that is watched
 }
 
 // New returns a Watch that is not armed yet. notify must not block.
@@ -25,10 +25,10 @@ func New(path string, notify func()) *Watch {
 	return &Watch{path: path, notify: notify}
 }
 
-// Arm watches the nearest folder that exists. Call it before each sleep: a folder can be created,
+// Arm watches the nearest directory that exists. Call it before each sleep: a directory can be created,
 // replaced or mounted over, and the last of these gives no notice.
 func (w *Watch) Arm() {
-	// kqueue would open every file in the folder, and Windows pipes have no folder.
+	// kqueue would open every file in the directory, and Windows pipes have no directory.
 	if runtime.GOOS != "linux" {
 		return
 	}

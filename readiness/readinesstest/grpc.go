@@ -2,6 +2,7 @@ package readinesstest
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -21,7 +22,8 @@ import (
 func (d daemon) grpcServer() (serve func(net.Listener) error, stop func()) {
 	// One handler takes every service, so that Set can add and remove them.
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		if err := stream.RecvMsg(&emptypb.Empty{}); err != nil {
+		var request emptypb.Empty // it keeps the fields that it does not know
+		if err := stream.RecvMsg(&request); err != nil {
 			return err
 		}
 		b, err := d.stall(stream.Context())
@@ -30,7 +32,7 @@ func (d daemon) grpcServer() (serve func(net.Listener) error, stop func()) {
 		}
 		name, _ := grpc.MethodFromServerStream(stream)
 		service, method, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/")
-		answer, err := d.answer(b, service, method)
+		answer, err := d.answer(b, service, method, request.ProtoReflect().GetUnknown())
 		if err != nil {
 			return err
 		}
@@ -39,7 +41,7 @@ func (d daemon) grpcServer() (serve func(net.Listener) error, stop func()) {
 	return server.Serve, server.Stop
 }
 
-func (d daemon) answer(b Behavior, service, method string) (proto.Message, error) {
+func (d daemon) answer(b Behavior, service, method string, request []byte) (proto.Message, error) {
 	isContainerd, criVersion := d.api == readiness.Containerd, "v1"
 	if b.V1Alpha2Only {
 		criVersion = "v1alpha2"
@@ -47,6 +49,7 @@ func (d daemon) answer(b Behavior, service, method string) (proto.Message, error
 	if isContainerd {
 		b.Name, b.Version = cmp.Or(b.Name, "containerd"), cmp.Or(b.Version, "v2.1.0")
 	}
+	isVersion1 := isContainerd && strings.HasPrefix(strings.TrimPrefix(b.Version, "v"), "1.")
 	switch {
 	case b.ServerError != "":
 		return nil, status.Error(codes.Internal, b.ServerError)
@@ -56,19 +59,31 @@ func (d daemon) answer(b Behavior, service, method string) (proto.Message, error
 		return plugins(b), nil
 	case service != "runtime."+criVersion+".RuntimeService", b.DisableCRI, b.PluginError != "":
 		return nil, status.Errorf(codes.Unimplemented, "unknown service %s", service)
-	case time.Now().Before(d.readyAt) && strings.HasPrefix(strings.TrimPrefix(b.Version, "v"), "1."):
+	case time.Now().Before(d.readyAt) && isVersion1:
 		return nil, status.Error(codes.Unknown, "server is not initialized yet")
 	case time.Now().Before(d.readyAt):
 		return nil, status.Error(codes.Unavailable, "server is not initialized yet: unavailable")
 	case method == "Status":
-		return criStatus(b.Conditions), nil
+		response := criStatus(b.Conditions)
+		if isContainerd && b.CgroupDriver != "" {
+			response.Info = map[string]string{"config": fmt.Sprintf(containerdConfig, b.CgroupDriver == "systemd")}
+		}
+		return response, nil
+	case method == "RuntimeConfig" && b.CgroupDriver != "" && !isVersion1:
+		driver := runtimeapi.CgroupDriver(runtimeapi.CgroupDriver_value[strings.ToUpper(b.CgroupDriver)])
+		return &runtimeapi.RuntimeConfigResponse{Linux: &runtimeapi.LinuxRuntimeConfiguration{CgroupDriver: driver}}, nil
 	case method == "Version":
 		return &runtimeapi.VersionResponse{
 			Version: "0.1.0", RuntimeName: cmp.Or(b.Name, "cri-o"), RuntimeVersion: cmp.Or(b.Version, "1.34.0"), RuntimeApiVersion: criVersion,
 		}, nil
 	}
+	if response, err := d.pods.answer(b, method, request); response != nil || err != nil {
+		return response, err
+	}
 	return nil, status.Errorf(codes.Unimplemented, "unknown method %s for service %s", method, service)
 }
+
+const containerdConfig = `{"containerd": {"defaultRuntimeName": "runc", "runtimes": {"runc": {"runtimeType": "io.containerd.runc.v2", "options": {"SystemdCgroup": %t}}}}}`
 
 func criStatus(conditions []readiness.Condition) *runtimeapi.StatusResponse {
 	if conditions == nil {

@@ -5,7 +5,9 @@
 //
 // The API chooses the likeness: [readiness.Containerd] is containerd with its CRI plugin,
 // [readiness.CRI] is a runtime that has only CRI, such as CRI-O, and [readiness.Docker] is dockerd.
-// They answer the questions that package readiness asks, and run no containers.
+// They answer the requests that package readiness sends, and run no containers.
+//
+// [StartNode] puts one in a simulated kind node, for container:// endpoints and [readiness.WithExec].
 package readinesstest
 
 import (
@@ -27,12 +29,12 @@ import (
 
 // Behavior scripts a runtime. The zero value is one that is ready at once.
 type Behavior struct {
-	// Path is the socket, whose folder is made when it starts. By default it is in a temporary folder.
+	// Path is the socket, whose directory is made when it starts. By default it is in a temporary directory.
 	// It cannot be changed later.
 	Path string
 	// StartAfter is how long there is no socket.
 	StartAfter time.Duration
-	// InitFor is how long it then initialises. containerd says so; the others are silent, as the real ones are.
+	// InitFor is how long it then initializes. containerd says so; the others are silent, as the real ones are.
 	InitFor time.Duration
 	// Delay is how long it takes over every answer.
 	Delay time.Duration
@@ -41,8 +43,11 @@ type Behavior struct {
 	// ServerError, if set, is its answer to everything: gRPC's Internal, or HTTP's 500.
 	ServerError string
 
-	// Name and Version are what it says it is. A containerd of 1.x initialises as the real 1.x does.
+	// Name and Version are what it says it is. A containerd of 1.x initializes as the real 1.x does.
 	Name, Version string
+
+	// CgroupDriver is "systemd" or "cgroupfs". By default the runtime does not tell.
+	CgroupDriver string
 
 	// Conditions are CRI's. By default RuntimeReady is true and NetworkReady false, as before kubeadm.
 	Conditions []readiness.Condition
@@ -52,6 +57,8 @@ type Behavior struct {
 	DisableCRI bool
 	// PluginError, if set, is why containerd's CRI plugin failed to load.
 	PluginError string
+	// SandboxError, if set, is why no pod sandbox starts.
+	SandboxError string
 }
 
 // Runtime is a simulated runtime. Its methods may be called from any goroutine.
@@ -59,6 +66,8 @@ type Runtime struct {
 	api           readiness.API
 	path, tempDir string
 	behavior      atomic.Pointer[Behavior]
+	pods          pods
+	starts        atomic.Int32
 
 	mu     sync.Mutex
 	stop   func() // nil while stopped
@@ -74,7 +83,7 @@ func New(api readiness.API, behavior Behavior) (*Runtime, error) {
 	r := &Runtime{api: api}
 	var err error
 	if behavior.Path == "" {
-		// A test's own folder has a name too long for a socket.
+		// A test's own directory has a name too long for a socket.
 		if r.tempDir, err = os.MkdirTemp("", "runtime"); err != nil {
 			return nil, err
 		}
@@ -167,6 +176,7 @@ func (r *Runtime) listen(initFor time.Duration) {
 	if info, err := os.Lstat(r.path); err == nil && info.Mode()&os.ModeSocket != 0 {
 		os.Remove(r.path) // as the real ones take over a stale socket
 	}
+	r.starts.Add(1)
 	err := os.MkdirAll(filepath.Dir(r.path), 0o755)
 	var listener net.Listener
 	if err == nil {
@@ -176,7 +186,7 @@ func (r *Runtime) listen(initFor time.Duration) {
 		r.err = cmp.Or(r.err, err)
 		return
 	}
-	d := daemon{api: r.api, behavior: &r.behavior, readyAt: time.Now().Add(initFor)}
+	d := daemon{api: r.api, behavior: &r.behavior, pods: &r.pods, readyAt: time.Now().Add(initFor)}
 	newServer := d.grpcServer
 	if r.api == readiness.Docker {
 		newServer = d.dockerServer
@@ -195,6 +205,7 @@ func (r *Runtime) listen(initFor time.Duration) {
 type daemon struct {
 	api      readiness.API
 	behavior *atomic.Pointer[Behavior]
+	pods     *pods
 	readyAt  time.Time
 }
 

@@ -71,6 +71,7 @@ func TestSkipIfAbsent(t *testing.T) {
 	}
 	ends("skip", "auto")
 	ends("skip", root+"/x.sock")
+	ends("skip", "container://node")
 	ends("fail", "unix://x.sock")
 	ends("pass", readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{InitFor: 100 * time.Millisecond}).Endpoint())
 	ends("fail", readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{DisableCRI: true}).Endpoint())

@@ -2,8 +2,11 @@ package readinesstest
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,13 +20,14 @@ const startLimit = 10 * time.Second
 // fails it when there is one that is broken or is not ready within 10 s.
 //
 // A runtime is absent when its socket does not exist. For "auto" it must also be that no setting
-// names one, and that no containerd, crio or dockerd of the wanted API is in PATH.
+// names one, and that no containerd, crio or dockerd of the wanted API is in PATH. For container://
+// it is absent when the engine is, by the same rule.
 func SkipIfAbsent(t testing.TB, endpoint string, opts ...readiness.Option) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), startLimit)
 	defer cancel()
 	status, err := readiness.Check(ctx, endpoint, append(slices.Clone(opts), readiness.WithStableFor(0))...)
-	if isAbsent(status) {
+	if isAbsent(status) || hasNoEngine(status, err) {
 		t.Skipf("no container runtime: %s", status.Message)
 		return
 	}
@@ -39,6 +43,18 @@ func isAbsent(status readiness.Status) bool {
 	if status.Reason != readiness.ReasonSocketMissing || status.Source != discover.WellKnown {
 		return status.Reason == readiness.ReasonSocketMissing && status.Source == ""
 	}
+	return !isInstalled(status.API)
+}
+
+func hasNoEngine(status readiness.Status, err error) bool {
+	if !strings.HasPrefix(status.Endpoint, "container://") || status.Reason != readiness.ReasonUnreachable || !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	setting, _ := discover.FromSettings(discover.Docker) // an invalid one has another reason
+	return setting == nil && !isInstalled(readiness.Docker)
+}
+
+func isInstalled(api readiness.API) bool {
 	// Podman is left out: it is commonly installed with no service.
 	daemons := map[readiness.API][]string{
 		"":                   {"containerd", "crio", "dockerd"},
@@ -46,7 +62,7 @@ func isAbsent(status readiness.Status) bool {
 		readiness.Containerd: {"containerd"},
 		readiness.Docker:     {"dockerd"},
 	}
-	return !slices.ContainsFunc(daemons[status.API], func(name string) bool {
+	return slices.ContainsFunc(daemons[api], func(name string) bool {
 		_, err := exec.LookPath(name)
 		return err == nil
 	})

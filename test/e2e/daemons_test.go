@@ -136,7 +136,7 @@ func TestPermissionDenied(t *testing.T) {
 	lab.Must(t, os.Chmod(d.Dir+"/run", 0o755))
 	exits(t, 1, asNobody, "PermissionDenied", "owner root:root, mode 0660", "the caller is nobody, in groups nogroup")
 	lab.Must(t, os.Chmod(d.Dir+"/run", 0o700))
-	exits(t, 1, asNobody, "PermissionDenied", "the folder "+d.Dir+"/run has owner root:root, mode 0700")
+	exits(t, 1, asNobody, "PermissionDenied", "the directory "+d.Dir+"/run has owner root:root, mode 0700")
 }
 
 func TestRecovers(t *testing.T) {
@@ -158,7 +158,7 @@ func TestRecovers(t *testing.T) {
 		successor.Launch()
 		lab.Contains(t, w.endsReady().Version, lab.Containerd2)
 	})
-	t.Run("from a folder that is mounted over", func(t *testing.T) {
+	t.Run("from a directory that is mounted over", func(t *testing.T) {
 		d := lab.Containerd(t, lab.Containerd2, "")
 		lab.Must(t, os.Mkdir(d.Dir+"/run", 0o755))
 		w := startWait(t, d.Endpoint())
@@ -181,7 +181,7 @@ func TestWithoutInotify(t *testing.T) {
 }
 
 func TestDiscoveryAtTheRealPaths(t *testing.T) {
-	exits(t, 124, command("-t", "300ms"), "none of the well-known sockets exists", "/run/crio/crio.sock")
+	exits(t, 124, command("-t", "300ms", "--verbose"), "none of the well-known sockets exists", "/run/crio/crio.sock")
 
 	docker := lab.Dockerd(t, "--host", "unix:///var/run/docker.sock").Start()
 	defer os.Remove("/var/run/docker.sock")

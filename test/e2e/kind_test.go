@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/runtimewait/runtimewait/readiness"
@@ -53,12 +54,8 @@ func TestKindCreatesAClusterDuringTheWait(t *testing.T) {
 			t.Errorf("for %s, got %+v", endpoints[i], s)
 		}
 	}
-	// kubeadm join can return before the worker's kubelet has registered.
-	lab.Eventually(t, func() string {
-		nodes, _ := lab.Try(lab.Cached("control_plane/env/bin/kubectl"), "get", "nodes", "--output", "name")
-		if nodes != "node/kind-control-plane\nnode/kind-worker" {
-			return "the cluster's nodes are: " + nodes
-		}
-		return ""
-	})
+	nodes := lab.Run(t, lab.Cached("control_plane/env/bin/kubectl"), "get", "nodes", "--output", "name")
+	if got := strings.Fields(nodes); len(got) != len(endpoints) {
+		t.Errorf("the cluster has the nodes %q", got)
+	}
 }

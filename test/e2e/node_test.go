@@ -172,7 +172,7 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 			w := startWait(t, endpoint, append(opts, readiness.WithoutFailFast())...)
 			w.reaches(readiness.ReasonSocketMissing)
 			node.Sh("mkdir " + socket)
-			w.reaches(readiness.ReasonNotASocket, "is a folder")
+			w.reaches(readiness.ReasonNotASocket, "is a directory")
 			reconfigure := func(config string) {
 				node.Put("/etc/containerd/config.toml", "version = 2\n"+config, 0)
 				node.Sh("rmdir " + socket + " || true; systemctl restart containerd")

@@ -34,7 +34,7 @@ type serviceNode struct {
 func diagnosis(t *testing.T, node serviceNode, sockets ...string) service.Diagnosis {
 	t.Helper()
 	if len(sockets) == 0 {
-		for _, socket := range discover.NodeSockets("") {
+		for _, socket := range discover.NodeSockets("", nil) {
 			sockets = append(sockets, socket.Path)
 		}
 	}

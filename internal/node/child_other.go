@@ -1,0 +1,8 @@
+//go:build unix && !linux
+
+package node
+
+import "syscall"
+
+// detached takes the terminal away from a child, and gives it a process group.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -1,0 +1,95 @@
+package node
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// DockerStdio is the route that the docker CLI takes to an ssh host: "docker system dial-stdio" there.
+// That finds the remote user's own daemon, and is often the only command that the host allows.
+type DockerStdio struct {
+	Shell Shell
+	// Socket is the daemon's on the host, or "" for the one that the host's docker CLI chooses.
+	Socket string
+	// Fallback is used on a host that has no working docker CLI.
+	Fallback dial.Route
+
+	unusable atomic.Bool
+}
+
+// Connect implements [dial.Route]. The docker CLI chooses the daemon, so its refusal is the error, whatever the addresses.
+func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol dial.Protocol) ([]dial.Outcome, error) {
+	if d.unusable.Load() {
+		return d.Fallback.Connect(ctx, addresses, protocol)
+	}
+	conn, refusal, err := d.connect(ctx, addresses[0])
+	switch {
+	case err != nil:
+		return nil, err
+	case conn != nil:
+		return []dial.Outcome{{Address: addresses[0], Conn: conn}}, nil
+	case refusal == nil:
+		d.unusable.Store(true)
+		return d.Fallback.Connect(ctx, addresses, protocol)
+	}
+	// The CLI may point at a daemon that is not there, on a host where another listens on a well-known socket.
+	if outcomes, _ := d.Fallback.Connect(ctx, addresses, protocol); slices.ContainsFunc(outcomes, func(o dial.Outcome) bool { return o.Conn != nil }) {
+		return outcomes, nil
+	}
+	return nil, refusal
+}
+
+// connect returns nothing at all if the command is of no use on this host.
+func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, *fault.Error, error) {
+	argv := []string{"docker", "system", "dial-stdio"}
+	if d.Socket != "" {
+		argv = []string{"docker", "--host", "unix://" + d.Socket, "system", "dial-stdio"}
+	}
+	process, err := d.Shell.Start(ctx, argv)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The command says nothing when it connects, so a ping tells whether it has.
+	stop := context.AfterFunc(ctx, func() { process.Close() })
+	_, _ = io.WriteString(process, "HEAD /_ping HTTP/1.1\r\nHost: docker\r\n\r\n") // reading tells whether it has ended
+	limited := &io.LimitedReader{R: process, N: dial.MaxHeader}
+	_, err = http.ReadResponse(bufio.NewReader(limited), &http.Request{Method: http.MethodHead})
+	if stop() && err == nil {
+		return connectionThrough(process, ""), nil, nil
+	}
+	defer process.Close()
+	if ctx.Err() != nil {
+		if errors.Is(context.Cause(ctx), dial.ErrTimedOut) {
+			d.Shell.Disconnect() // the link may be dead
+		}
+		return nil, nil, fault.Newf(fault.Silent, "the daemon did not answer through docker system dial-stdio")
+	}
+	if limited.N < dial.MaxHeader {
+		return nil, nil, nil // a login script has printed into the stream
+	}
+	code, stderr, err := process.Wait(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, dialError, found := strings.Cut(stderr, "dial unix ")
+	if path, _, _ := strings.Cut(dialError, ": "); found {
+		address = text.Sanitize(path)
+	}
+	switch refusal := dial.RefusalIn(dialError, address); {
+	case refusal != nil:
+		return nil, refusal, nil
+	case code == 0:
+		return nil, fault.Newf(fault.HungUp, "the daemon closed the connection without an answer"), nil
+	}
+	return nil, nil, nil
+}

@@ -1,0 +1,87 @@
+package node
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+)
+
+// Local is this machine.
+type Local struct{}
+
+// Run implements [Node].
+func (Local) Run(ctx context.Context, argv ...string) (Output, error) {
+	process, err := startChild(exec.Command(argv[0], argv[1:]...))
+	if err != nil {
+		return Output{}, err
+	}
+	return collect(ctx, process, argv)
+}
+
+// ReadFiles implements [Node].
+func (Local) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)) {
+	lookup, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	pid := dial.ServerPID(lookup, socket)
+	if pid == 0 {
+		// With no process in sight the runtime is in a VM, or outside the caller's container.
+		read(nil, 0)
+		return
+	}
+	read(files(func(op operation, name string) (*file, error) {
+		// A read can block, as on a FIFO or a dead mount, and must then hold back no other.
+		ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+		defer cancel()
+		found, err := dial.NewGuard[*file]().Call(ctx, func() (*file, error) { return readLocal(op, name) }, func(*file) {})
+		if err != nil && ctx.Err() != nil {
+			return nil, errReadTimedOut
+		}
+		return found, err
+	}), pid)
+}
+
+func readLocal(op operation, name string) (*file, error) {
+	stat := os.Stat
+	if op == opLstat {
+		stat = os.Lstat
+	}
+	info, err := stat(name)
+	if err != nil {
+		return nil, err
+	}
+	found := &file{mode: info.Mode(), size: info.Size()}
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		found.content, err = os.Readlink(name)
+	case op == opRead && info.IsDir():
+		found.content, err = listLocal(name)
+	case op == opRead && info.Mode().IsRegular():
+		found.content, err = headLocal(name)
+	}
+	return found, err
+}
+
+func listLocal(dir string) (string, error) {
+	entries, err := os.ReadDir(dir)
+	var names strings.Builder
+	for _, entry := range entries {
+		names.WriteString(entry.Name() + "\n")
+	}
+	return names.String(), err
+}
+
+func headLocal(name string) (string, error) {
+	opened, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer opened.Close()
+	content, err := io.ReadAll(io.LimitReader(opened, maxFile))
+	return string(content), err
+}

@@ -1,0 +1,44 @@
+package node
+
+import (
+	"cmp"
+	"io/fs"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+var errSSHTimedOut = fault.Newf(fault.SSHUnreachable, "ssh did not get through in time")
+
+// sshFailure tells the failures of ssh, the login shell and sudo from the command's. Their texts are all that they offer.
+func sshFailure(code int, said string, sudo bool) *fault.Error {
+	says := func(phrases ...string) bool { return text.ContainsAny(said, phrases...) }
+	words := text.LastLines(said, 2)
+	switch own := code == 255 || code < 0; {
+	case own && says("REMOTE HOST IDENTIFICATION HAS CHANGED", "REVOKED HOST KEY"):
+		return fault.Newf(fault.HostKeyChanged, "the host's key has changed: %s", words)
+	case own && says("Host key verification failed"):
+		return fault.Newf(fault.HostKeyUnknown, "the host's key is not known: %s", words)
+	case own && says("Permission denied (", "Too many authentication failures"):
+		return fault.Wrapf(fault.SSHKey, fs.ErrPermission, "the host refused the login: %s", words)
+	case own && says("Unable to negotiate"):
+		return fault.Newf(fault.SSHAlgorithms, "ssh and the host have no algorithm in common: %s", words)
+	case own && says("bad configuration option", "Bad owner or permissions"):
+		return fault.Newf(fault.SSHConfig, "ssh cannot work as it is configured: %s", words)
+	case own && says("_exchange_identification"):
+		return fault.Newf(fault.SSHDropped, "the host dropped the connection before the login: %s", words)
+	case own:
+		return fault.Newf(fault.SSHUnreachable, "ssh failed: %s", cmp.Or(words, "the connection was closed"))
+	case code == 1 && says("account is currently not available"):
+		return fault.Newf(fault.LoginShell, "the user's login shell is nologin, which runs no commands: %s", words)
+	case code == 1 && says("Unmatched '", "Event not found."):
+		return fault.Newf(fault.LoginShell, "the user's login shell is csh or tcsh, which cannot pass a script on: %s", text.LastLines(said, 1))
+	case code == 127 && sudo && says("sudo"):
+		return fault.Newf(fault.NoSudo, "the host has no sudo")
+	case code == 1 && sudo && says("must have a tty"):
+		return fault.Wrapf(fault.SudoNeedsTerminal, fs.ErrPermission, "sudo refused, since sudoers has requiretty: %s", words)
+	case code == 1 && sudo && says("password is required", "authentication is required", "not in the sudoers", "is not allowed to", "afraid I can't do that"):
+		return fault.Wrapf(fault.SudoForbidden, fs.ErrPermission, "sudo refused: %s", words)
+	}
+	return nil
+}

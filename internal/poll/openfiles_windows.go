@@ -1,0 +1,5 @@
+package poll
+
+import "math"
+
+func maxOpenFiles() int { return math.MaxInt32 }

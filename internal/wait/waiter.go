@@ -1,0 +1,104 @@
+package wait
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/poll"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// waiter follows one endpoint.
+type waiter struct {
+	target      target.Target
+	liveSockets func() []endpoint.Endpoint
+	started     time.Time
+	last        poll.Result
+	reported    string // the state that was
+	outcome     Outcome
+}
+
+// newWaiter returns one even for an invalid endpoint, since its status says what is wrong.
+func newWaiter(t target.Target, invalid error, liveSockets func() []endpoint.Endpoint) *waiter {
+	w := &waiter{target: t, liveSockets: liveSockets}
+	w.adopt(poll.Result{Result: probe.Failure(cmp.Or(invalid, error(fault.Newf(fault.Unfinished, "the wait ended before the first attempt"))))})
+	return w
+}
+
+// run fills in the outcome, and reports whether it gave up before ctx ended.
+func (w *waiter) run(ctx context.Context, config Config, polling poll.Config, report func(Status)) (gaveUp bool) {
+	w.started = time.Now()
+	for result := range poll.Attempts(ctx, w.target, polling) {
+		if w.adopt(result); !result.CutShort {
+			w.reportChange(report)
+		}
+		switch {
+		case result.Ready() && config.Preflight != nil:
+			w.inspect(ctx, *config.Preflight, report)
+			return false
+		case result.Ready() && config.Mode != Watch:
+			return false
+		case result.Final:
+			w.outcome.Failure = w.failure()
+			return true
+		}
+	}
+	if config.Mode != Watch {
+		w.outcome.Failure = w.failure(ctx.Err(), context.Cause(ctx))
+	}
+	return false
+}
+
+func (w *waiter) adopt(result poll.Result) {
+	w.last, w.outcome.Status = result, statusOf(w.target, result, w.elapsed())
+}
+
+func (w *waiter) reportChange(report func(Status)) {
+	if state := stateOf(w.outcome.Status, w.last); state != w.reported {
+		w.reported = state
+		report(w.outcome.Status)
+	}
+}
+
+func (w *waiter) elapsed() time.Duration {
+	if w.started.IsZero() {
+		return 0
+	}
+	return time.Since(w.started)
+}
+
+// failure returns the one for the last status. contextErrors are given if the context ended the wait.
+func (w *waiter) failure(contextErrors ...error) *Failure {
+	status := &w.outcome.Status
+	status.Elapsed = w.elapsed()
+	if status.Reason == fault.SocketMissing.Reason() && w.target.Local {
+		status.Hint = w.mentionLiveSockets() + status.Hint
+	}
+	failure := &Failure{Status: *status, Causes: contextErrors}
+	// Only the caller's own context may match these two.
+	if cause := w.last.Fault.Cause; cause != nil && !errors.Is(cause, context.DeadlineExceeded) && !errors.Is(cause, context.Canceled) {
+		failure.Causes = append(failure.Causes, cause)
+	}
+	return failure
+}
+
+func (w *waiter) mentionLiveSockets() string {
+	var others []string
+	for _, live := range w.liveSockets() {
+		if live != w.last.Socket.Endpoint && !slices.Contains(w.last.Missing, live.Address()) {
+			others = append(others, live.String())
+		}
+	}
+	if others == nil {
+		return ""
+	}
+	return text.Printable("a runtime is listening on "+strings.Join(others, " and ")) + ": use that if you meant it, or else "
+}
