@@ -112,7 +112,7 @@ func judgePlugins(version string, plugins []cri.Plugin) Result {
 		return result.Failed(fault.OtherCRIVersion, "%s has its CRI plugin, but does not serve the CRI version that was requested", result.Title())
 	}
 	kind, cause := fault.CRIPluginFailed, plugins[service].InitError
-	if strings.Contains(cause, "fsnotify watcher: too many open files") {
+	if strings.Contains(cause, "fsnotify watcher") && strings.Contains(cause, "too many open files") {
 		kind = fault.InotifyLimit
 	}
 	// The CRI plugin says only that it misses a snapshotter. That one's own error says why.

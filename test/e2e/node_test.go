@@ -35,6 +35,8 @@ func testNodesOn(t *testing.T, dockerd *lab.Daemon, cgroupV2 bool) {
 		"no boot line":              testNoBootLine,
 		"container states":          testContainerStates,
 		"routes":                    testRoutes,
+		"a replaced container":      testReplacedContainer,
+		"few execs":                 testFewExecs,
 		"no tool":                   testNoTool,
 		"a sandbox starts":          testNodeStartsASandbox,
 		"a silent Docker":           testSilentDocker,
@@ -100,7 +102,7 @@ func testNoBootLine(t *testing.T, engine *lab.Engine) {
 	noTerminal, noLog := engine.Create(t, "--tty=false").Start(), engine.Create(t, "--log-driver", "none").Start()
 	_, err := readiness.WaitForAll(lab.Context(t), []string{noTerminal.Endpoint(), noLog.Endpoint()})
 	lab.Must(t, err)
-	diagnosed.reaches(readiness.ReasonSocketMissing, "/run/containerd/containerd.sock")
+	diagnosed.reaches(readiness.ReasonSocketMissing, "containerd.service is starting")
 }
 
 func testContainerStates(t *testing.T, engine *lab.Engine) {
@@ -191,6 +193,17 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 				t.Errorf("got %+v", s)
 			}
 
+			// A connection that is open still works after its socket has gone, but no other client gets one.
+			w = startWait(t, endpoint, append(opts, readiness.WithNetworkReady())...)
+			w.reaches(readiness.ReasonNetworkNotReady)
+			node.Sh("rm " + socket)
+			w.reaches(readiness.ReasonSocketMissing)
+			node.Put("/etc/cni/net.d/10.conflist", bridgeNetwork, 0)
+			node.Sh("systemctl restart containerd")
+			if s := w.endsReady(); s.Restarts != 1 {
+				t.Errorf("the wait counted %d restarts, not 1", s.Restarts)
+			}
+
 			w = startWait(t, endpoint, append(opts, readiness.WithStableFor(4*time.Second))...)
 			w.reaches(readiness.ReasonUnstable)
 			node.Sh("systemctl restart containerd")
@@ -203,6 +216,46 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 			nothingLeftIn(t, node)
 		})
 	}
+}
+
+func testReplacedContainer(t *testing.T, engine *lab.Engine) {
+	old, successor := engine.Create(t).Start(), engine.Create(t).Start()
+	lab.Run(t, command(old.Endpoint(), successor.Endpoint())...)
+	old.Sh("systemctl stop containerd")
+	successor.Sh("systemctl stop containerd")
+	w, renamed := startWait(t, old.Endpoint()+containerdSocket), engine.Name(t)
+	w.reaches(readiness.ReasonSocketMissing)
+	lab.Run(t, "docker", "rename", old.Name, renamed.Name)
+	lab.Run(t, "docker", "rename", successor.Name, old.Name)
+	renamed.Sh("systemctl start containerd; crictl info; sleep 1")
+	if s := w.latest(); s.Ready {
+		t.Fatal("the runtime of the container that used to have the name was taken for the new one's")
+	}
+	old.Sh("systemctl start containerd")
+	w.endsReady()
+}
+
+// testFewExecs also moves the runtime to a socket that only the node's crictl.yaml names.
+func testFewExecs(t *testing.T, engine *lab.Engine) {
+	node := engine.Create(t).Start()
+	lab.Run(t, command(node.Endpoint())...)
+	takesAtMost := func(want, code int, args ...string) {
+		t.Helper()
+		began := time.Now()
+		exits(t, code, command(append(args, node.Endpoint())...))
+		if execs := len(execTimes(t, node, began)); execs > want {
+			t.Errorf("%q took %d execs, not at most %d", args, execs, want)
+		}
+	}
+	takesAtMost(1, 124, "--network-ready", "-t", "3")
+	takesAtMost(1, 0, "--watch", "-t", "3")
+	takesAtMost(5, 0, "--preflight")
+
+	node.Sh(`printf '[grpc]\naddress = "/run/custom/cri.sock"\n' >>/etc/containerd/config.toml
+		printf '\357\273\277runtime-endpoint: "unix:///run/custom/cri.sock" # moved\r\n' >/etc/crictl.yaml
+		systemctl restart containerd; crictl ps`)
+	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), node.Endpoint()))
+	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), "auto", dockerExec(node)))
 }
 
 func testNoTool(t *testing.T, engine *lab.Engine) {
