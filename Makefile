@@ -22,7 +22,7 @@ soak: runtimes
 
 # The module in test/ asks for the newest dependencies, so this builds our own tests with them.
 newest:
-	cd test && go test $(addprefix $(MODULE)/,readiness/... preflight cmd/... internal/... examples/...)
+	cd test && go test $(addprefix $(MODULE)/,readiness/... preflight cri dockerapi cmd/... internal/... examples/...)
 
 fuzz:
 	grep -ro --include='*_test.go' 'func Fuzz\w*' . | while IFS=': ' read -r file _ target; do \
@@ -30,7 +30,8 @@ fuzz:
 	done
 
 lint:
-	test/runtimes/install.sh lint
+	test/runtimes/install.sh lint actionlint
+	$(CACHE)/actionlint/env/bin/actionlint
 	for module in . test; do (cd $$module && go vet ./... && go mod tidy -diff && $(LINT) run ./...) || exit; done
 	GOOS=windows go vet ./...
 	GOOS=darwin go vet ./...

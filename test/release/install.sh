@@ -17,7 +17,6 @@ make dist DIST="$out/dist"
 {
 	make -s apidiff BASE=HEAD && echo "exit 0"
 	sed -i 's/^func WithoutFailFast/func WithNoFailFast/' readiness/options.go
-	sed -i 's/WithoutFailFast/WithNoFailFast/' cmd/runtimewait/flags.go
 	make -s apidiff BASE=HEAD || echo "exit $?"
 } >"$out/apidiff" 2>&1
 
@@ -44,14 +43,16 @@ go mod tidy
 go build
 
 cd "$out/provider"
-printf 'module provider\ngo 1.25.0\nrequire sigs.k8s.io/cluster-api v1.13.5\n' >go.mod
+printf 'module provider\ngo 1.26.0\nrequire sigs.k8s.io/cluster-api v1.14.0\n' >go.mod
 printf 'package main\nimport (\n_ "sigs.k8s.io/cluster-api/controllers"\n_ "sigs.k8s.io/cluster-api/util/flags"\n)\n' >provider.go
 versions() {
 	go mod tidy
 	grep '^go ' go.mod
-	go list -e -m -f '{{.Path}} {{.Version}}' all
+	# Only what is linked: the Docker client's own tests ask for newer versions of three modules that are not.
+	go list -deps -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' . | sort -u
 }
 versions >before
+go list -e -m -f '{{.Path}} {{.Version}}' all >required
 cp "$program" .
 go get $module/readiness@$version
 versions >after

@@ -90,11 +90,12 @@ func TestClusterAPIsVersionsDoNotRise(t *testing.T) {
 		return string(content)
 	}
 	before, after := read("before"), read("after")
-	lab.Contains(t, before, "sigs.k8s.io/cluster-api v1.13.5\n", "google.golang.org/grpc ", "go 1.25.0\n")
-	lab.Contains(t, after, "github.com/runtimewait/runtimewait "+version)
-	for line := range strings.Lines(before) {
-		if !strings.Contains("\n"+after, "\n"+line) {
-			t.Errorf("this has changed: %s", line)
+	lab.Contains(t, before, "sigs.k8s.io/cluster-api v1.14.0\n", "google.golang.org/grpc ", "go 1.26.0\n")
+	lab.Contains(t, after, "github.com/runtimewait/runtimewait "+version, "github.com/moby/moby/client ", "go 1.26.0\n")
+	required := "\n" + read("required")
+	for linked := range strings.Lines(after) {
+		if module, _, _ := strings.Cut(linked, " "); strings.Contains(required, "\n"+module+" ") && !strings.Contains(required, "\n"+linked) {
+			t.Errorf("cluster-api's version has risen to %s", linked)
 		}
 	}
 }
