@@ -17,9 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 	"sigs.k8s.io/kind/pkg/cluster"
 
 	"github.com/runtimewait/runtimewait/readiness"
@@ -28,13 +30,54 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-func TestReconciler(t *testing.T) {
-	containerd := lab.Containerd(t, lab.Containerd2, `disabled_plugins = ["io.containerd.grpc.v1.cri"]`)
+// newMachine returns one, and a fake API server that has it.
+func newMachine(endpoint string) (*Machine, client.Client) {
 	machine := &Machine{ObjectMeta: metav1.ObjectMeta{Name: "one"}}
-	machine.Spec.Endpoint = containerd.Endpoint()
+	machine.Spec.Endpoint = endpoint
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(schema.GroupVersion{Group: "example.com", Version: "v1"}, machine)
-	r := &machineReconciler{fake.NewClientBuilder().WithScheme(scheme).WithObjects(machine).WithStatusSubresource(machine).Build()}
+	return machine, fake.NewClientBuilder().WithScheme(scheme).WithObjects(machine).WithStatusSubresource(machine).Build()
+}
+
+func TestWatchingReconciler(t *testing.T) {
+	containerd := lab.Containerd(t, lab.Containerd2, "")
+	machine, api := newMachine(containerd.Endpoint())
+	r, request := &watchingReconciler{client: api}, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(machine)}
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
+	defer context.AfterFunc(lab.Context(t), queue.ShutDown)()
+	lab.Must(t, source.Source(r).Start(t.Context(), queue))
+	queue.Add(request)
+
+	// Only the watch refills the queue.
+	becomes := func(reason string) {
+		t.Helper()
+		for len(machine.Status.Conditions) == 0 || machine.Status.Conditions[0].Reason != reason {
+			request, shutDown := queue.Get()
+			if shutDown {
+				t.Fatalf("the condition never became %s: %+v", reason, machine.Status.Conditions)
+			}
+			_, err := r.Reconcile(t.Context(), request)
+			lab.Must(t, err)
+			queue.Done(request)
+			lab.Must(t, api.Get(t.Context(), request.NamespacedName, machine))
+		}
+	}
+	becomes("SocketMissing")
+	containerd.Start()
+	becomes("Ready")
+	containerd.Stop(syscall.SIGKILL)
+	becomes("ConnectionRefused")
+
+	lab.Must(t, api.Delete(t.Context(), machine))
+	if _, err := r.Reconcile(t.Context(), request); err != nil || len(r.watches) > 0 {
+		t.Errorf("a deleted machine leaves %d watches and %v", len(r.watches), err)
+	}
+}
+
+func TestReconciler(t *testing.T) {
+	containerd := lab.Containerd(t, lab.Containerd2, `disabled_plugins = ["io.containerd.grpc.v1.cri"]`)
+	machine, api := newMachine(containerd.Endpoint())
+	r := &machineReconciler{api}
 
 	reconciles := func(status metav1.ConditionStatus, reason string, requeue time.Duration) {
 		t.Helper()
@@ -115,7 +158,7 @@ func TestTheManualsGoIsCompiled(t *testing.T) {
 		return all
 	}
 	unindented := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	compiled := unindented(read("test/importers/*.go", "test/e2e/*.go", "test/release/testdata/*.go"))
+	compiled := unindented(read("test/capd/*.go", "test/importers/*.go", "test/e2e/*.go", "test/release/testdata/*.go"))
 	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("README.md", "docs/*.md"), -1)
 	for _, snippet := range snippets {
 		if !strings.Contains(compiled, unindented(snippet[1])) {
