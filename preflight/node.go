@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // The limits on what is read from a node.
@@ -126,7 +125,7 @@ func (n node) read(name string) (string, error) {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFile>>20)
 	}
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		data, err = text.Decode(data)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), describe(name, err)
 }

@@ -95,8 +95,12 @@ func (s *service) applyUnit(n node, name string) error {
 	if err != nil {
 		return err
 	}
-	for _, a := range assignments(content) {
-		switch words, _ := splitWords(a.value); a.key {
+	options, err := parseUnit("[Service]\n" + content)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	for _, option := range options {
+		switch words, _ := splitWords(option.Value); option.Name {
 		case "Environment":
 			if len(words) == 0 {
 				clear(s.environment)

@@ -5,7 +5,7 @@ import (
 	"unicode"
 )
 
-// assignment is one KEY=VALUE of a unit or an environment file, with the value's quotes still on.
+// assignment is one KEY=VALUE of an environment file, with the value's quotes still on.
 type assignment struct {
 	key, value string
 	line       int

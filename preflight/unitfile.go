@@ -1,0 +1,38 @@
+package preflight
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+)
+
+// parseUnit returns a unit file's settings, with continued lines joined.
+func parseUnit(content string) ([]*unit.UnitOption, error) {
+	options, err := unit.DeserializeOptions(strings.NewReader(dropIgnoredLines(content)))
+	if errors.Is(err, unit.ErrLineTooLong) {
+		return nil, err
+	} else if err != nil {
+		return nil, errors.New("not a valid unit file") // the parser's error can quote the file
+	}
+	for _, option := range options {
+		option.Value = strings.TrimSpace(strings.ReplaceAll(option.Value, "\\\n", " "))
+	}
+	return options, nil
+}
+
+// dropIgnoredLines removes the lines that systemd skips but go-systemd does not: a comment
+// inside a continued line, and a line that is neither a section header nor a setting.
+func dropIgnoredLines(content string) string {
+	var kept strings.Builder
+	continued := false
+	for line := range strings.Lines(content) {
+		trimmed := strings.TrimSpace(line)
+		if isComment(trimmed) || !continued && !strings.HasPrefix(trimmed, "[") && !strings.Contains(line, "=") {
+			continue
+		}
+		kept.WriteString(line)
+		continued = strings.HasSuffix(line, "\\\n")
+	}
+	return kept.String()
+}
