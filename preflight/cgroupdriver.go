@@ -14,11 +14,7 @@ const (
 )
 
 // driver is a cgroup driver and where it was found.
-type driver struct {
-	name, source string
-	// setting says how to change a runtime's driver.
-	setting func(to string) string
-}
+type driver struct{ name, source string }
 
 func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
 	theirs, err := runtimeDriver(runtime)
@@ -51,12 +47,12 @@ func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
 		return Finding{Result: Pass, Message: runtimeUses + ", and " + kubeletUses}
 	}
 
-	finding := Finding{Result: Fail, Message: runtimeUses + ", but " + kubeletUses, Hint: theirs.setting(kubelet.driver.name)}
+	finding := Finding{Result: Fail, Message: runtimeUses + ", but " + kubeletUses, Hint: driverFix(runtime, theirs, kubelet.driver.name)}
 	if theirs.name == systemd || theirs.name == cgroupfs {
 		finding.Hint += ", or set the kubelet's cgroupDriver to " + theirs.name
 	}
 	switch {
-	case offersDriver && minor == 0 && kubelet.gate != "false":
+	case offersDriver && minor == 0 && kubelet.driverFromCRI != off:
 		finding.Result = Warn
 		finding.Message += ", which is harmless only if it is 1.31 or later"
 		finding.Hint = "give its version with --kubelet-version, or " + finding.Hint
@@ -71,7 +67,7 @@ func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
 // asksRuntime reports whether the kubelet takes its driver from RuntimeConfig.
 func (k kubelet) asksRuntime(minor int) bool {
 	const gateAdded, gateOn, gateLocked = 28, 31, 34
-	return minor >= gateLocked || minor >= gateOn && k.gate != "false" || minor >= gateAdded && k.gate == "true"
+	return minor >= gateLocked || minor >= gateOn && k.driverFromCRI != off || minor >= gateAdded && k.driverFromCRI == on
 }
 
 // verboseConfig is the part of verbose Status that is read. The rest can hold passwords.
@@ -109,16 +105,16 @@ func runtimeDriver(runtime Runtime) (driver, error) {
 	case runtime.Err != nil:
 		return driver{}, fmt.Errorf("%s did not give its cgroup driver: %w", runtime.title(), runtime.Err)
 	case runtime.CgroupDriver != "" && runtime.CRIVersion == "":
-		return driver{runtime.CgroupDriver, "Docker's info", settingOf(runtime.Name)}, nil
+		return driver{runtime.CgroupDriver, "Docker's info"}, nil
 	case runtime.CgroupDriver != "":
-		return driver{runtime.CgroupDriver, "CRI RuntimeConfig", settingOf(runtime.Name)}, nil
+		return driver{runtime.CgroupDriver, "CRI RuntimeConfig"}, nil
 	}
 	config, err := runtime.verboseConfig()
 	switch {
 	case err != nil:
 		return driver{}, err
 	case config.CRIO.CgroupManagerName != "":
-		return driver{config.CRIO.CgroupManagerName, "cgroup_manager in verbose Status", settingOf("cri-o")}, nil
+		return driver{config.CRIO.CgroupManagerName, "cgroup_manager in verbose Status"}, nil
 	case config.Containerd != nil:
 		return containerdDriver(runtime, config)
 	}
@@ -137,26 +133,28 @@ func containerdDriver(runtime Runtime, config verboseConfig) (driver, error) {
 
 	switch {
 	case chosen.RuntimeType == "io.containerd.runtime.v1.linux" && chosen.Options == nil:
-		return driver{named[config.SystemdCgroup], "systemd_cgroup in verbose Status", func(to string) string {
-			return fmt.Sprintf("set systemd_cgroup = %t in the CRI table of containerd's config.toml and restart it", to == systemd)
-		}}, nil
+		return driver{named[config.SystemdCgroup], legacySource}, nil
 	case opaque:
 		return driver{}, fmt.Errorf("%s does not show its runtime's options, where the cgroup driver is", runtime.title())
 	case !strings.HasPrefix(chosen.RuntimeType, "io.containerd.runc.") && chosen.RuntimeType != "io.containerd.runtime.v1.linux":
 		return driver{}, fmt.Errorf("the default runtime %q is not runc, and its cgroup driver is not shown", name)
 	}
 	isSystemd := cmp.Or(chosen.Options, &struct{ SystemdCgroup bool }{}).SystemdCgroup
-	return driver{named[isSystemd], fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name), settingOf("containerd")}, nil
+	return driver{named[isSystemd], fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name)}, nil
 }
 
-func settingOf(runtimeName string) func(to string) string {
-	return func(to string) string {
-		switch runtimeName {
-		case "containerd":
-			return fmt.Sprintf("set SystemdCgroup = %t in the runc options of containerd's config.toml and restart it", to == systemd)
-		case "docker":
-			return fmt.Sprintf(`set "exec-opts": ["native.cgroupdriver=%s"] in Docker's daemon.json and restart it`, to)
-		}
-		return fmt.Sprintf("set cgroup_manager = %q in the runtime's config and restart it", to)
+// legacySource is where containerd's v1 runtime has its driver.
+const legacySource = "systemd_cgroup in verbose Status"
+
+// driverFix says how to change the runtime's driver.
+func driverFix(runtime Runtime, from driver, to string) string {
+	switch {
+	case from.source == legacySource:
+		return fmt.Sprintf("set systemd_cgroup = %t in the CRI table of containerd's config.toml and restart it", to == systemd)
+	case runtime.Name == "containerd":
+		return fmt.Sprintf("set SystemdCgroup = %t in the runc options of containerd's config.toml and restart it", to == systemd)
+	case runtime.Name == "docker":
+		return fmt.Sprintf(`set "exec-opts": ["native.cgroupdriver=%s"] in Docker's daemon.json and restart it`, to)
 	}
+	return fmt.Sprintf("set cgroup_manager = %q in the runtime's config and restart it", to)
 }

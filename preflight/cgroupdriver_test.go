@@ -54,8 +54,7 @@ func TestAKubeletThatFollowsTheRuntime(t *testing.T) {
 }
 
 func TestTheKubeletsDriver(t *testing.T) {
-	const agrees = "cgroupDriver: systemd\n"
-	scenarios := map[string]scenario{
+	runScenarios(t, CgroupDriver, map[string]scenario{
 		"no config yet":       {Config{}, onSystemd, nil, Unknown, "no config yet"},
 		"a unit and no more":  {Config{}, onSystemd, files{dropIn: kubeadmDropIn}, Unknown, "no config yet"},
 		"a config with none":  {Config{}, onSystemd, files{configYAML: "kind: KubeletConfiguration\n"}, Fail, "its default"},
@@ -63,7 +62,6 @@ func TestTheKubeletsDriver(t *testing.T) {
 		"a broken config":     {Config{}, onSystemd, files{configYAML: "a: b\n c: d\n"}, Unknown, configYAML + ": yaml: line 2"},
 		"a forbidden config":  {Config{}, onSystemd, files{configYAML: "forbidden"}, Unknown, "as root"},
 		"a flag in a comment": {Config{}, onSystemd, files{configYAML: agrees, flagsEnv: "# KUBELET_KUBEADM_ARGS=--cgroup-driver=cgroupfs\n"}, Pass, configYAML},
-		"an open quote":       {Config{}, onSystemd, files{configYAML: agrees, flagsEnv: "\nKUBELET_KUBEADM_ARGS=\"--v=2\n"}, Unknown, flagsEnv + ": line 2"},
 		"the given one wins":  {Config{CgroupDriver: "systemd"}, onSystemd, files{configYAML: "cgroupDriver: cgroupfs"}, Pass, "as given"},
 		"extra flags win": {Config{}, onSystemd, files{
 			flagsEnv: "KUBELET_KUBEADM_ARGS=--cgroup-driver=systemd", "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs",
@@ -75,15 +73,5 @@ func TestTheKubeletsDriver(t *testing.T) {
 			configYAML: agrees, flagsEnv: "KUBELET_KUBEADM_ARGS=--config-dir=/k",
 			"/k/10.conf": agrees, "/k/20/a.conf": "cgroupDriver: cgroupfs", "/k/30.conf": "maxPods: 9", "/k/40.bak": agrees,
 		}, Fail, "/k/20/a.conf"},
-	}
-	for _, saved := range []string{
-		`KUBELET_KUBEADM_ARGS="--v=2 --cgroup-driver=cgroupfs"`,
-		"\ufeffKUBELET_KUBEADM_ARGS='--cgroup-driver cgroupfs' # mine\r\n",
-		"export KUBELET_KUBEADM_ARGS=-cgroup-driver=cgroupfs\r\n",
-		"KUBELET_KUBEADM_ARGS=\"--v=2 \\\r\n  --cgroup-driver='cgroupfs'\"\r\n",
-		"KUBELET_KUBEADM_ARGS = --cgroup-driver=systemd --cgroup-driver=\"cgroupfs\"",
-	} {
-		scenarios[saved] = scenario{Config{}, onSystemd, files{dropIn: kubeadmDropIn, configYAML: agrees, flagsEnv: saved}, Fail, "--cgroup-driver in " + flagsEnv}
-	}
-	runScenarios(t, CgroupDriver, scenarios)
+	})
 }

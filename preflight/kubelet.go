@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,43 +13,58 @@ import (
 
 const driverGate = "KubeletCgroupDriverFromCRI"
 
-// kubelet is what the kubelet's files say.
-type kubelet struct {
-	driver driver // with no name if the kubelet has no config yet
-	gate   string // "true", "false", or "" if not set
+// toggle is a boolean setting whose default depends on the kubelet's version.
+type toggle int
+
+const (
+	unset toggle = iota
+	on
+	off
+)
+
+func toggleOf(value bool) toggle {
+	if value {
+		return on
+	}
+	return off
 }
 
-// readKubelet applies the kubelet's own order: its default, --config, the files in --config-dir, then its flags.
+// kubelet is what the kubelet's unit, config files and flags say.
+type kubelet struct {
+	// configured is false while the --config file does not exist, as before kubeadm.
+	configured bool
+	// byKubeadm is true if the unit has kubeadm's drop-in.
+	byKubeadm bool
+	// driver has no name if nothing has set it yet.
+	driver                      driver
+	driverFromCRI, failCgroupV1 toggle
+}
+
+// readKubelet applies the kubelet's own order: its defaults, --config, the files in --config-dir, then its flags.
 func readKubelet(n node) (kubelet, error) {
-	args, err := kubeletArgs(n)
+	unit, err := readKubeletUnit(n)
 	if err != nil {
 		return kubelet{}, err
 	}
-	var k kubelet
-	config := lastFlag(args, "config")
-	if config.text == "" && len(args) > 0 {
-		k.driver = driver{name: cgroupfs, source: "its default, as it has no --config"}
+	args, err := unit.args(n)
+	if err != nil {
+		return kubelet{}, err
 	}
-	if config.text != "" {
-		if err := k.applyFile(n, config.text, true); err != nil && !isAbsent(err) {
-			return k, err
+	k := kubelet{configured: true, byKubeadm: unit.isKubeadms(), driver: driver{cgroupfs, "its default, as it has no --config"}}
+	if config := lastFlag(args, "config").text; config != "" {
+		k.driver.source = "its default, as " + config + " sets none"
+		if err := k.applyFile(n, config); isAbsent(err) {
+			k.configured, k.driver = false, driver{}
+		} else if err != nil {
+			return kubelet{}, err
 		}
 	}
-	if dir := lastFlag(args, "config-dir"); dir.text != "" {
-		if err := k.applyDir(n, dir.text, 0); err != nil {
-			return k, err
+	if dir := lastFlag(args, "config-dir").text; dir != "" {
+		if err := k.applyDir(n, dir, 0); err != nil {
+			return kubelet{}, err
 		}
 	}
-	if flag := lastFlag(args, "cgroup-driver"); flag.text != "" {
-		k.driver = driver{name: flag.text, source: "--cgroup-driver in " + flag.file}
-	}
-	for _, gates := range flagValues(args, "feature-gates") {
-		for gate := range strings.SplitSeq(gates.text, ",") {
-			if value, found := strings.CutPrefix(strings.ReplaceAll(gate, " ", ""), driverGate+"="); found {
-				k.gate = strings.ToLower(value)
-			}
-		}
-	}
+	k.applyFlags(args)
 	if name := k.driver.name; name != "" && name != systemd && name != cgroupfs {
 		return k, fmt.Errorf("%.40q (%s) is neither systemd nor cgroupfs", name, k.driver.source)
 	}
@@ -57,22 +73,34 @@ func readKubelet(n node) (kubelet, error) {
 
 func (k *kubelet) applyDir(n node, dir string, depth int) error {
 	const maxDepth = 4
+	if depth > maxDepth {
+		return fmt.Errorf("%s is more than %d levels below the kubelet's --config-dir", dir, maxDepth)
+	}
 	names, err := n.list(dir)
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
-		name = path.Join(dir, name)
-		if strings.HasSuffix(name, ".conf") {
-			err = k.applyFile(n, name, false)
-		} else if info, statErr := n.stat(name); statErr == nil && info.IsDir() && depth < maxDepth {
-			err = k.applyDir(n, name, depth+1)
-		}
-		if err != nil {
+		if err := k.applyDirEntry(n, path.Join(dir, name), depth); err != nil && !isAbsent(err) {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func (k *kubelet) applyFile(n node, name string, isMain bool) error {
+func (k *kubelet) applyDirEntry(n node, name string, depth int) error {
+	if path.Ext(name) == ".conf" {
+		if err := k.applyFile(n, name); !errors.Is(err, errIsDirectory) {
+			return err
+		}
+	} else if info, err := n.stat(name); err != nil || !info.IsDir() {
+		return err
+	}
+	return k.applyDir(n, name, depth+1)
+}
+
+// applyFile leaves a byte order mark and UTF-16 to the YAML parser, as the kubelet does.
+func (k *kubelet) applyFile(n node, name string) error {
 	content, err := n.read(name)
 	if err != nil {
 		return err
@@ -89,14 +117,32 @@ func (k *kubelet) applyFile(n node, name string, isMain bool) error {
 		return errors.New(name + " is not a KubeletConfiguration")
 	}
 	if value := lastValue(top, "cgroupDriver").Value; value != "" && value != "null" {
-		k.driver = driver{name: value, source: "cgroupDriver in " + name}
-	} else if isMain {
-		k.driver = driver{name: cgroupfs, source: "its default, as " + name + " sets none"}
+		k.driver = driver{value, "cgroupDriver in " + name}
 	}
-	if value := lastValue(lastValue(top, "featureGates"), driverGate).Value; value != "" {
-		k.gate = strings.ToLower(value)
-	}
+	k.driverFromCRI = cmp.Or(yamlToggle(lastValue(lastValue(top, "featureGates"), driverGate)), k.driverFromCRI)
+	k.failCgroupV1 = cmp.Or(yamlToggle(lastValue(top, "failCgroupV1")), k.failCgroupV1)
 	return nil
+}
+
+func (k *kubelet) applyFlags(args []sourced) {
+	if flag := lastFlag(args, "cgroup-driver"); flag.text != "" {
+		k.driver = driver{flag.text, "--cgroup-driver in " + flag.file}
+	}
+	for _, gates := range flagValues(args, "feature-gates") {
+		for gate := range strings.SplitSeq(gates.text, ",") {
+			if value, found := strings.CutPrefix(strings.ReplaceAll(gate, " ", ""), driverGate+"="); found {
+				k.driverFromCRI = flagToggle(value)
+			}
+		}
+	}
+	for _, arg := range args {
+		// A boolean flag never takes the next argument as its value.
+		if name, value, joined := cutFlag(arg.text); name == "fail-cgroupv1" && joined {
+			k.failCgroupV1 = flagToggle(value)
+		} else if name == "fail-cgroupv1" {
+			k.failCgroupV1 = on
+		}
+	}
 }
 
 // lastValue tolerates a key that was appended twice, as the kubelet does.
@@ -110,23 +156,49 @@ func lastValue(mapping *yaml.Node, key string) *yaml.Node {
 	return value
 }
 
-func lastFlag(args []word, name string) word {
-	values := append([]word{{}}, flagValues(args, name)...)
+func yamlToggle(node *yaml.Node) toggle {
+	var value *bool
+	if node.Decode(&value) != nil || value == nil {
+		return unset
+	}
+	return toggleOf(*value)
+}
+
+func flagToggle(text string) toggle {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return unset
+	}
+	return toggleOf(value)
+}
+
+func lastFlag(args []sourced, name string) sourced {
+	values := append([]sourced{{}}, flagValues(args, name)...)
 	return values[len(values)-1]
 }
 
-// flagValues takes one dash or two, "=" or a space, and "_" for "-".
-func flagValues(args []word, name string) []word {
-	var values []word
+// flagValues returns the value of each "--name=value" and "--name value".
+func flagValues(args []sourced, name string) []sourced {
+	var values []sourced
 	for i, arg := range args {
-		flag, value, joined := strings.Cut(arg.text, "=")
-		if !strings.HasPrefix(flag, "-") || strings.ReplaceAll(strings.TrimLeft(flag, "-"), "_", "-") != name {
+		flag, value, joined := cutFlag(arg.text)
+		if flag != name {
 			continue
 		}
 		if !joined && i+1 < len(args) {
 			value = args[i+1].text
 		}
-		values = append(values, word{value, arg.file})
+		values = append(values, sourced{value, arg.file})
 	}
 	return values
+}
+
+// cutFlag splits "--name=value". The kubelet accepts "_" for "-" in a name.
+func cutFlag(arg string) (name, value string, joined bool) {
+	flag, isFlag := strings.CutPrefix(arg, "--")
+	if !isFlag {
+		return "", "", false
+	}
+	name, value, joined = strings.Cut(flag, "=")
+	return strings.ReplaceAll(name, "_", "-"), value, joined
 }

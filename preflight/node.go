@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // The limits on what is read from a node.
@@ -21,7 +19,10 @@ const (
 	maxLinks   = 40
 )
 
-var errOutOfReach = errors.New("the node's files are out of reach from here")
+var (
+	errOutOfReach  = errors.New("the node's files are out of reach from here")
+	errIsDirectory = errors.New("it is a directory")
+)
 
 // node is the machine that the runtime runs on. Its paths are absolute, as they are there.
 type node struct {
@@ -109,7 +110,7 @@ func (n node) outside() node {
 	return n
 }
 
-// read returns a text file as an editor saved it: with no byte order mark, UTF-16 decoded, and LF line ends.
+// read returns a file unchanged: each parser accepts only the encodings that the owning program does.
 func (n node) read(name string) (string, error) {
 	located, err := n.locate(name)
 	if err != nil {
@@ -124,10 +125,7 @@ func (n node) read(name string) (string, error) {
 	if len(data) > maxFile {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFile>>20)
 	}
-	if err == nil {
-		data, err = text.Decode(data)
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), describe(name, err)
+	return string(data), describe(name, err)
 }
 
 func openRegular(files fs.FS, name string) (fs.File, error) {
@@ -137,7 +135,7 @@ func openRegular(files fs.FS, name string) (fs.File, error) {
 	}
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		file.Close()
-		return nil, errors.New("it is a folder")
+		return nil, errIsDirectory
 	}
 	return file, nil
 }

@@ -9,6 +9,7 @@ import (
 
 // parseUnit returns a unit file's settings, with continued lines joined.
 func parseUnit(content string) ([]*unit.UnitOption, error) {
+	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(content, "\ufeff"))
 	options, err := unit.DeserializeOptions(strings.NewReader(dropIgnoredLines(content)))
 	if errors.Is(err, unit.ErrLineTooLong) {
 		return nil, err
@@ -35,4 +36,40 @@ func dropIgnoredLines(content string) string {
 		continued = strings.HasSuffix(line, "\\\n")
 	}
 	return kept.String()
+}
+
+func isComment(line string) bool { return strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") }
+
+// splitWords splits a setting or a variable into words as systemd does: "#" starts no comment,
+// and an open quote runs to the end.
+func splitWords(s string) []string {
+	var words []string
+	var current strings.Builder
+	var quote rune
+	inWord, escaped := false, false
+	for _, r := range s {
+		switch {
+		case escaped:
+			current.WriteRune(r)
+			escaped = false
+		case r == '\\':
+			escaped, inWord = true, true
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote != 0:
+			current.WriteRune(r)
+		case r == '"' || r == '\'':
+			quote, inWord = r, true
+		case !strings.ContainsRune(whitespace, r):
+			current.WriteRune(r)
+			inWord = true
+		case inWord:
+			words, inWord = append(words, current.String()), false
+			current.Reset()
+		}
+	}
+	if inWord {
+		words = append(words, current.String())
+	}
+	return words
 }

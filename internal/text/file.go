@@ -18,10 +18,10 @@ const MaxFile = 1 << 20
 // ReadFile reads a text file as an editor saved it: a byte order mark is dropped and UTF-16 is decoded.
 func ReadFile(path string) ([]byte, error) {
 	data, err := ReadBytes(path)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
-	return Decode(data)
+	return data, err
 }
 
 // ReadBytes reads a regular file of at most [MaxFile] bytes.
@@ -53,10 +53,4 @@ func ReadBytes(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFile>>20)
 	}
 	return data, nil
-}
-
-// Decode returns a text file's bytes as UTF-8: a byte order mark is dropped and UTF-16 is decoded.
-func Decode(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
 }
