@@ -1,9 +1,6 @@
 package preflight
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -13,148 +10,141 @@ const (
 	cgroupfs = "cgroupfs"
 )
 
+// The kubelet's minor versions in which driverGate was added, turned on by default, and locked on.
+const gateAdded, gateOn, gateLocked = 28, 31, 34
+
 // driver is a cgroup driver and where it was found.
 type driver struct{ name, source string }
 
+// drivers is the evidence for the cgroup-driver check.
+type drivers struct {
+	runtime       Runtime
+	runtimeDriver driver
+	kubelet       kubelet
+	kubeletErr    error
+	// kubeletDriver is the given one, or else the one in the kubelet's files. It has no name if neither is known.
+	kubeletDriver driver
+	kubeletMinor  int
+	cgroupV1      bool
+}
+
 func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
-	theirs, err := runtimeDriver(runtime)
-	if err != nil {
+	d := drivers{runtime: runtime, kubeletMinor: kubeletMinor(config, n)}
+	var err error
+	if d.runtimeDriver, err = runtimeDriver(runtime); err != nil {
 		return unreadable(err)
 	}
-	runtimeUses := fmt.Sprintf("%s uses %s (%s)", runtime.title(), theirs.name, theirs.source)
-	kubelet, err := readKubelet(n)
-	if config.CgroupDriver != "" {
-		kubelet.driver, err = driver{name: config.CgroupDriver, source: "as given"}, nil
+	if d.kubelet, d.kubeletErr = readKubelet(n); config.CgroupDriver != "" {
+		d.kubeletDriver = driver{config.CgroupDriver, "as given"}
+	} else if d.kubeletErr == nil {
+		d.kubeletDriver = d.kubelet.driver
 	}
-	minor := kubeletMinor(config, n)
-	offersDriver := runtime.CRIVersion != "" && runtime.CgroupDriver != ""
-	kubeletUses := fmt.Sprintf("the kubelet uses %s (%s)", kubelet.driver.name, kubelet.driver.source)
+	d.cgroupV1, _ = usesCgroupV1(n) // only a known cgroup v1 softens a verdict
+	hasSystemd, err := n.exists(systemdMarker)
 
+	finding := d.compare()
+	needsSystemd := d.runtimeDriver.name == systemd || d.kubeletDriver.name == systemd && !d.mayFollowRuntime()
 	switch {
-	case offersDriver && kubelet.asksRuntime(minor):
-		return Finding{Result: Pass, Message: fmt.Sprintf("%s, and a kubelet of 1.%d follows it", runtimeUses, minor)}
-	case err != nil:
-		finding := unreadable(err)
-		finding.Message = runtimeUses + ", but the kubelet's driver is not known: " + finding.Message
-		finding.Hint = strings.TrimPrefix(finding.Hint+", or ", ", or ") + "give the kubelet's driver with --cgroup-driver"
-		return finding
-	case kubelet.driver.name == "":
-		return Finding{
-			Result: Unknown, Message: runtimeUses + ", and the kubelet has no config yet",
-			Hint: "give the driver that the kubelet will use with --cgroup-driver; kubeadm's default is systemd",
-		}
-	case kubelet.driver.name == theirs.name:
-		return Finding{Result: Pass, Message: runtimeUses + ", and " + kubeletUses}
-	}
-
-	finding := Finding{Result: Fail, Message: runtimeUses + ", but " + kubeletUses, Hint: driverFix(runtime, theirs, kubelet.driver.name)}
-	if theirs.name == systemd || theirs.name == cgroupfs {
-		finding.Hint += ", or set the kubelet's cgroupDriver to " + theirs.name
-	}
-	switch {
-	case offersDriver && minor == 0 && kubelet.driverFromCRI != off:
-		finding.Result = Warn
-		finding.Message += ", which is harmless only if it is 1.31 or later"
-		finding.Hint = "give its version with --kubelet-version, or " + finding.Hint
-	case runtime.CRIVersion == "" && kubelet.asksRuntime(minor):
-		finding.Result = Warn
-		finding.Message += ", which is harmless only with cri-dockerd 0.3.17 or later"
-		finding.Hint = "check cri-dockerd's socket instead, or " + finding.Hint
+	case needsSystemd && err == nil && !hasSystemd:
+		return d.withoutSystemd()
+	case needsSystemd && err != nil && finding.Result == Pass:
+		unknown := unreadable(err)
+		unknown.Message = finding.Message + ", but whether systemd is running is not known: " + unknown.Message
+		return unknown
 	}
 	return finding
 }
 
-// asksRuntime reports whether the kubelet takes its driver from RuntimeConfig.
-func (k kubelet) asksRuntime(minor int) bool {
-	const gateAdded, gateOn, gateLocked = 28, 31, 34
-	return minor >= gateLocked || minor >= gateOn && k.driverFromCRI != off || minor >= gateAdded && k.driverFromCRI == on
+func (d drivers) runtimeUses() string {
+	return fmt.Sprintf("%s uses %s (%s)", d.runtime.title(), d.runtimeDriver.name, d.runtimeDriver.source)
 }
 
-// verboseConfig is the part of verbose Status that is read. The rest can hold passwords.
-type verboseConfig struct {
-	SystemdCgroup bool
-	Containerd    *struct {
-		DefaultRuntimeName string
-		DefaultRuntime     handler
-		Runtimes           map[string]handler
+func (d drivers) kubeletUses() string {
+	return fmt.Sprintf("the kubelet uses %s (%s)", d.kubeletDriver.name, d.kubeletDriver.source)
+}
+
+// kubeletRequestsDriver reports whether the kubelet is known to take its driver from RuntimeConfig.
+func (d drivers) kubeletRequestsDriver() bool {
+	minor, gate := d.kubeletMinor, d.kubelet.driverFromCRI
+	return minor >= gateLocked || d.kubeletErr == nil && (minor >= gateOn && gate != off || minor >= gateAdded && gate == on)
+}
+
+// mayFollowRuntime is false only if the kubelet is known to keep its own driver.
+func (d drivers) mayFollowRuntime() bool {
+	if !d.runtime.isCRI() {
+		return d.kubeletRequestsDriver() // cri-dockerd may serve RuntimeConfig
 	}
-	CRIO struct{ CgroupManagerName string }
-	CNI  struct {
-		ConfDir, BinDir string
-		BinDirs         []string
-	}
+	undecided := d.kubeletMinor == 0 && d.kubelet.driverFromCRI != off || d.kubeletMinor >= gateOn && d.kubeletErr != nil
+	return d.runtime.servesRuntimeConfig() && (d.kubeletRequestsDriver() || undecided)
 }
 
-type handler struct {
-	RuntimeType string
-	CNIConfDir  string
-	// JSON keys match in any case, as containerd 2's own decoding does.
-	Options *struct{ SystemdCgroup bool }
-}
-
-func (r Runtime) verboseConfig() (verboseConfig, error) {
-	var config verboseConfig
-	if r.Info["config"] != "" && json.Unmarshal([]byte(r.Info["config"]), &config) != nil {
-		return config, errors.New("the config in verbose Status is not of a known shape")
-	}
-	return config, nil
-}
-
-func runtimeDriver(runtime Runtime) (driver, error) {
+func (d drivers) compare() Finding {
 	switch {
-	case runtime.Err != nil:
-		return driver{}, fmt.Errorf("%s did not give its cgroup driver: %w", runtime.title(), runtime.Err)
-	case runtime.CgroupDriver != "" && runtime.CRIVersion == "":
-		return driver{runtime.CgroupDriver, "Docker's info"}, nil
-	case runtime.CgroupDriver != "":
-		return driver{runtime.CgroupDriver, "CRI RuntimeConfig"}, nil
+	case d.runtime.servesRuntimeConfig() && d.kubeletRequestsDriver():
+		return Finding{Result: Pass, Message: fmt.Sprintf("%s, and a kubelet of 1.%d follows it", d.runtimeUses(), d.kubeletMinor)}
+	case d.kubeletDriver.name == d.runtimeDriver.name:
+		return Finding{Result: Pass, Message: d.runtimeUses() + ", and " + d.kubeletUses()}
+	case d.kubeletDriver.name != "":
+		return d.mismatch()
+	case d.kubeletErr != nil:
+		finding := unreadable(d.kubeletErr)
+		finding.Message = d.runtimeUses() + ", but the kubelet's driver is not known: " + finding.Message
+		finding.Hint = strings.TrimPrefix(finding.Hint+", or ", ", or ") + "give the kubelet's driver with --cgroup-driver"
+		return finding
+	case d.kubelet.byKubeadm && d.runtimeDriver.name != systemd && !d.mayFollowRuntime():
+		return Finding{
+			Result: Warn, Message: d.runtimeUses() + ", but the kubelet has no config yet, and kubeadm will choose systemd by default",
+			Hint: d.eitherFix(systemd),
+		}
 	}
-	config, err := runtime.verboseConfig()
-	switch {
-	case err != nil:
-		return driver{}, err
-	case config.CRIO.CgroupManagerName != "":
-		return driver{config.CRIO.CgroupManagerName, "cgroup_manager in verbose Status"}, nil
-	case config.Containerd != nil:
-		return containerdDriver(runtime, config)
+	return Finding{
+		Result: Unknown, Message: d.runtimeUses() + ", and the kubelet has no config yet",
+		Hint: "give the driver that the kubelet will use with --cgroup-driver; kubeadm's default is systemd",
 	}
-	return driver{}, fmt.Errorf("%s does not give its cgroup driver over this API", runtime.title())
 }
 
-func containerdDriver(runtime Runtime, config verboseConfig) (driver, error) {
-	named := map[bool]string{true: systemd, false: cgroupfs}
-	name, chosen := config.Containerd.DefaultRuntimeName, config.Containerd.DefaultRuntime
-	if name != "" {
-		chosen = config.Containerd.Runtimes[name]
-	}
-	version := strings.TrimPrefix(runtime.Version, "v")
-	// Up to 1.4, options print as {} or null whatever they hold.
-	opaque := name == "" || strings.HasPrefix(version, "1.3.") || strings.HasPrefix(version, "1.4.")
-
+func (d drivers) mismatch() Finding {
+	finding := Finding{Result: Fail, Message: d.runtimeUses() + ", but " + d.kubeletUses(), Hint: d.eitherFix(d.kubeletDriver.name)}
 	switch {
-	case chosen.RuntimeType == "io.containerd.runtime.v1.linux" && chosen.Options == nil:
-		return driver{named[config.SystemdCgroup], legacySource}, nil
-	case opaque:
-		return driver{}, fmt.Errorf("%s does not show its runtime's options, where the cgroup driver is", runtime.title())
-	case !strings.HasPrefix(chosen.RuntimeType, "io.containerd.runc.") && chosen.RuntimeType != "io.containerd.runtime.v1.linux":
-		return driver{}, fmt.Errorf("the default runtime %q is not runc, and its cgroup driver is not shown", name)
+	case d.mayFollowRuntime() && !d.runtime.isCRI():
+		finding.Result = Warn
+		finding.Message += ", which is harmless only with cri-dockerd 0.3.17 or later"
+		finding.Hint = "check cri-dockerd's socket instead, or " + finding.Hint
+	case d.mayFollowRuntime() && d.kubeletMinor == 0:
+		finding.Result = Warn
+		finding.Message += ", which is harmless only if it is 1.31 or later"
+		finding.Hint = "give its version with --kubelet-version, or " + finding.Hint
+	case d.mayFollowRuntime():
+		finding.Result = Warn
+		finding.Message += ", which is harmless unless its feature gate " + driverGate + " is off"
+	case d.runtime.Name == "containerd" && d.runtimeDriver.name == cgroupfs:
+		// runc takes the kubelet's slice name for a plain path, so pods do start.
+		finding.Message += "; this is unsupported, and restarts pods on cgroup v2"
+		if d.cgroupV1 {
+			finding.Result = Warn
+			finding.Message += " (this node has cgroup v1)"
+		}
 	}
-	isSystemd := cmp.Or(chosen.Options, &struct{ SystemdCgroup bool }{}).SystemdCgroup
-	return driver{named[isSystemd], fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name)}, nil
+	return finding
 }
 
-// legacySource is where containerd's v1 runtime has its driver.
-const legacySource = "systemd_cgroup in verbose Status"
-
-// driverFix says how to change the runtime's driver.
-func driverFix(runtime Runtime, from driver, to string) string {
-	switch {
-	case from.source == legacySource:
-		return fmt.Sprintf("set systemd_cgroup = %t in the CRI table of containerd's config.toml and restart it", to == systemd)
-	case runtime.Name == "containerd":
-		return fmt.Sprintf("set SystemdCgroup = %t in the runc options of containerd's config.toml and restart it", to == systemd)
-	case runtime.Name == "docker":
-		return fmt.Sprintf(`set "exec-opts": ["native.cgroupdriver=%s"] in Docker's daemon.json and restart it`, to)
+// eitherFix names both ways to make the drivers agree.
+func (d drivers) eitherFix(kubeletDriver string) string {
+	fix := driverFix(d.runtime, d.runtimeDriver, kubeletDriver)
+	if name := d.runtimeDriver.name; name == systemd || name == cgroupfs {
+		fix += ", or set the kubelet's cgroupDriver to " + name
 	}
-	return fmt.Sprintf("set cgroup_manager = %q in the runtime's config and restart it", to)
+	return fix
+}
+
+func (d drivers) withoutSystemd() Finding {
+	const kubeletFix = "set the kubelet's cgroupDriver to cgroupfs"
+	user, fix := d.kubeletUses(), kubeletFix
+	if d.runtimeDriver.name == systemd {
+		user, fix = d.runtimeUses(), driverFix(d.runtime, d.runtimeDriver, cgroupfs)
+		if d.kubeletDriver.name != cgroupfs {
+			fix += ", and " + kubeletFix
+		}
+	}
+	return Finding{Result: Fail, Message: user + ", but systemd is not running (there is no " + systemdMarker + ")", Hint: fix}
 }

@@ -1,6 +1,9 @@
 package preflight
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 const (
 	configYAML    = "/var/lib/kubelet/config.yaml"
@@ -43,13 +46,17 @@ func TestAKubeletThatFollowsTheRuntime(t *testing.T) {
 	gateOff := files{configYAML: "cgroupDriver: cgroupfs\nfeatureGates:\n  KubeletCgroupDriverFromCRI: false\n"}
 	gateOn := files{configYAML: "cgroupDriver: cgroupfs\n", flagsEnv: "KUBELET_KUBEADM_ARGS=--feature-gates=A=true,KubeletCgroupDriverFromCRI=true"}
 	runScenarios(t, CgroupDriver, map[string]scenario{
-		"1.31":                       {kubelet("1.31"), offers, differs, Pass, "follows it"},
-		"1.30":                       {kubelet("1.30"), offers, differs, Fail, "CRI RuntimeConfig"},
-		"1.30 with the gate":         {kubelet("1.30"), offers, gateOn, Pass, "follows it"},
-		"1.33 without the gate":      {kubelet("1.33"), offers, gateOff, Fail, "but the kubelet"},
-		"1.34, whose gate is locked": {kubelet("1.34"), offers, gateOff, Pass, "follows it"},
-		"an unknown version":         {Config{}, offers, differs, Warn, "--kubelet-version"},
-		"no RuntimeConfig":           {kubelet("1.34"), onSystemd, differs, Fail, "but the kubelet"},
+		"1.31":                                 {kubelet("1.31"), offers, differs, Pass, "follows it"},
+		"1.30":                                 {kubelet("1.30"), offers, differs, Fail, "CRI RuntimeConfig"},
+		"1.30 with the gate":                   {kubelet("1.30"), offers, gateOn, Pass, "follows it"},
+		"1.33 without the gate":                {kubelet("1.33"), offers, gateOff, Fail, "but the kubelet"},
+		"1.34, whose gate is locked":           {kubelet("1.34"), offers, gateOff, Pass, "follows it"},
+		"an unknown version":                   {Config{}, offers, differs, Warn, "--kubelet-version"},
+		"an old crictl":                        {kubelet("1.34"), throughOldCrictl(containerd("v2.1.0", systemdConfig)), differs, Pass, "follows it"},
+		"1.33 with an unreadable gate":         {kubelet("1.33"), offers, files{configYAML: "forbidden"}, Unknown, configYAML},
+		"1.33, given, with an unreadable gate": {Config{KubeletVersion: "1.33", CgroupDriver: "cgroupfs"}, offers, files{configYAML: "forbidden"}, Warn, driverGate},
+		"Docker behind cri-dockerd":            {kubelet("1.34"), Runtime{Name: "docker", CgroupDriver: "systemd"}, differs, Warn, "cri-dockerd 0.3.17"},
+		"no RuntimeConfig":                     {kubelet("1.34"), onSystemd, differs, Fail, "but the kubelet"},
 	})
 }
 
@@ -73,5 +80,37 @@ func TestTheKubeletsDriver(t *testing.T) {
 			configYAML: agrees, flagsEnv: "KUBELET_KUBEADM_ARGS=--config-dir=/k",
 			"/k/10.conf": agrees, "/k/20/a.conf": "cgroupDriver: cgroupfs", "/k/30.conf": "maxPods: 9", "/k/40.bak": agrees,
 		}, Fail, "/k/20/a.conf"},
+	})
+}
+
+var onCgroupfs = containerd("1.6.20~ds1", strings.Replace(systemdConfig, "true", "false", 1))
+
+func TestARuntimeOnCgroupfs(t *testing.T) {
+	given, beforeKubeadm := Config{CgroupDriver: "systemd"}, files{dropIn: kubeadmDropIn}
+	offers := Runtime{Name: "containerd", Version: "v2.1.0", CRIVersion: "v1", CgroupDriver: "cgroupfs"}
+	crio := Runtime{Name: "cri-o", Version: "1.27.0", CRIVersion: "v1", Info: map[string]string{"config": `{"crio": {"CgroupManagerName": "cgroupfs"}}`}}
+	runScenarios(t, CgroupDriver, map[string]scenario{
+		"before kubeadm":                      {Config{}, onCgroupfs, beforeKubeadm, Warn, "kubeadm will choose systemd"},
+		"before kubeadm, with RuntimeConfig":  {Config{}, offers, beforeKubeadm, Unknown, "no config yet"},
+		"before kubeadm, with an old kubelet": {Config{KubeletVersion: "1.30"}, offers, beforeKubeadm, Warn, "kubeadm will choose systemd"},
+		"no sign of kubeadm":                  {Config{}, onCgroupfs, nil, Unknown, "no config yet"},
+		"the config's version":                {given, onCgroupfs, nil, Fail, "ignored unless the file has version = 2"},
+		"cgroup v2":                           {given, onCgroupfs, nil, Fail, "unsupported, and restarts pods on cgroup v2"},
+		"cgroup v1":                           {given, onCgroupfs, onCgroupV1(nil), Warn, "unsupported, and restarts pods on cgroup v2"},
+		"CRI-O on cgroup v1":                  {given, crio, onCgroupV1(nil), Fail, "cgroup_manager"},
+	})
+}
+
+func TestTheSystemdDriverNeedsSystemd(t *testing.T) {
+	given, noSystemd := Config{CgroupDriver: "systemd"}, files{systemdRunning: "absent"}
+	offers := func(name string) Runtime { return Runtime{Name: "containerd", CRIVersion: "v1", CgroupDriver: name} }
+	runScenarios(t, CgroupDriver, map[string]scenario{
+		"both sides":                         {given, onSystemd, noSystemd, Fail, "SystemdCgroup = false in the runc options of containerd's config.toml and restart it, and set the kubelet's"},
+		"the runtime alone":                  {Config{}, onSystemd, noSystemd, Fail, "systemd is not running"},
+		"the kubelet alone":                  {given, onCgroupfs, onCgroupV1(noSystemd), Fail, "system); set the kubelet's cgroupDriver to cgroupfs"},
+		"a kubelet that follows to systemd":  {Config{KubeletVersion: "1.34"}, offers("systemd"), noSystemd, Fail, "systemd is not running"},
+		"a kubelet that follows to cgroupfs": {Config{KubeletVersion: "1.34", CgroupDriver: "systemd"}, offers("cgroupfs"), noSystemd, Pass, "follows it"},
+		"neither side":                       {Config{CgroupDriver: "cgroupfs"}, onCgroupfs, noSystemd, Pass, "as given"},
+		"unreadable":                         {given, onSystemd, files{"/proc/7/status": "Name:\tssh\n"}, Unknown, "whether systemd is running"},
 	})
 }

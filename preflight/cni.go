@@ -49,9 +49,6 @@ func cniDirs(runtime Runtime) (confDir string, binDirs []string, err error) {
 		return "", nil, fmt.Errorf("%s did not give its CNI folders: %w", runtime.title(), runtime.Err)
 	}
 	config, err := runtime.verboseConfig()
-	if config.Containerd != nil {
-		confDir = config.Containerd.Runtimes[config.Containerd.DefaultRuntimeName].CNIConfDir
-	}
 	if binDirs = config.CNI.BinDirs; config.CNI.BinDir != "" {
 		binDirs = append(binDirs, config.CNI.BinDir)
 	}

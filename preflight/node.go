@@ -169,6 +169,14 @@ func (n node) stat(name string) (fs.FileInfo, error) {
 	return info, describe(name, err)
 }
 
+func (n node) exists(name string) (bool, error) {
+	_, err := n.stat(name)
+	if isAbsent(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // resolve follows the symlinks in name as a process whose "/" is root would. A part that does not exist stays as it is.
 func (n node) resolve(root, name string) (string, error) {
 	resolved, rest := "/", strings.Split(name, "/")

@@ -89,24 +89,6 @@ func (c Config) Validate() error {
 	return nil
 }
 
-// Runtime is what the running daemon has said about itself.
-type Runtime struct {
-	Name, Version string
-	// CRIVersion is "v1" or "v1alpha2", or "" if the runtime was not asked over CRI.
-	CRIVersion string
-	// CgroupDriver is from CRI RuntimeConfig or Docker's info, or "" if the runtime has neither.
-	CgroupDriver string
-	// Info is from verbose CRI Status. It can hold passwords, which no finding quotes.
-	Info map[string]string
-	// NetworkReady and NetworkMessage are from that CRI condition.
-	NetworkReady   bool
-	NetworkMessage string
-	// PID is the process that answers on the socket, in the node's /proc, or 0 if that is not known.
-	PID int
-	// Err, if set, is why CgroupDriver, Info and the network's state could not be had.
-	Err error
-}
-
 // Finding is the outcome of one check: what was seen and where, and how to fix it.
 type Finding struct {
 	Check   Check
@@ -155,11 +137,4 @@ func worst(findings ...Finding) Finding {
 		}
 	}
 	return Finding{Result: Unknown}
-}
-
-func (r Runtime) title() string {
-	if r.Name == "" {
-		return "the runtime"
-	}
-	return strings.TrimSpace(r.Name + " " + r.Version)
 }

@@ -9,8 +9,20 @@ import (
 	"testing/fstest"
 )
 
-// files maps a node's paths to their contents. "-> target" is a symlink.
+// files maps a node's paths to their contents. "-> target" is a symlink, and "absent" removes a healthy node's file.
 type files map[string]string
+
+const (
+	cgroupV2Marker = "/sys/fs/cgroup/cgroup.controllers"
+	systemdRunning = "/run/systemd/system/marker"
+)
+
+// onCgroupV1 adds a cgroup v1 hierarchy to changes.
+func onCgroupV1(changes files) files {
+	all := files{cgroupV2Marker: "absent", "/sys/fs/cgroup/cpu/tasks": ""}
+	maps.Copy(all, changes)
+	return all
+}
 
 var healthy = files{
 	"/proc/7/status":              "Name:\tcontainerd\nNSpid:\t7\n",
@@ -22,6 +34,8 @@ var healthy = files{
 	"/sys/fs/cgroup/cgroup.stat":  "nr_descendants 100\nnr_dying_descendants 12\n",
 	"/sys/fs/cgroup/memory.stat":  "must not be read",
 	"/proc/7/root/var/lib/marker": "",
+	cgroupV2Marker:                "cpu memory\n",
+	systemdRunning:                "",
 }
 
 // strictFS fails the test if the root memory.stat is opened.
@@ -54,7 +68,7 @@ func nodeWith(t testing.TB, changes files) fs.FS {
 	for path, content := range all {
 		if target, isLink := strings.CutPrefix(content, "-> "); isLink {
 			root[path[1:]] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
-		} else {
+		} else if content != "absent" {
 			root[path[1:]] = &fstest.MapFile{Data: []byte(content)}
 		}
 	}
@@ -69,6 +83,12 @@ const systemdConfig = `{"containerd": {"defaultRuntimeName": "runc", "runtimes":
 	"registry": {"password": "hunter2"}}`
 
 var onSystemd = containerd("1.7.27", systemdConfig)
+
+// throughOldCrictl removes the facts that such a crictl cannot give.
+func throughOldCrictl(runtime Runtime) Runtime {
+	runtime.CRIVersion, runtime.CgroupDriver = "", ""
+	return runtime
+}
 
 type scenario struct {
 	config  Config
@@ -138,6 +158,7 @@ func TestCRIVersion(t *testing.T) {
 		"an old kubelet":     {Config{KubeletVersion: "v1.25.16"}, old, nil, Warn, "1.26"},
 		"a new kubelet":      {Config{KubeletVersion: "1.26"}, old, nil, Fail, "the kubelet is 1.26"},
 		"a kind node":        {Config{}, old, files{"/kind/version": "v1.34.0-rc.1\n"}, Fail, "the kubelet is 1.34"},
+		"an old crictl":      {Config{KubeletVersion: "1.34"}, throughOldCrictl(onSystemd), nil, Unknown, "upgrade crictl"},
 		"Docker":             {Config{}, Runtime{Name: "docker"}, nil, Unknown, "CRI socket"},
 	})
 }

@@ -2,22 +2,38 @@ package preflight
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"strings"
 )
 
-// parseMinor returns the 34 of "v1.34.3", or 0 if version is no Kubernetes version.
-func parseMinor(version string) int {
-	rest, isOne := strings.CutPrefix(strings.TrimPrefix(strings.TrimSpace(version), "v"), "1.")
-	if end := strings.IndexAny(rest, ".-+"); end >= 0 {
-		rest = rest[:end]
+// version is the first two numbers of a release or of a Docker API version.
+type version struct{ major, minor int }
+
+// parseVersion accepts such texts as "1.41", "v1.34.0-rc.1" and "1.6.20~ds1".
+func parseVersion(text string) (v version, ok bool) {
+	major, minor, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "v"), ".")
+	if end := strings.IndexAny(minor, ".-+"); end >= 0 {
+		minor = minor[:end]
 	}
-	minor, err := strconv.Atoi(rest)
-	if !isOne || err != nil {
-		return 0
+	var majorErr, minorErr error
+	v.major, majorErr = strconv.Atoi(major)
+	v.minor, minorErr = strconv.Atoi(minor)
+	if majorErr != nil || minorErr != nil {
+		return version{}, false
 	}
-	return minor
+	return v, true
+}
+
+func (v version) before(other version) bool {
+	return cmp.Or(cmp.Compare(v.major, other.major), cmp.Compare(v.minor, other.minor)) < 0
+}
+
+// parseMinor returns the 34 of "v1.34.3", or 0 if text is not a Kubernetes version.
+func parseMinor(text string) int {
+	if v, _ := parseVersion(text); v.major == 1 {
+		return v.minor
+	}
+	return 0
 }
 
 // kubeletMinor returns the kubelet's minor version, or 0 if it is not known.
@@ -25,30 +41,6 @@ func kubeletMinor(config Config, n node) int {
 	if config.KubeletVersion != "" {
 		return parseMinor(config.KubeletVersion)
 	}
-	version, _ := n.read("/kind/version") // only a kind node has it
-	return parseMinor(version)
-}
-
-func checkCRIVersion(config Config, runtime Runtime, n node) Finding {
-	const firstV1Only = 26
-	switch runtime.CRIVersion {
-	case "v1":
-		return Finding{Result: Pass, Message: runtime.title() + " serves CRI v1"}
-	case "v1alpha2":
-	default:
-		return Finding{
-			Result: Unknown, Message: fmt.Sprintf("%s gave no CRI version (%s)", runtime.title(), cmp.Or(runtime.CRIVersion, "it was not asked over CRI")),
-			Hint: "check the CRI socket that the kubelet will use",
-		}
-	}
-	finding := Finding{
-		Result:  Warn,
-		Message: runtime.title() + " serves only CRI v1alpha2, which a kubelet of 1.26 or later cannot use",
-		Hint:    "upgrade to containerd 1.6, CRI-O 1.21 or cri-dockerd 0.3, or later",
-	}
-	if minor := kubeletMinor(config, n); minor >= firstV1Only {
-		finding.Result = Fail
-		finding.Message += fmt.Sprintf(", and the kubelet is 1.%d", minor)
-	}
-	return finding
+	content, _ := n.read("/kind/version") // only a kind node has it
+	return parseMinor(content)
 }
