@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -16,54 +17,95 @@ type cniConfig struct {
 	Plugins    []cniConfig
 }
 
+// cniSetup is where a runtime looks for CNI configs and plugins.
+type cniSetup struct {
+	confDir string
+	binDirs []string
+	// reported is true for containerd. For other runtimes, the directories are only the usual ones.
+	reported      bool
+	needsLoopback bool
+}
+
 func checkCNI(_ Config, runtime Runtime, n node) Finding {
-	confDir, binDirs, err := cniDirs(runtime)
+	setup, err := cniSetupOf(runtime)
 	if err != nil {
 		return unreadable(err)
 	}
-	names, err := n.list(confDir)
-	if err != nil {
+	file, content, err := firstCNIConfig(n, setup.confDir)
+	switch {
+	case err != nil:
 		return unreadable(err)
-	}
-	// The runtimes load the first by name.
-	first := slices.IndexFunc(names, func(name string) bool {
-		return slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name))
-	})
-	if first < 0 {
-		return Finding{Result: Pass, Message: "there is no CNI config in " + confDir + ", which is normal before kubeadm"}
-	}
-	file := path.Join(confDir, names[first])
-	content, err := n.read(file)
-	if err != nil {
-		return unreadable(err)
+	case runtime.isCRI() && !setup.reported:
+		return judgeNetworkCondition(runtime, file)
+	case file == "" && !runtime.isCRI():
+		return notProbedOverCRI(runtime, "its CNI config")
+	case file == "":
+		return Finding{Result: Pass, Message: "there is no CNI config in " + setup.confDir + ", which is normal before kubeadm"}
 	}
 	var config cniConfig
 	if err := json.Unmarshal([]byte(content), &config); err != nil {
 		return Finding{Result: Warn, Message: fmt.Sprintf("%s is not a valid CNI config: %v", file, err), Hint: "correct or remove the file"}
 	}
-	return worst(checkLoaded(runtime, file, config), checkPlugins(n, file, config, binDirs))
+	return worst(checkLoaded(runtime, file, config), checkPlugins(n, setup, file, config))
 }
 
-func cniDirs(runtime Runtime) (confDir string, binDirs []string, err error) {
-	if runtime.Err != nil {
-		return "", nil, fmt.Errorf("%s did not give its CNI folders: %w", runtime.title(), runtime.Err)
+// cniSetupOf ignores a handler's own cni_conf_dir, which applies only to pods that name the handler.
+func cniSetupOf(runtime Runtime) (cniSetup, error) {
+	if runtime.Err != nil && runtime.isCRI() {
+		return cniSetup{}, runtime.notReported("its CNI directories")
 	}
 	config, err := runtime.verboseConfig()
-	if binDirs = config.CNI.BinDirs; config.CNI.BinDir != "" {
+	binDirs := config.CNI.BinDirs
+	if config.CNI.BinDir != "" && !slices.Contains(binDirs, config.CNI.BinDir) {
 		binDirs = append(binDirs, config.CNI.BinDir)
 	}
 	if len(binDirs) == 0 {
 		binDirs = []string{"/opt/cni/bin", "/usr/libexec/cni", "/usr/lib/cni"}
 	}
-	return cmp.Or(confDir, config.CNI.ConfDir, "/etc/cni/net.d"), binDirs, err
+	reported := config.Containerd != nil || runtime.Info["cniconfig"] != ""
+	return cniSetup{
+		confDir: cmp.Or(config.CNI.ConfDir, "/etc/cni/net.d"), binDirs: binDirs,
+		reported: reported, needsLoopback: reported && !config.CNI.UseInternalLoopback,
+	}, err
 }
 
+// firstCNIConfig returns the file that libcni lists first, or "" if there is none.
+func firstCNIConfig(n node, dir string) (file, content string, err error) {
+	names, err := n.list(dir)
+	for _, name := range names {
+		if !slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name)) {
+			continue
+		}
+		if content, err := n.read(path.Join(dir, name)); !errors.Is(err, errIsDirectory) {
+			return path.Join(dir, name), content, err
+		}
+	}
+	return "", "", err
+}
+
+// judgeNetworkCondition is for CRI-O and cri-dockerd. They skip a config that is invalid or lacks
+// a plugin, and report neither their directories nor the config that they have loaded.
+func judgeNetworkCondition(runtime Runtime, file string) Finding {
+	switch {
+	case runtime.NetworkReady:
+		return Finding{Result: Pass, Message: runtime.title() + " reports that its network is ready"}
+	case file == "":
+		return Finding{Result: Pass, Message: "the network of " + runtime.title() + " is not ready, which is normal before kubeadm: " + runtime.networkProblem()}
+	}
+	return Finding{
+		Result: Warn, Message: fmt.Sprintf("%s exists, but the network of %s is not ready: %s", file, runtime.title(), runtime.networkProblem()),
+		Hint: "check that the runtime reads that directory, and look in its log for why it rejects the file",
+	}
+}
+
+func (r Runtime) networkProblem() string { return cmp.Or(r.NetworkMessage, "NetworkReady is not true") }
+
 func checkLoaded(runtime Runtime, file string, config cniConfig) Finding {
-	if runtime.CRIVersion == "" {
-		return Finding{Result: Unknown, Message: "only a CRI runtime can say whether it has loaded " + file}
+	if !runtime.isCRI() {
+		return notProbedOverCRI(runtime, "whether it has loaded "+file)
 	}
 	var state struct{ Networks []struct{ Config cniConfig } }
-	_ = json.Unmarshal([]byte(runtime.Info["cniconfig"]), &state) // only containerd has it
+	_ = json.Unmarshal([]byte(runtime.Info["cniconfig"]), &state) // containerd 1.2 has none
 	isLoaded := len(state.Networks) == 0
 	for _, network := range state.Networks {
 		isLoaded = isLoaded || network.Config.Name == config.Name
@@ -72,9 +114,9 @@ func checkLoaded(runtime Runtime, file string, config cniConfig) Finding {
 	var because string
 	switch {
 	case lastLoad != "OK":
-		because = lastLoad
+		because = trimLoadError(lastLoad, file)
 	case !runtime.NetworkReady:
-		because = cmp.Or(runtime.NetworkMessage, "NetworkReady is not true")
+		because = runtime.networkProblem()
 	case !isLoaded:
 		because = fmt.Sprintf("it has no network named %q", config.Name)
 	default:
@@ -86,26 +128,39 @@ func checkLoaded(runtime Runtime, file string, config cniConfig) Finding {
 	}
 }
 
-func checkPlugins(n node, file string, config cniConfig, binDirs []string) Finding {
+// trimLoadError drops the wrapping in which containerd repeats that loading the file failed.
+func trimLoadError(message, file string) string {
+	if _, cause, found := strings.Cut(message, file+": "); found {
+		message = cause
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(message, "cni config load failed: "), ": failed to load cni config")
+}
+
+func checkPlugins(n node, setup cniSetup, file string, config cniConfig) Finding {
+	var present []string
+	for _, dir := range setup.binDirs {
+		names, err := n.list(dir)
+		if err != nil {
+			return unreadable(err)
+		}
+		present = append(present, names...)
+	}
 	var missing []string
 	for _, plugin := range append(config.Plugins, config) {
 		missing = append(missing, plugin.Type, plugin.IPAM.Type)
 	}
 	slices.Sort(missing)
-	missing = slices.DeleteFunc(slices.Compact(missing), func(name string) bool { return name == "" })
-	for _, dir := range binDirs {
-		present, err := n.list(dir)
-		if err != nil {
-			return unreadable(err)
-		}
-		missing = slices.DeleteFunc(missing, func(name string) bool { return slices.Contains(present, name) })
+	missing = slices.DeleteFunc(slices.Compact(missing), func(name string) bool { return name == "" || slices.Contains(present, name) })
+
+	dirs, hint := strings.Join(setup.binDirs, " or "), "install the CNI plugins in "+setup.binDirs[0]
+	findings := []Finding{{Result: Pass, Message: "its plugins are in " + dirs}}
+	if len(missing) > 0 {
+		message := fmt.Sprintf("%s names plugins that are not in %s: %s", file, dirs, strings.Join(missing, ", "))
+		findings = append(findings, Finding{Result: Warn, Message: message, Hint: hint})
 	}
-	dirs := strings.Join(binDirs, " or ")
-	if len(missing) == 0 {
-		return Finding{Result: Pass, Message: "its plugins are in " + dirs}
+	if setup.needsLoopback && !slices.Contains(present, "loopback") {
+		message := "the loopback plugin, which containerd runs for every pod on the pod network, is not in " + dirs
+		findings = append(findings, Finding{Result: Warn, Message: message, Hint: hint})
 	}
-	return Finding{
-		Result: Warn, Message: fmt.Sprintf("%s names plugins that are not in %s: %s", file, dirs, strings.Join(missing, ", ")),
-		Hint: "install the CNI plugins in " + binDirs[0],
-	}
+	return worst(findings...)
 }

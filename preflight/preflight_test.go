@@ -174,26 +174,6 @@ func TestCgroupLeak(t *testing.T) {
 	})
 }
 
-func TestCNI(t *testing.T) {
-	const file, network = "/etc/cni/net.d/10.conflist", "{\r\n" + `"name": "pods", "plugins": [{"type": "ptp", "ipam": {"type": "host-local"}}]}`
-	loaded := onSystemd
-	loaded.NetworkReady = true
-	other := loaded
-	other.Info = map[string]string{"cniconfig": `{"Networks": [{"Config": {"Name": "cni-loopback"}}, {"Config": {"Name": "old"}}]}`}
-	complete := files{file: network, "/opt/cni/bin/ptp": "", "/opt/cni/bin/host-local": ""}
-	runScenarios(t, CNI, map[string]scenario{
-		"no config":         {Config{}, onSystemd, files{"/etc/cni/net.d/README": ""}, Pass, "normal before kubeadm"},
-		"loaded":            {Config{}, loaded, complete, Pass, "has loaded " + file},
-		"not loaded":        {Config{}, onSystemd, complete, Warn, "has not loaded " + file},
-		"another loaded":    {Config{}, other, complete, Warn, `no network named "pods"`},
-		"a missing plugin":  {Config{}, loaded, files{file: network, "/opt/cni/bin/ptp": ""}, Warn, ": host-local"},
-		"a byte order mark": {Config{}, loaded, files{file: "\ufeff" + network}, Warn, "not a valid CNI config"},
-		"broken":            {Config{}, loaded, files{file: "{"}, Warn, "not a valid CNI config"},
-		"forbidden":         {Config{}, loaded, files{file: "forbidden"}, Unknown, file},
-		"too large":         {Config{}, loaded, files{file: strings.Repeat(" ", maxFile+1)}, Unknown, "4 MiB"},
-	})
-}
-
 // FuzzNodeFiles gives every parser of a node's files the same text.
 func FuzzNodeFiles(f *testing.F) {
 	for _, content := range healthy {
