@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -26,6 +27,7 @@ type drivers struct {
 	kubeletDriver driver
 	kubeletMinor  int
 	cgroupV1      bool
+	cgroupErr     error
 }
 
 func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
@@ -39,7 +41,7 @@ func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
 	} else if d.kubeletErr == nil {
 		d.kubeletDriver = d.kubelet.driver
 	}
-	d.cgroupV1, _ = usesCgroupV1(n) // only a known cgroup v1 softens a verdict
+	d.cgroupV1, d.cgroupErr = usesCgroupV1(n)
 	hasSystemd, err := n.exists(systemdMarker)
 
 	finding := d.compare()
@@ -123,6 +125,9 @@ func (d drivers) mismatch() Finding {
 		if d.cgroupV1 {
 			finding.Result = Warn
 			finding.Message += " (this node has cgroup v1)"
+		} else if d.cgroupErr != nil && !errors.Is(d.cgroupErr, errOutOfReach) {
+			finding.Result = Unknown
+			finding.Message += " (" + d.cgroupErr.Error() + ")"
 		}
 	}
 	return finding

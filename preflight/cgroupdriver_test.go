@@ -97,6 +97,7 @@ func TestARuntimeOnCgroupfs(t *testing.T) {
 		"the config's version":                {given, onCgroupfs, nil, Fail, "ignored unless the file has version = 2"},
 		"cgroup v2":                           {given, onCgroupfs, nil, Fail, "unsupported, and restarts pods on cgroup v2"},
 		"cgroup v1":                           {given, onCgroupfs, onCgroupV1(nil), Warn, "unsupported, and restarts pods on cgroup v2"},
+		"an unreadable cgroup version":        {given, onCgroupfs, files{cgroupV2Marker: "forbidden"}, Unknown, "unsupported"},
 		"CRI-O on cgroup v1":                  {given, crio, onCgroupV1(nil), Fail, "cgroup_manager"},
 	})
 }

@@ -59,12 +59,9 @@ func countCgroups(n node) []Finding {
 }
 
 func weighSlab(n node) Finding {
-	slabs, err := n.read("/proc/slabinfo")
-	if err != nil {
-		return unreadable(err)
-	}
-	memory, err := n.read("/proc/meminfo")
-	if err != nil {
+	slabs, slabsErr := n.read("/proc/slabinfo")
+	memory, memoryErr := n.read("/proc/meminfo")
+	if err := cmp.Or(slabsErr, memoryErr); err != nil {
 		return unreadable(err)
 	}
 	cache := fieldsAfter(slabs, "kernfs_node_cache")

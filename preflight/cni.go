@@ -31,6 +31,8 @@ func checkCNI(_ Config, runtime Runtime, n node) Finding {
 	if err != nil {
 		return unreadable(err)
 	}
+	// Listed before they are known to be needed, so that a remote node's files come in the same batch.
+	plugins, pluginsErr := listPlugins(n, setup.binDirs)
 	file, content, err := firstCNIConfig(n, setup.confDir)
 	switch {
 	case err != nil:
@@ -46,7 +48,10 @@ func checkCNI(_ Config, runtime Runtime, n node) Finding {
 	if err := json.Unmarshal([]byte(content), &config); err != nil {
 		return Finding{Result: Warn, Message: fmt.Sprintf("%s is not a valid CNI config: %v", file, err), Hint: "correct or remove the file"}
 	}
-	return worst(checkLoaded(runtime, file, config), checkPlugins(n, setup, file, config))
+	if pluginsErr != nil {
+		return worst(checkLoaded(runtime, file, config), unreadable(pluginsErr))
+	}
+	return worst(checkLoaded(runtime, file, config), checkPlugins(setup, plugins, file, config))
 }
 
 // cniSetupOf ignores a handler's own cni_conf_dir, which applies only to pods that name the handler.
@@ -136,15 +141,19 @@ func trimLoadError(message, file string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(message, "cni config load failed: "), ": failed to load cni config")
 }
 
-func checkPlugins(n node, setup cniSetup, file string, config cniConfig) Finding {
-	var present []string
-	for _, dir := range setup.binDirs {
+func listPlugins(n node, binDirs []string) ([]string, error) {
+	var plugins []string
+	for _, dir := range binDirs {
 		names, err := n.list(dir)
 		if err != nil {
-			return unreadable(err)
+			return nil, err
 		}
-		present = append(present, names...)
+		plugins = append(plugins, names...)
 	}
+	return plugins, nil
+}
+
+func checkPlugins(setup cniSetup, present []string, file string, config cniConfig) Finding {
 	var missing []string
 	for _, plugin := range append(config.Plugins, config) {
 		missing = append(missing, plugin.Type, plugin.IPAM.Type)

@@ -21,12 +21,12 @@ type need struct {
 }
 
 func checkMounts(config Config, runtime Runtime, n node) Finding {
-	daemon, err := n.mounter()
+	daemon, err := n.mountingProcess()
 	if err != nil {
 		return unreadable(err)
 	}
 	// The daemon's namespace counts, which is not always the caller's.
-	mounts, err := readMounts(n.outside(), daemon+"/mountinfo")
+	mounts, err := readMounts(n.withRoot(""), daemon+"/mountinfo")
 	if err != nil {
 		return unreadable(err)
 	}

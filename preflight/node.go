@@ -69,15 +69,18 @@ func (n node) isSeenFromAContainer() bool {
 	return ownErr == nil && (nodesErr != nil || !sameNamespace(own, nodes))
 }
 
-// mounter returns the /proc folder of the process that makes containers' mounts.
-func (n node) mounter() (string, error) {
-	switch {
-	case n.unreachable != nil:
-		return "", n.unreachable
-	case n.daemon == "":
+// daemonProcess returns the /proc directory of the process that answers on the socket.
+func (n node) daemonProcess() (string, error) {
+	if n.unreachable == nil && n.daemon == "" {
 		return "", errors.New("the daemon's process was not found")
-	case !strings.Contains(n.daemonName, "cri-dockerd"):
-		return n.daemon, nil
+	}
+	return n.daemon, n.unreachable
+}
+
+// mountingProcess returns the /proc directory of the process that makes containers' mounts.
+func (n node) mountingProcess() (string, error) {
+	if daemon, err := n.daemonProcess(); err != nil || !strings.Contains(n.daemonName, "cri-dockerd") {
+		return daemon, err
 	}
 	content, err := n.read("/var/run/docker.pid")
 	pid, _ := strconv.Atoi(strings.TrimSpace(content))
@@ -104,9 +107,9 @@ func (n node) locate(name string) (string, error) {
 
 func inFS(root, name string) string { return path.Join(".", root, path.Join("/", name)) }
 
-// outside returns the view in which the /proc folders of n.daemon and mounter are.
-func (n node) outside() node {
-	n.root = ""
+// withRoot returns a view whose "/" is root. The /proc directories of daemonProcess and mountingProcess are in the view of "".
+func (n node) withRoot(root string) node {
+	n.root = root
 	return n
 }
 
@@ -167,6 +170,12 @@ func (n node) stat(name string) (fs.FileInfo, error) {
 	}
 	info, err := fs.Stat(n.files, located)
 	return info, describe(name, err)
+}
+
+// readLink does not follow n.root's links on the way, so it is for the links in /proc.
+func (n node) readLink(name string) (string, error) {
+	target, err := fs.ReadLink(n.files, inFS(n.root, name))
+	return target, describe(name, err)
 }
 
 func (n node) exists(name string) (bool, error) {

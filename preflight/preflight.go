@@ -24,6 +24,9 @@ const (
 	CNI              Check = "cni"
 	CRIVersion       Check = "cri-version"
 	CgroupLeak       Check = "cgroup-leak"
+	Responsive       Check = "responsive"
+	OCIRuntime       Check = "oci-runtime"
+	KubeletSupport   Check = "kubelet-support"
 )
 
 type check struct {
@@ -37,6 +40,9 @@ var checks = []check{
 	{CNI, checkCNI},
 	{CRIVersion, checkCRIVersion},
 	{CgroupLeak, checkCgroupLeak},
+	{Responsive, checkResponsive},
+	{OCIRuntime, checkOCIRuntime},
+	{KubeletSupport, checkKubeletSupport},
 }
 
 // Result is a check's verdict.

@@ -35,17 +35,23 @@ var healthy = files{
 	"/sys/fs/cgroup/memory.stat":  "must not be read",
 	"/proc/7/root/var/lib/marker": "",
 	cgroupV2Marker:                "cpu memory\n",
+	environ:                       "TOKEN=hunter2\x00PATH=/usr/local/bin:/hunter2:/usr/sbin:/usr/bin\x00",
+	"/proc/7/cmdline":             "/usr/bin/containerd\x00",
+	"/proc/7/exe":                 "-> /usr/bin/containerd",
+	"/proc/7/cwd":                 "-> /",
+	runcFile:                      program,
+	shimFile:                      program,
 	systemdRunning:                "",
 }
 
-// strictFS fails the test if the root memory.stat is opened.
+// strictFS fails the test if the root memory.stat or a program is opened. A file that holds "forbidden" cannot be read.
 type strictFS struct {
 	fstest.MapFS
 	t testing.TB
 }
 
 func (f strictFS) Open(name string) (fs.File, error) {
-	if strings.HasSuffix(name, "memory.stat") {
+	if strings.HasSuffix(name, "memory.stat") || "/"+name == runcFile || "/"+name == shimFile {
 		f.t.Errorf("%s was read", name)
 	}
 	if file := f.MapFS[name]; file != nil && string(file.Data) == "forbidden" {
@@ -68,6 +74,8 @@ func nodeWith(t testing.TB, changes files) fs.FS {
 	for path, content := range all {
 		if target, isLink := strings.CutPrefix(content, "-> "); isLink {
 			root[path[1:]] = &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
+		} else if content == program || content == emptyProgram {
+			root[path[1:]] = &fstest.MapFile{Data: []byte(strings.TrimPrefix(content, emptyProgram)), Mode: 0o755}
 		} else if content != "absent" {
 			root[path[1:]] = &fstest.MapFile{Data: []byte(content)}
 		}
@@ -115,7 +123,7 @@ func runScenarios(t *testing.T, check Check, scenarios map[string]scenario) {
 }
 
 func TestAHealthyNodePasses(t *testing.T) {
-	report := Run(Config{CgroupDriver: "systemd", Skip: []Check{CNI}}, onSystemd, nodeWith(t, nil))
+	report := Run(Config{CgroupDriver: "systemd", KubeletVersion: "1.34", Skip: []Check{CNI}}, onSystemd, nodeWith(t, nil))
 	for _, f := range report.Findings {
 		if f.Result != Pass || f.Check == CNI {
 			t.Errorf("got %+v", f)
@@ -126,10 +134,23 @@ func TestAHealthyNodePasses(t *testing.T) {
 	}
 }
 
+func TestAHealthyNodeBeforeKubeadmGetsNoWarning(t *testing.T) {
+	beforeKubeadm := files{dropIn: kubeadmDropIn}
+	for _, node := range []files{beforeKubeadm, onCgroupV1(beforeKubeadm)} {
+		for _, version := range []string{"", "1.34"} {
+			for _, f := range Run(Config{KubeletVersion: version}, containerd("1.6.20~ds1", systemdConfig), nodeWith(t, node)).Findings {
+				if f.Result == Warn || f.Result == Fail {
+					t.Errorf("with kubelet version %q, got %+v", version, f)
+				}
+			}
+		}
+	}
+}
+
 func TestWhatCannotBeReadIsUnknown(t *testing.T) {
 	forwarder := nodeWith(t, files{"/proc/7/status": "Name:\tssh\n"})
 	for _, root := range []fs.FS{nil, forwarder} {
-		for _, f := range Run(Config{Skip: []Check{CRIVersion}}, onSystemd, root).Findings {
+		for _, f := range Run(Config{Skip: []Check{CRIVersion, Responsive}}, onSystemd, root).Findings {
 			if f.Result != Unknown {
 				t.Errorf("got %+v", f)
 			}
@@ -185,11 +206,11 @@ func FuzzNodeFiles(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		for _, path := range []string{
 			configYAML, flagsEnv, dropIn, "/etc/cni/net.d/10.conf", "/proc/7/mountinfo", "/proc/7/status", "/proc/cgroups", "/proc/slabinfo",
-			"/sys/fs/cgroup/cgroup.stat", "/kind/version",
+			"/sys/fs/cgroup/cgroup.stat", "/kind/version", environ, "/proc/7/cmdline",
 		} {
 			for _, runtime := range []Runtime{onSystemd, containerd("1.7.27", content)} {
 				for _, finding := range Run(Config{}, runtime, nodeWith(t, files{path: content})).Findings {
-					if finding.Message == "" || finding.Result == Fail && finding.Check != CgroupDriver {
+					if finding.Message == "" || finding.Result == Fail && finding.Check != CgroupDriver && finding.Check != OCIRuntime {
 						t.Errorf("%s gives %+v", path, finding)
 					}
 				}

@@ -22,8 +22,16 @@ type Runtime struct {
 	NetworkMessage string
 	// PID is the process that answers on the socket, in the node's /proc, or 0 if that is not known.
 	PID int
-	// Err, if set, is why CgroupDriver, Info and the network's state are missing.
+	// Err, if set, is why CgroupDriver, Info and the network's state are missing. It matches
+	// context.DeadlineExceeded if Docker's info or CRI's verbose Status got no answer within 10 s,
+	// and [errors.ErrUnsupported] if the API that was probed has neither request.
 	Err error
+	// LostContainerd is true if dockerd cannot reach its containerd.
+	LostContainerd bool
+	// APIVersion and MinAPIVersion are the newest and oldest Docker API that the daemon serves, or "" if not known.
+	APIVersion, MinAPIVersion string
+	// ClientAPIVersion is the value of DOCKER_API_VERSION, or "" if that is not set.
+	ClientAPIVersion string
 }
 
 func (r Runtime) title() string {
@@ -86,6 +94,7 @@ type containerdConfig struct {
 // handler is one of containerd's runtime handlers, such as "runc".
 type handler struct {
 	RuntimeType, RuntimePath string
+	Sandboxer, SandboxMode   string // the latter is containerd 1.7's name
 	Options                  *struct {
 		SystemdCgroup bool
 		BinaryName    string

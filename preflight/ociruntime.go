@@ -1,0 +1,88 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+)
+
+func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
+	if runtime.Err != nil {
+		return unreadable(runtime.notReported("its default handler"))
+	}
+	if !runtime.isCRI() {
+		return notProbedOverCRI(runtime, "its default handler")
+	}
+	config, err := runtime.verboseConfig()
+	if err != nil {
+		return unreadable(err)
+	}
+	name, chosen, found := config.Containerd.defaultHandler()
+	switch {
+	case !found:
+		return Finding{Result: Unknown, Message: runtime.title() + " does not name a default handler in verbose Status"}
+	case chosen.RuntimeType == "":
+		return Finding{
+			Result: Fail, Message: fmt.Sprintf("the default handler %q has no runtime_type", name),
+			Hint: fmt.Sprintf(`set runtime_type = "io.containerd.runc.v2" in the runtimes.%s table of containerd's config.toml and restart it`, name),
+		}
+	case !chosen.startsShim():
+		return Finding{Result: Unknown, Message: fmt.Sprintf("%s does not report which programs the default handler %q runs", runtime.title(), name)}
+	}
+	shim, valid := chosen.shim()
+	if !valid {
+		return Finding{
+			Result: Fail, Message: fmt.Sprintf("the runtime_type or runtime_path of the default handler %q is neither a name such as io.containerd.runc.v2 nor an absolute path", name),
+			Hint: "correct it in containerd's config.toml and restart it",
+		}
+	}
+	search, err := newProgramSearch(n)
+	if err != nil {
+		return unreadable(err)
+	}
+	findings := []Finding{search.findShim(shim)}
+	// Any other shim has its own way to find a runtime, or needs none.
+	if chosen.isRunc() && strings.HasPrefix(path.Base(shim), "containerd-shim-runc-") {
+		findings = append(findings, findRunc(runtime, chosen, search))
+	}
+	return worst(findings...)
+}
+
+func findRunc(runtime Runtime, chosen handler, search programSearch) Finding {
+	if runtime.hidesHandlerOptions() {
+		return Finding{Result: Unknown, Message: runtime.title() + " does not show its handler's options, which name the OCI runtime"}
+	}
+	name := "runc"
+	if chosen.Options != nil {
+		name = cmp.Or(chosen.Options.BinaryName, name)
+	}
+	return search.findOCIRuntime(name)
+}
+
+func (c *containerdConfig) defaultHandler() (name string, h handler, found bool) {
+	if c == nil {
+		return "", handler{}, false
+	}
+	h, found = c.Runtimes[c.DefaultRuntimeName]
+	return c.DefaultRuntimeName, h, found
+}
+
+// startsShim is false for the legacy runtime, whose programs are set outside the CRI config, and for an external sandboxer.
+func (h handler) startsShim() bool {
+	sandboxer := cmp.Or(h.Sandboxer, h.SandboxMode, "podsandbox")
+	return h.RuntimeType != legacyRuntime && (sandboxer == "podsandbox" || sandboxer == "shim")
+}
+
+// shim returns the shim's absolute path, or the file name that containerd searches for.
+func (h handler) shim() (program string, valid bool) {
+	name := cmp.Or(h.RuntimePath, h.RuntimeType)
+	if path.IsAbs(name) {
+		return name, true
+	}
+	parts := strings.Split(name, ".")
+	if len(parts) < 2 || strings.Contains(name, "/") {
+		return "", false
+	}
+	return "containerd-shim-" + strings.Join(parts[len(parts)-2:], "-"), true
+}
