@@ -42,11 +42,26 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 		return unreadable(err)
 	}
 	findings := []Finding{search.findShim(shim)}
+	if release, _ := parseVersion(runtime.Version); chosen.RuntimePath != "" && release == (version{1, 6}) {
+		findings = append(findings, findSandboxShim(chosen, search))
+	}
 	// Any other shim has its own way to find a runtime, or needs none.
 	if chosen.isRunc() && strings.HasPrefix(path.Base(shim), "containerd-shim-runc-") {
 		findings = append(findings, findRunc(runtime, chosen, search))
 	}
 	return worst(findings...)
+}
+
+// findSandboxShim is for containerd 1.6. Release 1.6.20 starts a sandbox with the shim of
+// runtime_type even if runtime_path is set; other patch releases may not.
+func findSandboxShim(chosen handler, search programSearch) Finding {
+	shim, _ := handler{RuntimeType: chosen.RuntimeType}.shim()
+	finding := search.findShim(cmp.Or(shim, chosen.RuntimeType))
+	if finding.Result == Fail {
+		finding.Result = Unknown
+	}
+	finding.Message = "containerd 1.6 may ignore runtime_path for a sandbox, and then " + finding.Message
+	return finding
 }
 
 func findRunc(runtime Runtime, chosen handler, search programSearch) Finding {

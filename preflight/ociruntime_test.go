@@ -23,6 +23,8 @@ func TestOCIRuntime(t *testing.T) {
 	changed := func(changes files, want Result, words string) scenario {
 		return scenario{Config{}, onSystemd, changes, want, words}
 	}
+	oldWithPath := withHandler(runc + `, "runtimePath": "/srv/shim"`)
+	oldWithPath.Version = "1.6.20"
 	noProcess := onSystemd
 	noProcess.PID = 0
 	const config = daemonRoot + "/etc/containerd/config.toml"
@@ -54,6 +56,7 @@ func TestOCIRuntime(t *testing.T) {
 		"the default opt directory":  changed(files{runcFile: "absent", config: "[plugins.'io.containerd.internal.v1.opt']\npath = '/opt/containerd'"}, Fail, "install runc"),
 
 		"a relative BinaryName": {Config{}, binaryName("bin/crun"), nil, Unknown, "relative path"},
+		"runtime_path on 1.6":   {Config{}, oldWithPath, files{shimFile: "absent", daemonRoot + "/srv/shim": program}, Unknown, "may ignore runtime_path"},
 		"hidden options":        {Config{}, containerd("1.4.13", systemdConfig), files{runcFile: "absent"}, Unknown, "does not show"},
 		"the legacy runtime":    {Config{}, withHandler(`"runtimeType": "` + legacyRuntime + `"`), nil, Unknown, "which programs"},
 		"an external sandboxer": {Config{}, withHandler(`"runtimeType": "io.containerd.vmm.v1", "sandboxer": "vmm"`), nil, Unknown, "which programs"},
