@@ -115,7 +115,7 @@ func (d drivers) mismatch() Finding {
 	case d.mayFollowRuntime() && d.kubeletMinor == 0:
 		finding.Result = Warn
 		finding.Message += ", which is harmless only if it is 1.31 or later"
-		finding.Hint = "give its version with --kubelet-version, or " + finding.Hint
+		finding.Hint = versionHint + ", or " + finding.Hint
 	case d.mayFollowRuntime():
 		finding.Result = Warn
 		finding.Message += ", which is harmless unless its feature gate " + driverGate + " is off"

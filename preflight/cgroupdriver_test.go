@@ -33,7 +33,7 @@ func TestTheRuntimesDriver(t *testing.T) {
 		"another spelling":  {given, containerd("1.6.20", runc(`{"systemdcgroup": true}`)), nil, Fail, "uses systemd"},
 		"an unknown shape":  {given, containerd("9.0.0", `{"containerd": "hunter2"}`), nil, Unknown, "not of a known shape"},
 		"CRI-O":             {given, Runtime{Name: "cri-o", CRIVersion: "v1", Info: map[string]string{"config": `{"crio": {"CgroupManagerName": "systemd"}}`}}, nil, Fail, "cgroup_manager"},
-		"an old CRI-O":      {given, Runtime{Name: "cri-o", CRIVersion: "v1"}, nil, Unknown, "does not give"},
+		"an old CRI-O":      {given, Runtime{Name: "cri-o", CRIVersion: "v1"}, nil, Unknown, "does not report"},
 		"Docker":            {given, Runtime{Name: "docker", CgroupDriver: "systemd"}, nil, Fail, "native.cgroupdriver=cgroupfs"},
 		"Docker that suits": {given, Runtime{Name: "docker", CgroupDriver: "cgroupfs"}, nil, Pass, "Docker's info"},
 	})
@@ -76,7 +76,7 @@ func TestTheKubeletsDriver(t *testing.T) {
 		"a file that the unit does not read": {Config{}, onSystemd, files{
 			dropIn: kubeadmDropIn, configYAML: agrees, "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs",
 		}, Pass, configYAML},
-		"the config folder": {Config{}, onSystemd, files{
+		"the config directory": {Config{}, onSystemd, files{
 			configYAML: agrees, flagsEnv: "KUBELET_KUBEADM_ARGS=--config-dir=/k",
 			"/k/10.conf": agrees, "/k/20/a.conf": "cgroupDriver: cgroupfs", "/k/30.conf": "maxPods: 9", "/k/40.bak": agrees,
 		}, Fail, "/k/20/a.conf"},

@@ -22,7 +22,7 @@ func checkCgroupLeak(_ Config, _ Runtime, n node) Finding {
 	if n.unreachable != nil {
 		return unreadable(n.unreachable)
 	}
-	return worst(append(countCgroups(n), weighSlab(n))...)
+	return worst(append(countCgroups(n), measureSlab(n))...)
 }
 
 func countCgroups(n node) []Finding {
@@ -58,7 +58,7 @@ func countCgroups(n node) []Finding {
 	return append([]Finding{measured(count >= manyCgroups, message)}, findings...)
 }
 
-func weighSlab(n node) Finding {
+func measureSlab(n node) Finding {
 	slabs, slabsErr := n.read("/proc/slabinfo")
 	memory, memoryErr := n.read("/proc/meminfo")
 	if err := cmp.Or(slabsErr, memoryErr); err != nil {

@@ -12,8 +12,8 @@ type mount struct {
 	shared, slave bool
 }
 
-// need is a path and the propagation that it must allow.
-type need struct {
+// requirement is a path and the propagation that it must allow.
+type requirement struct {
 	path    string
 	slaveOK bool
 	// otherwise is the result when it does not.
@@ -30,21 +30,21 @@ func checkMounts(config Config, runtime Runtime, n node) Finding {
 	if err != nil {
 		return unreadable(err)
 	}
-	needs := []need{{path: "/", otherwise: Warn}}
+	required := []requirement{{path: "/", otherwise: Warn}}
 	for _, path := range config.SharedMounts {
-		needs = append(needs, need{path: path, otherwise: Fail})
+		required = append(required, requirement{path: path, otherwise: Fail})
 	}
 	for _, path := range config.SlaveMounts {
-		needs = append(needs, need{path: path, slaveOK: true, otherwise: Fail})
+		required = append(required, requirement{path: path, slaveOK: true, otherwise: Fail})
 	}
 	var findings []Finding
-	for _, need := range needs {
-		resolved, err := n.resolve(daemon+"/root", need.path)
+	for _, r := range required {
+		resolved, err := n.resolve(daemon+"/root", r.path)
 		if err != nil {
 			findings = append(findings, unreadable(err))
 			continue
 		}
-		findings = append(findings, need.judge(resolved, mounts))
+		findings = append(findings, r.judge(resolved, mounts))
 	}
 	finding := worst(findings...)
 	if finding.Result != Unknown {
@@ -56,12 +56,12 @@ func checkMounts(config Config, runtime Runtime, n node) Finding {
 	return finding
 }
 
-func (need need) judge(resolved string, mounts []mount) Finding {
-	name, wanted := need.path, "shared"
-	if resolved != need.path {
+func (r requirement) judge(resolved string, mounts []mount) Finding {
+	name, wanted := r.path, "shared"
+	if resolved != r.path {
 		name += " (" + resolved + ")"
 	}
-	if need.slaveOK {
+	if r.slaveOK {
 		wanted = "shared or slave"
 	}
 	holders := mountsOf(resolved, mounts)
@@ -69,8 +69,8 @@ func (need need) judge(resolved string, mounts []mount) Finding {
 		return Finding{Result: Unknown, Message: "no mount holds " + name}
 	}
 	for _, m := range holders {
-		if !m.shared && (!need.slaveOK || !m.slave) {
-			return Finding{Result: need.otherwise, Message: fmt.Sprintf("%s is mounted on %s, which is not a %s mount", name, m.point, wanted)}
+		if !m.shared && (!r.slaveOK || !m.slave) {
+			return Finding{Result: r.otherwise, Message: fmt.Sprintf("%s is mounted on %s, which is not a %s mount", name, m.point, wanted)}
 		}
 	}
 	return Finding{Result: Pass, Message: fmt.Sprintf("%s is on a %s mount", name, wanted)}
@@ -92,7 +92,7 @@ func mountsOf(path string, mounts []mount) []mount {
 	return slices.DeleteFunc([]mount{tested, actual}, func(m mount) bool { return m.point == "" })
 }
 
-// mountFix tells the two cures apart by whether the daemon shares the mount namespace of PID 1.
+// mountFix chooses the fix by whether the daemon shares the mount namespace of PID 1.
 func mountFix(n node, daemonMounts []mount) string {
 	const (
 		onHost    = `run "mount --make-rshared /" on the node, and have it run at boot`

@@ -29,7 +29,7 @@ type node struct {
 	files fs.FS
 	// root is where the node's "/" is in files: "" unless the daemon or the caller is in a container.
 	root string
-	// daemon is the runtime's folder in /proc, or "".
+	// daemon is the runtime's directory in /proc, or "".
 	daemon, daemonName string
 	// unreachable, if set, is why no file can be trusted to be the node's.
 	unreachable error
@@ -62,7 +62,7 @@ func newNode(files fs.FS, pid int) node {
 	return n
 }
 
-// isSeenFromAContainer is true in one that shares the node's processes but has its own files, as a hostPID pod does.
+// isSeenFromAContainer is true in a container that shares the node's processes but has its own files, as a hostPID pod does.
 func (n node) isSeenFromAContainer() bool {
 	own, ownErr := readMounts(n, "/proc/self/mountinfo")
 	nodes, nodesErr := readMounts(n, "/proc/1/mountinfo")
@@ -143,7 +143,7 @@ func openRegular(files fs.FS, name string) (fs.File, error) {
 	return file, nil
 }
 
-// list returns the sorted names in a folder. A folder that does not exist has none.
+// list returns the sorted names in a directory. A directory that does not exist has none.
 func (n node) list(dir string) ([]string, error) {
 	located, err := n.locate(dir)
 	if err != nil {
@@ -233,7 +233,7 @@ func describe(name string, err error) error {
 	return fmt.Errorf("cannot read %s: %w", name, err)
 }
 
-// unreadable is the finding for evidence that could not be had.
+// unreadable is the finding for evidence that could not be read.
 func unreadable(err error) Finding {
 	finding := Finding{Result: Unknown, Message: err.Error()}
 	switch {

@@ -1,4 +1,5 @@
-// Package preflight finds what would keep a ready runtime from running Kubernetes.
+// Package preflight looks for known faults that keep a ready runtime from running Kubernetes.
+// It starts no pod, so a report with no failure does not prove that one can start.
 //
 // Most callers want readiness.Preflight, which gathers the evidence and calls [Run]. The checks are
 // pure functions over a [Runtime] and the node's files. They only read, and what they cannot read
@@ -60,7 +61,7 @@ const (
 type Config struct {
 	// CgroupDriver is the kubelet's, "systemd" or "cgroupfs". By default it is read from the kubelet's files.
 	CgroupDriver string
-	// KubeletVersion is one such as "v1.34.3" or "1.34". By default only a kind node's is known.
+	// KubeletVersion is a version such as "v1.34.3" or "1.34". By default only a kind node's is known.
 	KubeletVersion string
 	// SharedMounts are paths on the node that must allow Bidirectional (rshared) mounts.
 	SharedMounts []string
@@ -108,7 +109,7 @@ type Report struct {
 	Findings []Finding
 }
 
-// Run runs the checks, side by side. files is the node's root folder, or nil if it is out of reach;
+// Run runs the checks concurrently. files is the node's root directory, or nil if it is out of reach;
 // symlinks are followed only if it is an [fs.ReadLinkFS]. config must be valid.
 func Run(config Config, runtime Runtime, files fs.FS) Report {
 	chosen := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return slices.Contains(config.Skip, c.name) })

@@ -24,7 +24,7 @@ func runtimeDriver(runtime Runtime) (driver, error) {
 	case config.Containerd != nil:
 		return containerdDriver(runtime, config)
 	}
-	return driver{}, fmt.Errorf("%s does not give its cgroup driver over this API", runtime.title())
+	return driver{}, fmt.Errorf("%s does not report its cgroup driver over this API", runtime.title())
 }
 
 func containerdDriver(runtime Runtime, config verboseConfig) (driver, error) {
