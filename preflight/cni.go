@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/criconfig"
 )
 
 // cniConfig is a .conf file, a .conflist file, or one plugin in the latter.
@@ -59,7 +61,7 @@ func cniSetupOf(runtime Runtime) (cniSetup, error) {
 	if runtime.Err != nil && runtime.isCRI() {
 		return cniSetup{}, runtime.notReported("its CNI directories")
 	}
-	config, err := runtime.verboseConfig()
+	config, err := criconfig.Parse(runtime.Info)
 	binDirs := config.CNI.BinDirs
 	if config.CNI.BinDir != "" && !slices.Contains(binDirs, config.CNI.BinDir) {
 		binDirs = append(binDirs, config.CNI.BinDir)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/criconfig"
 )
 
 func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
@@ -14,11 +16,11 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 	if !runtime.isCRI() {
 		return notProbedOverCRI(runtime, "its default handler")
 	}
-	config, err := runtime.verboseConfig()
+	config, err := criconfig.Parse(runtime.Info)
 	if err != nil {
 		return unreadable(err)
 	}
-	name, chosen, found := config.Containerd.defaultHandler()
+	name, chosen, found := defaultHandler(config.Containerd)
 	switch {
 	case !found:
 		return Finding{Result: Unknown, Message: runtime.title() + " does not name a default handler in verbose Status"}
@@ -27,10 +29,10 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 			Result: Fail, Message: fmt.Sprintf("the default handler %q has no runtime_type", name),
 			Hint: fmt.Sprintf(`set runtime_type = "io.containerd.runc.v2" in the runtimes.%s table of containerd's config.toml and restart it`, name),
 		}
-	case !chosen.startsShim():
+	case !startsShim(chosen):
 		return Finding{Result: Unknown, Message: fmt.Sprintf("%s does not report which programs the default handler %q runs", runtime.title(), name)}
 	}
-	shim, valid := chosen.shim()
+	shim, valid := shimOf(chosen)
 	if !valid {
 		return Finding{
 			Result: Fail, Message: fmt.Sprintf("the runtime_type or runtime_path of the default handler %q is neither a name such as io.containerd.runc.v2 nor an absolute path", name),
@@ -46,7 +48,7 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 		findings = append(findings, findSandboxShim(chosen, search))
 	}
 	// Any other shim has its own way to find a runtime, or needs none.
-	if chosen.isRunc() && strings.HasPrefix(path.Base(shim), "containerd-shim-runc-") {
+	if chosen.IsRunc() && strings.HasPrefix(path.Base(shim), "containerd-shim-runc-") {
 		findings = append(findings, findRunc(runtime, chosen, search))
 	}
 	return worst(findings...)
@@ -54,8 +56,8 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 
 // findSandboxShim is for containerd 1.6. Release 1.6.20 starts a sandbox with the shim of
 // runtime_type even if runtime_path is set; other patch releases may not.
-func findSandboxShim(chosen handler, search programSearch) Finding {
-	shim, _ := handler{RuntimeType: chosen.RuntimeType}.shim()
+func findSandboxShim(chosen criconfig.Handler, search programSearch) Finding {
+	shim, _ := shimOf(criconfig.Handler{RuntimeType: chosen.RuntimeType})
 	finding := search.findShim(cmp.Or(shim, chosen.RuntimeType))
 	if finding.Result == Fail {
 		finding.Result = Unknown
@@ -64,7 +66,7 @@ func findSandboxShim(chosen handler, search programSearch) Finding {
 	return finding
 }
 
-func findRunc(runtime Runtime, chosen handler, search programSearch) Finding {
+func findRunc(runtime Runtime, chosen criconfig.Handler, search programSearch) Finding {
 	if runtime.hidesHandlerOptions() {
 		return Finding{Result: Unknown, Message: runtime.title() + " does not show its handler's options, which name the OCI runtime"}
 	}
@@ -75,22 +77,22 @@ func findRunc(runtime Runtime, chosen handler, search programSearch) Finding {
 	return search.findOCIRuntime(name)
 }
 
-func (c *containerdConfig) defaultHandler() (name string, h handler, found bool) {
+func defaultHandler(c *criconfig.Containerd) (name string, h criconfig.Handler, found bool) {
 	if c == nil {
-		return "", handler{}, false
+		return "", h, false
 	}
 	h, found = c.Runtimes[c.DefaultRuntimeName]
 	return c.DefaultRuntimeName, h, found
 }
 
 // startsShim is false for the legacy runtime, whose programs are set outside the CRI config, and for an external sandboxer.
-func (h handler) startsShim() bool {
+func startsShim(h criconfig.Handler) bool {
 	sandboxer := cmp.Or(h.Sandboxer, h.SandboxMode, "podsandbox")
-	return h.RuntimeType != legacyRuntime && (sandboxer == "podsandbox" || sandboxer == "shim")
+	return h.RuntimeType != criconfig.LegacyRuntime && (sandboxer == "podsandbox" || sandboxer == "shim")
 }
 
-// shim returns the shim's absolute path, or the file name that containerd searches for.
-func (h handler) shim() (program string, valid bool) {
+// shimOf returns the shim's absolute path, or the file name that containerd searches for.
+func shimOf(h criconfig.Handler) (program string, valid bool) {
 	name := cmp.Or(h.RuntimePath, h.RuntimeType)
 	if path.IsAbs(name) {
 		return name, true

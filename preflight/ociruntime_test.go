@@ -3,6 +3,8 @@ package preflight
 import (
 	"strings"
 	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/criconfig"
 )
 
 const (
@@ -58,7 +60,7 @@ func TestOCIRuntime(t *testing.T) {
 		"a relative BinaryName": {Config{}, binaryName("bin/crun"), nil, Unknown, "relative path"},
 		"runtime_path on 1.6":   {Config{}, oldWithPath, files{shimFile: "absent", daemonRoot + "/srv/shim": program}, Unknown, "may ignore runtime_path"},
 		"hidden options":        {Config{}, containerd("1.4.13", systemdConfig), files{runcFile: "absent"}, Unknown, "does not show"},
-		"the legacy runtime":    {Config{}, withHandler(`"runtimeType": "` + legacyRuntime + `"`), nil, Unknown, "which programs"},
+		"the legacy runtime":    {Config{}, withHandler(`"runtimeType": "` + criconfig.LegacyRuntime + `"`), nil, Unknown, "which programs"},
 		"an external sandboxer": {Config{}, withHandler(`"runtimeType": "io.containerd.vmm.v1", "sandboxer": "vmm"`), nil, Unknown, "which programs"},
 		"CRI-O":                 {Config{}, Runtime{Name: "cri-o", CRIVersion: "v1", PID: 7}, nil, Unknown, "does not name"},
 		"Docker":                {Config{}, Runtime{Name: "docker", CgroupDriver: "systemd", PID: 7}, nil, Unknown, "not probed over CRI"},

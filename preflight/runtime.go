@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -70,48 +69,6 @@ func notProbedOverCRI(r Runtime, fact string) Finding {
 		Result: Unknown, Message: fmt.Sprintf("%s was not probed over CRI, so %s is not known", r.title(), fact),
 		Hint: "check the CRI socket that the kubelet will use",
 	}
-}
-
-// verboseConfig is the part of verbose Status that the checks use. The rest can hold passwords.
-// JSON keys match in any case, as they do in containerd 2's own decoding.
-type verboseConfig struct {
-	SystemdCgroup bool
-	Containerd    *containerdConfig
-	CRIO          struct{ CgroupManagerName string }
-	CNI           struct {
-		ConfDir, BinDir     string
-		BinDirs             []string
-		UseInternalLoopback bool
-	}
-}
-
-type containerdConfig struct {
-	DefaultRuntimeName string
-	DefaultRuntime     handler // containerd 1.2 has this and no name
-	Runtimes           map[string]handler
-}
-
-// handler is one of containerd's runtime handlers, such as "runc".
-type handler struct {
-	RuntimeType, RuntimePath string
-	Sandboxer, SandboxMode   string // the latter is containerd 1.7's name
-	Options                  *struct {
-		SystemdCgroup bool
-		BinaryName    string
-	}
-}
-
-// legacyRuntime is the runtime type that containerd 2 removed.
-const legacyRuntime = "io.containerd.runtime.v1.linux"
-
-func (h handler) isRunc() bool { return strings.HasPrefix(h.RuntimeType, "io.containerd.runc.") }
-
-func (r Runtime) verboseConfig() (verboseConfig, error) {
-	var config verboseConfig
-	if r.Info["config"] != "" && json.Unmarshal([]byte(r.Info["config"]), &config) != nil {
-		return config, errors.New("the config in verbose Status is not of a known shape")
-	}
-	return config, nil
 }
 
 // hidesHandlerOptions is true up to containerd 1.4, which prints them as {} or null whatever they hold.

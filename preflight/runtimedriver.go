@@ -1,6 +1,10 @@
 package preflight
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/runtimewait/runtimewait/internal/criconfig"
+)
 
 // legacySource is where containerd's legacy runtime has its driver.
 const legacySource = "systemd_cgroup in verbose Status"
@@ -15,7 +19,7 @@ func runtimeDriver(runtime Runtime) (driver, error) {
 	case runtime.CgroupDriver != "":
 		return driver{runtime.CgroupDriver, "Docker's info"}, nil
 	}
-	config, err := runtime.verboseConfig()
+	config, err := criconfig.Parse(runtime.Info)
 	switch {
 	case err != nil:
 		return driver{}, err
@@ -27,18 +31,15 @@ func runtimeDriver(runtime Runtime) (driver, error) {
 	return driver{}, fmt.Errorf("%s does not report its cgroup driver over this API", runtime.title())
 }
 
-func containerdDriver(runtime Runtime, config verboseConfig) (driver, error) {
+func containerdDriver(runtime Runtime, config criconfig.Config) (driver, error) {
 	named := map[bool]string{true: systemd, false: cgroupfs}
-	name, chosen := config.Containerd.DefaultRuntimeName, config.Containerd.DefaultRuntime
-	if name != "" {
-		chosen = config.Containerd.Runtimes[name]
-	}
+	name, chosen := config.Containerd.DefaultRuntimeName, config.Containerd.DefaultHandler()
 	switch {
-	case chosen.RuntimeType == legacyRuntime && chosen.Options == nil:
+	case chosen.RuntimeType == criconfig.LegacyRuntime && chosen.Options == nil:
 		return driver{named[config.SystemdCgroup], legacySource}, nil
 	case name == "" || runtime.hidesHandlerOptions():
 		return driver{}, fmt.Errorf("%s does not show its handler's options, which set the cgroup driver", runtime.title())
-	case !chosen.isRunc() && chosen.RuntimeType != legacyRuntime:
+	case !chosen.IsRunc() && chosen.RuntimeType != criconfig.LegacyRuntime:
 		return driver{}, fmt.Errorf("the default handler %q is not of a runc type, so its cgroup driver is not known", name)
 	}
 	isSystemd := chosen.Options != nil && chosen.Options.SystemdCgroup

@@ -145,11 +145,11 @@ func TestWithExecKeepsTheRunnersError(t *testing.T) {
 func TestPreflight(t *testing.T) {
 	endpoint := simulate(t, readiness.Containerd, behavior{V1Alpha2Only: true})
 	report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, dialBelow(""))
-	if !fails(t, err, readiness.ReasonPreflightFailed, "cri-version", "upgrade").Permanent || len(report.Findings) != 5 {
+	if !fails(t, err, readiness.ReasonPreflightFailed, "cri-version", "upgrade").Permanent || len(report.Findings) != 8 {
 		t.Fatalf("got %+v", report)
 	}
 	for _, f := range report.Findings {
-		if f.Check != preflight.CRIVersion && f.Result != preflight.Unknown {
+		if f.Check != preflight.CRIVersion && f.Check != preflight.Responsive && f.Result != preflight.Unknown {
 			t.Errorf("this machine's files stood in for the far side's: %+v", f)
 		}
 	}

@@ -24,6 +24,7 @@ func TestImportedModules(t *testing.T) {
 		"github.com/containerd/errdefs/pkg",
 		"github.com/containerd/log",
 		"github.com/containerd/ttrpc",
+		"github.com/coreos/go-systemd/v22",
 		"github.com/distribution/reference",
 		"github.com/docker/go-connections",
 		"github.com/docker/go-units",

@@ -57,7 +57,7 @@ func TestGolden(t *testing.T) {
 	}
 	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: dir + "/docker"})
 	sandbox.WriteFile(t, dir+"/seven", "#!/bin/sh\nprintf '[%s]' \"$@\"; echo; exit 7\n")
-	const onlyCRIVersion = "--preflight --skip cgroup-driver,mount-propagation --skip cni --skip cgroup-leak "
+	const onlyCRIVersion = "--preflight --skip cgroup-driver,mount-propagation --skip cni --skip cgroup-leak,responsive,oci-runtime,kubelet-support "
 
 	for name, lines := range map[string][]string{
 		"help": {"--help"},

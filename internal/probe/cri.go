@@ -138,11 +138,16 @@ func judgeAPI(result Result, wanted string) Result {
 
 func describeCRI(ctx context.Context, runtime criRuntime, facts *preflight.Runtime) error {
 	status, err := runtime.verboseStatus(ctx)
+	if fault.Is(err, fault.Silent) {
+		return context.DeadlineExceeded
+	}
 	if err != nil {
 		return cmp.Or(ctx.Err(), errors.New("verbose Status failed")) // its own words might quote the config
 	}
-	facts.Info, facts.NetworkMessage = status.Info, unmet(status, networkReady)
-	facts.NetworkReady = facts.NetworkMessage == ""
+	facts.Info, facts.NetworkReady = status.Info, unmet(status, networkReady) == ""
+	if i := slices.IndexFunc(status.Conditions, func(c cri.Condition) bool { return c.Type == networkReady }); i >= 0 {
+		facts.NetworkMessage = text.Sanitize(cmp.Or(status.Conditions[i].Message, status.Conditions[i].Reason))
+	}
 	facts.CgroupDriver, err = runtime.cgroupDriver(ctx)
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/moby/moby/client"
+
 	"github.com/runtimewait/runtimewait/dockerapi"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
@@ -121,11 +123,37 @@ func judgeHTTP(answer *dockerapi.ServerError, throughProxy bool) (result Result)
 	return result
 }
 
-func (c *dockerConnection) describe(ctx context.Context, facts *preflight.Runtime) (err error) {
+func (c *dockerConnection) describe(ctx context.Context, facts *preflight.Runtime) error {
+	var info client.SystemInfoResult
+	err := c.request(ctx, func(docker *client.Client) (err error) {
+		info, err = docker.Info(ctx, client.InfoOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	addDockerInfo(facts, info.Info.CgroupDriver, info.Info.ContainerdCommit.ID)
+	if facts.ClientAPIVersion == "" {
+		return nil
+	}
+	_ = c.request(ctx, func(docker *client.Client) error { // without it, only the newest API version is known
+		version, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
+		facts.MinAPIVersion = version.MinAPIVersion
+		return err
+	})
+	return nil
+}
+
+// addDockerInfo takes two fields of Docker's info. dockerd asks containerd for its commit each time, and says N/A if that fails.
+func addDockerInfo(facts *preflight.Runtime, cgroupDriver, containerdCommit string) {
+	facts.CgroupDriver, facts.LostContainerd = cgroupDriver, facts.Name == "docker" && containerdCommit == "N/A"
+}
+
+func (c *dockerConnection) request(ctx context.Context, request func(*client.Client) error) error {
 	if err := c.reconnect(ctx); err != nil {
 		return err
 	}
-	facts.CgroupDriver, err = c.client.CgroupDriver(ctx)
+	_, err := (*dockerconn.Conn)(c.client).Do(ctx, request)
 	return err
 }
 

@@ -88,18 +88,20 @@ func (r Result) Failed(kind fault.Kind, format string, args ...any) Result {
 // Failure is the result of a probe that did not reach the runtime.
 func Failure(err error) Result { return Result{Fault: fault.From(err, fault.Unreachable)} }
 
-// Facts returns what a ready runtime says about itself, for the preflight checks.
-func (r Result) Facts(ctx context.Context) preflight.Runtime {
-	facts := r.Identity()
-	facts.Err = r.session.describe(ctx, &facts)
+// Identity returns the facts for the preflight checks that need no further request.
+func (r Result) Identity() preflight.Runtime {
+	facts := preflight.Runtime{Name: r.Runtime, Version: r.Version}
+	switch r.API {
+	case discover.CRI:
+		facts.CRIVersion = r.APIVersion
+	case discover.Docker:
+		facts.APIVersion = r.APIVersion
+	}
 	return facts
 }
 
-// Identity is the part of [Result.Facts] that needs no further request.
-func (r Result) Identity() preflight.Runtime {
-	facts := preflight.Runtime{Name: r.Runtime, Version: r.Version}
-	if r.API == discover.CRI {
-		facts.CRIVersion = r.APIVersion
-	}
+// Describe adds to facts what a ready runtime says about its configuration.
+func (r Result) Describe(ctx context.Context, facts preflight.Runtime) preflight.Runtime {
+	facts.Err = r.session.describe(ctx, &facts)
 	return facts
 }

@@ -90,7 +90,8 @@ func (s *toolSession) run(ctx context.Context, argv ...string) (node.Output, err
 
 // toolTimeout is for a tool, which has to end itself: an exec cannot be killed.
 func toolTimeout(ctx context.Context) time.Duration {
-	return timeLimit(ctx) * 3 / 4
+	limit := timeLimit(ctx)
+	return limit - min(limit/4, time.Second/2)
 }
 
 // explainFailure reads a tool's complaint. Its words are all that it offers.

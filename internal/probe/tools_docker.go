@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,10 +46,18 @@ func (s *toolSession) probeDocker(ctx context.Context) Result {
 
 func (s *toolSession) describeDocker(ctx context.Context, facts *preflight.Runtime) error {
 	output, err := s.docker(ctx, "info", "--format", "{{json .}}")
-	info := jsonIn[struct{ ServerVersion, CgroupDriver string }](output)
-	if err == nil && info.ServerVersion == "" {
-		err = errors.New("docker info failed")
+	info := jsonIn[struct {
+		ServerVersion, CgroupDriver string
+		ContainerdCommit            struct{ ID string }
+	}](output)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(endedByTimeout, output.Code):
+		return context.DeadlineExceeded
+	case info.ServerVersion == "":
+		return errors.New("docker info failed")
 	}
-	facts.CgroupDriver = info.CgroupDriver
-	return err
+	addDockerInfo(facts, info.CgroupDriver, info.ContainerdCommit.ID)
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -53,15 +54,18 @@ func (w *waiter) inspect(ctx context.Context, config preflight.Config, report fu
 func (w *waiter) runChecks(ctx context.Context, config preflight.Config) preflight.Report {
 	ctx, cancel := context.WithTimeout(ctx, inspectionTimeout)
 	defer cancel()
-	ready, described := w.last.Result, make(chan preflight.Runtime, 1)
-	go func() { described <- describe(ctx, ready) }()
+	identity, described := w.last.Identity(), make(chan preflight.Runtime, 1)
+	if w.last.API == discover.Docker {
+		identity.ClientAPIVersion = w.target.ClientAPIVersion
+	}
+	go func() { described <- describe(ctx, w.last.Result, identity) }()
 	select {
 	case facts := <-described:
 		return w.check(ctx, config, facts)
 	case <-time.After(slowResponse):
 	}
 	// These findings stand if ctx ends before the runtime has answered.
-	facts := ready.Identity()
+	facts := identity
 	facts.Err = errUnfinished
 	soFar := w.check(ctx, config, facts)
 	if facts = <-described; ctx.Err() != nil {
@@ -70,15 +74,15 @@ func (w *waiter) runChecks(ctx context.Context, config preflight.Config) preflig
 	return w.check(ctx, config, facts)
 }
 
-func describe(ctx context.Context, ready probe.Result) preflight.Runtime {
+func describe(ctx context.Context, ready probe.Result, identity preflight.Runtime) preflight.Runtime {
 	limited, cancel := probe.WithLimit(ctx, responseTimeout)
 	defer cancel()
-	facts := ready.Facts(limited)
+	facts := ready.Describe(limited, identity)
 	switch {
 	case facts.Err == nil:
 	case ctx.Err() != nil:
 		facts.Err = errUnfinished
-	case errors.Is(context.Cause(limited), dial.ErrTimedOut), fault.Is(facts.Err, fault.Silent):
+	case errors.Is(context.Cause(limited), dial.ErrTimedOut):
 		facts.Err = context.DeadlineExceeded
 	}
 	return facts

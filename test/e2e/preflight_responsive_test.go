@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os/exec"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/preflight"
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+// onThisMachine makes the lab itself a node, whose docker CLI is used.
+var onThisMachine = readiness.WithExec("lab", func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, time.Second
+	return cmd.Run()
+})
+
+func TestResponsiveNeedsDockersContainerd(t *testing.T) {
+	for name, dockerd := range map[string]func(testing.TB, ...string) *lab.Daemon{"20.10": lab.Dockerd, "29": lab.Dockerd29} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			containerd := lab.Containerd(t, lab.Containerd2, disableCRI).Start()
+			d := dockerd(t, "--containerd", containerd.Socket).Start()
+			finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Pass)
+
+			containerd.Pause()
+			output := exits(t, 3, command("-t", "2m", "--preflight", "--shared-mount", "/run", d.Socket), "did not answer a request for its info within 10 s")
+			lab.Contains(t, output, "/run is mounted on /run, which is not a shared mount")
+
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			defer cancel()
+			report, err := readiness.Preflight(ctx, d.Endpoint(), preflight.Config{})
+			result := func(check preflight.Check) preflight.Result {
+				return report.Findings[slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Check == check })].Result
+			}
+			if !errors.Is(err, context.DeadlineExceeded) || result(preflight.Responsive) != preflight.Unknown || result(preflight.MountPropagation) != preflight.Warn {
+				t.Errorf("a timeout does not keep the findings so far: %v, %+v", err, report)
+			}
+
+			containerd.Stop(syscall.SIGKILL)
+			finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "containerd")
+			finds(t, d.Endpoint(), preflight.Config{}, options(onThisMachine), preflight.Responsive, preflight.Fail, "containerd")
+			containerd.Start() // dockerd is slow to stop without it
+		})
+	}
+}
+
+func TestResponsiveJudgesDockerAPIVersion(t *testing.T) {
+	old, current, podman := lab.Dockerd(t).Start(), lab.Dockerd29(t).Start(), lab.Podman(t).Start()
+	t.Setenv("DOCKER_API_VERSION", "1.52")
+	exits(t, 1, old.Docker("ps"), "1.52 is too new")
+	finds(t, old.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "1.52", "1.41")
+	finds(t, current.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Pass)
+	finds(t, podman.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Pass)
+	t.Setenv("DOCKER_API_VERSION", "1.23")
+	finds(t, current.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "1.23", "oldest")
+}
