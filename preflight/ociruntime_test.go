@@ -1,8 +1,11 @@
 package preflight
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"testing/fstest"
 
 	"github.com/runtimewait/runtimewait/internal/criconfig"
 )
@@ -76,4 +79,13 @@ func TestOCIRuntime(t *testing.T) {
 			daemonRoot + "/c.toml": "[plugins.'io.containerd.internal.v1.opt']\npath = '/hunter2'",
 		}, Unknown, "/c.toml may change"),
 	})
+}
+
+func TestAProgramOfUnknownModeDoesNotFail(t *testing.T) {
+	node := nodeWith(t, nil).(strictFS)
+	node.MapFS[runcFile[1:]] = &fstest.MapFile{}
+	findings := Run(Config{}, onSystemd, node).Findings
+	if f := findings[slices.IndexFunc(findings, func(f Finding) bool { return f.Check == OCIRuntime })]; f.Result != Unknown {
+		t.Errorf("want unknown, got %+v", f)
+	}
 }

@@ -77,7 +77,7 @@ func nodeWith(t testing.TB, changes files) fs.FS {
 		} else if content == program || content == emptyProgram {
 			root[path[1:]] = &fstest.MapFile{Data: []byte(strings.TrimPrefix(content, emptyProgram)), Mode: 0o755}
 		} else if content != "absent" {
-			root[path[1:]] = &fstest.MapFile{Data: []byte(content)}
+			root[path[1:]] = &fstest.MapFile{Data: []byte(content), Mode: 0o644}
 		}
 	}
 	return strictFS{root, t}

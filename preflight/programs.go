@@ -96,6 +96,8 @@ func (s programSearch) find(role, name string, dirs []string, where string) Find
 		case isAbsent(err):
 		case err != nil:
 			return unreadable(err)
+		case info.Mode() == 0: // an fs.FS need not report permissions
+			return Finding{Result: Unknown, Message: fmt.Sprintf("%s %s exists, but its permissions are not known", role, file)}
 		case !isExecutable(info):
 			finding.Message, finding.Hint = fmt.Sprintf("%s %s is not an executable file", role, file), "make it executable with chmod +x, or install it again"
 		case info.Size() == 0:
