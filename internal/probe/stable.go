@@ -22,8 +22,9 @@ type stable struct {
 	// seen is for how long the runtime has been seen answering, up to lastAnswer, which is zero after a break.
 	seen       time.Duration
 	lastAnswer time.Time
-	quickest   time.Duration
 	lastBreak  string
+	// quickest is of all answers, and slowest of those since the last break. Only a later, quick answer shows that a slow one was a freeze.
+	quickest, slowest time.Duration
 }
 
 // Stable holds "ready" back until the runtime has been seen answering for period without a break.
@@ -42,14 +43,14 @@ func (s *stable) Probe(ctx context.Context) Result {
 		}
 		return result
 	}
-	s.quickest = min(cmp.Or(s.quickest, took), took)
+	s.quickest, s.slowest = min(cmp.Or(s.quickest, took), took), max(s.slowest, took)
 	switch {
 	case !wasReady:
-		s.seen = 0
+		s.seen, s.slowest = 0, 0
 	case !result.unbroken:
-		s.seen, s.lastBreak = 0, "it restarted, or the connection to it broke"
-	case took > freeze+2*s.quickest:
-		s.seen, s.lastBreak = 0, "it stopped answering for a while"
+		s.seen, s.slowest, s.lastBreak = 0, 0, "it restarted, or the connection to it broke"
+	case s.slowest > freeze+2*s.quickest:
+		s.seen, s.slowest, s.lastBreak = 0, 0, "it stopped answering for a while"
 	default:
 		// A timer that fires a little late must not cost another attempt.
 		if s.seen += min(began.Sub(s.lastAnswer), longestGap*11/10); s.seen >= s.period {
