@@ -55,7 +55,8 @@ func (f *Foreign) Dialing() bool { return len(f.guard.busy) > 0 }
 
 func (f *Foreign) explain(err error, address string) *fault.Error {
 	refusal := explain(err, f.network, address)
-	if refusal.Kind != fault.Unreachable {
+	// A name server's refusal is not the runtime's.
+	if refusal.Kind != fault.Unreachable || errors.As(err, new(*net.DNSError)) {
 		return refusal
 	}
 	if f.network == "tcp" {
