@@ -57,7 +57,7 @@ func printFindings(w io.Writer, outcomes []wait.Outcome, startedPod bool, screen
 		if len(outcome.Report.Findings) == 0 {
 			continue
 		}
-		table := fmt.Sprintf("runtimewait: preflight of %s\n%s", outcome.Status.Endpoint, formatFindings(outcome.Report.Findings, width))
+		table := wrap("runtimewait: ", "preflight of "+outcome.Status.Endpoint, width) + formatFindings(outcome.Report.Findings, width)
 		if !startedPod {
 			table += wrap("  ", "No pod was started. To prove that one can start, add --test-pod.", width)
 		}
