@@ -72,7 +72,7 @@ func run(ctx context.Context, endpoints []string, config wait.Config, opts []Opt
 		if o.logger != nil {
 			o.logger.LogAttrs(ctx, slog.LevelInfo, "container runtime state changed", slog.Attr{Key: "runtime", Value: newStatus(changed).LogValue()})
 		}
-		if o.progress != nil {
+		if o.progress != nil && ctx.Err() == nil { // logging takes time too
 			o.progress(newStatus(changed))
 		}
 		return yield == nil || yield(newStatus(changed))
