@@ -39,7 +39,8 @@ func (n *Node) runTool(ctx context.Context, argv []string, stdin string, stdout,
 		defer cancel()
 	}
 	var output string
-	conn, err := grpc.NewClient(n.runtime.Endpoint(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient("passthrough:///runtime", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return n.dialRuntime(ctx) }))
 	if err == nil {
 		defer conn.Close()
 		switch argv[0] {
@@ -57,6 +58,10 @@ func (n *Node) runTool(ctx context.Context, argv []string, stdin string, stdout,
 	}
 	fmt.Fprintln(stdout, output)
 	return nil
+}
+
+func (n *Node) dialRuntime(ctx context.Context) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "unix", n.runtime.path)
 }
 
 func crictl(ctx context.Context, client runtimeapi.RuntimeServiceClient, argv []string, stdin string) (string, error) {
@@ -100,7 +105,7 @@ func ctr(ctx context.Context, conn *grpc.ClientConn, argv []string) (string, err
 
 // docker prints one object that serves for both docker version and docker info.
 func (n *Node) docker(ctx context.Context) (string, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", n.runtime.path)
+	conn, err := n.dialRuntime(ctx)
 	if err != nil {
 		return "", err
 	}
