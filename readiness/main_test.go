@@ -3,6 +3,7 @@ package readiness_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"log"
 	"net"
@@ -18,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	sandbox.Enter()
+	_ = flag.Set("test.parallel", "8") // these tests mostly sleep; the command line still overrides it
 	m.Run()
 }
 

@@ -1,12 +1,16 @@
 package readiness_test
 
 import (
+	"bufio"
+	"context"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/runtimewait/runtimewait/readiness"
@@ -70,4 +74,55 @@ func TestSlownessIsNoBreak(t *testing.T) {
 	for _, endpoint := range []string{simulate(t, readiness.CRI, behavior{Delay: 1100 * time.Millisecond}), slowVersion} {
 		must(t, readiness.WaitForRuntime(patient(t), endpoint, readiness.WithStableFor(time.Millisecond), readiness.WithAttemptTimeout(2*time.Second)))
 	}
+}
+
+func TestStableForAdmitsWhenItCannotDetectRestarts(t *testing.T) {
+	t.Parallel()
+	noEvents := serveHTTP(t, "tcp", func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/events") {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		answerPing(w, r)
+	})
+	for endpoint, want := range map[string]bool{noEvents: true, simulate(t, readiness.Docker, behavior{}): false} {
+		got := startWait(t, endpoint, readiness.WithStableFor(10*time.Millisecond)).endsReady().Message
+		if strings.Contains(got, "could not be detected") != want {
+			t.Errorf("admitting it should be %t, but the message is %q", want, got)
+		}
+	}
+}
+
+// The proxy answers every ping, so only the event stream shows the restarts.
+func TestADockerThatKeepsRestartingBehindASlowProxyIsUnstable(t *testing.T) {
+	t.Parallel()
+	const roundTrip, lifetime, period = 600 * time.Millisecond, 1700 * time.Millisecond, 4 * time.Second
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		proxy := readiness.WithDialer(func(context.Context, string, string) (net.Conn, error) {
+			near, far := net.Pipe()
+			go func() {
+				defer far.Close()
+				for requests := bufio.NewReader(far); ; {
+					request, err := http.ReadRequest(requests)
+					if err != nil {
+						return
+					}
+					time.Sleep(roundTrip / 2)
+					lifeLeft := lifetime - time.Since(began)%lifetime
+					time.Sleep(roundTrip / 2)
+					const head = "HTTP/1.1 200 OK\r\nApi-Version: 1.51\r\nServer: Docker/28.5.2\r\n"
+					if strings.HasSuffix(request.URL.Path, "/events") {
+						_, _ = io.WriteString(far, head+"\r\n")
+						time.Sleep(lifeLeft)
+						return
+					}
+					_, _ = io.WriteString(far, head+"Content-Length: 0\r\n\r\n")
+				}
+			}()
+			return near, nil
+		})
+		err := readiness.WaitForRuntime(patient(t), "tcp://proxy.invalid:2375", proxy, readiness.WithAPI(readiness.Docker), readiness.WithStableFor(period))
+		fails(t, err, readiness.ReasonUnstable, "restarted")
+		time.Sleep(period) // for the proxy's goroutines
+	})
 }

@@ -38,3 +38,24 @@ func TestLiveRows(t *testing.T) {
 		shows("\r\x1b[Jruntimewait: [0s] unix:///a Ready: cri-o (cri), from well-known sockets\n")
 	})
 }
+
+func TestLiveRowsDrawOneLineAFrameHoweverManyEndpointsChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 20000
+		var screen strings.Builder
+		rows := newLiveRows(&screen, make([]wait.Outcome, count), func() (int, int) { return 80, 24 })
+		for i := range count {
+			rows.update(i, wait.Status{Reason: "NoAnswer"})
+		}
+		// A frame that visited the rows would miss them.
+		rows.mu.Lock()
+		clear(rows.rows)
+		rows.mu.Unlock()
+		time.Sleep(frameInterval)
+		synctest.Wait()
+		rows.finish()
+		if got := screen.String(); len(got) > 80 || !strings.Contains(got, "0 of 20000 ready, 20000 NoAnswer") {
+			t.Errorf("want one summary from the counts, got %.200q", got)
+		}
+	})
+}
