@@ -3,9 +3,11 @@ package wait
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -106,11 +108,22 @@ func statusOf(t target.Target, r poll.Result, elapsed time.Duration) Status {
 		message += t.Location()
 	}
 	s.Reason, s.Permanent = r.Fault.Kind.Reason(), r.Fault.Kind.Permanent()
-	s.Message, s.Hint = text.Printable(message), text.Printable(hint(t.Place, r))
+	s.Message, s.Hint = text.Printable(withoutPortsAndClock(message)), text.Printable(hint(t.Place, r))
 	if d := r.Service; d.Unit != "" {
 		s.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}
 	}
 	return s
+}
+
+// volatile matches what Go's errors say of one try: a connection's local port, and the time at which a certificate was checked.
+var volatile = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\S+:\d+->|(current time )\S+ `) })
+
+// withoutPortsAndClock lets the same state give the same text.
+func withoutPortsAndClock(message string) string {
+	if !text.ContainsAny(message, "->", "current time ") {
+		return message
+	}
+	return volatile().ReplaceAllString(message, "$1")
 }
 
 // stateOf returns what has to differ for a status to be news. A counter, a time or an ID in a text is not.
