@@ -89,7 +89,7 @@ var advice = [kindCount]struct{ reason, hint string }{
 	NoShim:        {"SandboxFailed", "install that shim in containerd's PATH, or correct runtime_type in its config.toml"},
 	ShimMismatch:  {"SandboxFailed", "the shim is newer than the running daemon: restart containerd after the upgrade"},
 	NoRuntimeType: {"SandboxFailed", `set runtime_type = "io.containerd.runc.v2" for the default runtime in containerd's config.toml and restart it`},
-	RootOnOverlay: {"SandboxFailed", "overlayfs cannot be stacked on itself: put containerd's root (/var/lib/containerd) on a volume, or change the snapshotter"},
+	RootOnOverlay: {"SandboxFailed", "overlayfs cannot be stacked on itself: put containerd's root directory on a volume, or change the snapshotter"},
 	DiskFull:      {"SandboxFailed", "free space or inodes on the filesystem that holds that path"},
 	ReadOnly:      {"SandboxFailed", "mount the filesystem that holds that path read-write"},
 	NoSystemd:     {"SandboxFailed", "the node has no systemd: use cgroupfs on both sides (SystemdCgroup = false for the runtime, cgroupDriver: cgroupfs for the kubelet)"},

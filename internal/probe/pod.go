@@ -26,6 +26,8 @@ const (
 	startTimeout = 4 * time.Minute
 	// cleanUpTimeout is all the time that a test pod may take after the wait's context has ended.
 	cleanUpTimeout = 10 * time.Second
+	// startGrace is the part of that in which a start may finish, since cancelling one can leave a shim behind.
+	startGrace = cleanUpTimeout / 2
 	// A host loses kernel memory to each short-lived container, so failed pods are far apart.
 	firstPodPause, longestPodPause = time.Second, 10 * time.Second
 )
@@ -66,14 +68,13 @@ func (p *testPod) Probe(ctx context.Context) Result {
 			p.passed, p.failure, p.pause = &daemon, nil, 0
 			return result
 		}
-		if ctx.Err() == nil {
+		// A pod that the end of the wait cut short says less than the one before it.
+		if ctx.Err() == nil || failure.Kind != fault.PodStarting || p.failure == nil {
 			p.failure, p.pause = failure, min(max(2*p.pause, firstPodPause), longestPodPause)
 			p.retryAt = time.Now().Add(p.pause)
-		} else if failure.Kind == fault.PodNotRemoved {
-			p.failure = failure
 		}
 	}
-	result.Fault = cmp.Or(p.failure, fault.Newf(fault.PodStarting, "%s had not started the test pod when the wait ended; it may be pulling the sandbox image", result.Title()))
+	result.Fault = cmp.Or(p.failure, notStarted(result))
 	result.ProbeWithin = min(cmp.Or(result.ProbeWithin, longestPodPause), max(time.Until(p.retryAt), time.Millisecond))
 	return result
 }
@@ -82,30 +83,35 @@ func (p *testPod) Close() { p.prober.Close() }
 
 // try starts one pod and removes it.
 func (p *testPod) try(ctx context.Context, ready Result) *fault.Error {
-	// Cancelling a start that is under way can leave a shim behind, so it gets half of the time for cleaning up.
-	starting, stopStarting := outlive(ctx, cleanUpTimeout/2, startTimeout)
-	defer stopStarting()
 	cleaning, stopCleaning := outlive(ctx, cleanUpTimeout, forever)
 	defer stopCleaning()
-
 	if p.leftover {
 		if failure := p.cleanUp(cleaning, ready, ""); failure != nil {
 			return failure
 		}
 	}
-	config := p.config(ctx, cgroupParent(ctx, ready.cri))
+	parent := cgroupParent(ctx, ready.cri)
 	if ctx.Err() != nil {
-		return fault.From(ctx.Err(), fault.Unfinished)
+		return notStarted(ready)
 	}
-	id, err := ready.cri.runPod(starting, config)
+
+	// crictl on a node cannot be cancelled, so it has to be told the deadline beforehand.
+	limit := startTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)+startGrace)
+	}
+	starting, stopStarting := outlive(ctx, startGrace, limit)
+	defer stopStarting()
+	id, err := ready.cri.runPod(starting, p.config(parent, limit+cleanUpTimeout))
+	cutOff := starting.Err() != nil
 	notRemoved := p.cleanUp(cleaning, ready, id)
 	switch {
-	case err != nil && starting.Err() != nil:
-		return fault.Newf(fault.PodStarting, "%s did not start the test pod within %s; it may be pulling the sandbox image", ready.Title(), startTimeout)
-	case err != nil:
-		return explainPodFailure(ready, err)
+	case err == nil:
+		return notRemoved
+	case cutOff:
+		return notStarted(ready)
 	}
-	return notRemoved
+	return explainStartFailure(ready, err)
 }
 
 const forever = 100 * 365 * 24 * time.Hour
@@ -126,16 +132,11 @@ func outlive(parent context.Context, grace, limit time.Duration) (context.Contex
 	}
 }
 
-func (p *testPod) config(ctx context.Context, cgroupParent string) *runtimeapi.PodSandboxConfig {
-	lifetime := startTimeout
-	if deadline, ok := ctx.Deadline(); ok {
-		lifetime = min(lifetime, time.Until(deadline).Truncate(time.Second)+time.Second)
-	}
-	uid := strings.ToLower(rand.Text())
+func (p *testPod) config(cgroupParent string, lifetime time.Duration) *runtimeapi.PodSandboxConfig {
 	return &runtimeapi.PodSandboxConfig{
-		Metadata:    &runtimeapi.PodSandboxMetadata{Name: "runtimewait-test-pod", Namespace: "runtimewait", Uid: uid},
+		Metadata:    &runtimeapi.PodSandboxMetadata{Name: "runtimewait-test-pod", Namespace: "runtimewait", Uid: strings.ToLower(rand.Text())},
 		Labels:      map[string]string{podLabel: "true", ownerLabel: p.owner},
-		Annotations: map[string]string{lifetimeAnnotation: (lifetime + cleanUpTimeout).String()},
+		Annotations: map[string]string{lifetimeAnnotation: lifetime.Round(time.Second).String()},
 		Linux: &runtimeapi.LinuxPodSandboxConfig{
 			CgroupParent: cgroupParent,
 			// A CNI plugin such as Calico rejects a pod that the API server does not know.
@@ -173,7 +174,7 @@ func (p *testPod) cleanUp(ctx context.Context, ready Result, id string) *fault.E
 			own, nodeTime = append(own, pod.GetId()), time.Unix(0, pod.GetCreatedAt())
 		}
 	}
-	if err != nil && id != "" {
+	if id != "" { // then this is the only one, whatever the list says
 		own, err = []string{id}, nil
 	}
 	for _, id := range own {
@@ -185,13 +186,10 @@ func (p *testPod) cleanUp(ctx context.Context, ready Result, id string) *fault.E
 			_ = ready.cri.removePod(ctx, pod.GetId()) // it says nothing about the runtime now, and the next caller will try too
 		}
 	}
-	switch p.leftover = err != nil; {
-	case err == nil:
-		return nil
-	case serverError(err) == nil:
-		return explainPodFailure(ready, err)
+	if p.leftover = err != nil; p.leftover {
+		return explainRemovalFailure(ready, err)
 	}
-	return fault.Newf(fault.PodNotRemoved, "%s could not remove the test pod, which has the label %s: %s", ready.Title(), podLabel, trimRuntimeError(serverError(err).Message))
+	return nil
 }
 
 // remove succeeds for a pod that a kubelet has removed first.

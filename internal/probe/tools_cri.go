@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -20,9 +21,9 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-func (s *toolSession) crictlCommand(ctx context.Context, args ...string) []string {
+func (s *toolSession) crictlCommand(timeout time.Duration, args ...string) []string {
 	address := (&url.URL{Scheme: "unix", Path: s.path}).String()
-	argv := []string{"crictl", "--runtime-endpoint", address, "--image-endpoint", address, "--timeout", toolTimeout(ctx).String()}
+	argv := []string{"crictl", "--runtime-endpoint", address, "--image-endpoint", address, "--timeout", timeout.String()}
 	if !s.tools.oldCrictl {
 		argv = append(argv, "--max-retries=0") // its own retries would outlast the attempt, and so lose the cause
 	}
@@ -30,7 +31,7 @@ func (s *toolSession) crictlCommand(ctx context.Context, args ...string) []strin
 }
 
 func (s *toolSession) crictl(ctx context.Context, args ...string) (node.Output, error) {
-	output, err := s.run(ctx, s.crictlCommand(ctx, args...)...)
+	output, err := s.run(ctx, s.crictlCommand(toolTimeout(ctx), args...)...)
 	if !s.tools.oldCrictl && strings.Contains(output.Stderr+output.Stdout, "not defined: -max-retries") {
 		s.tools.oldCrictl = true
 		return s.crictl(ctx, args...)
@@ -157,6 +158,8 @@ func (s *toolSession) crictlError(output node.Output, err error) error {
 	switch code, description, _ := strings.Cut(status, " desc = "); {
 	case !isStatus, code == "Unavailable":
 		return s.explainFailure("crictl", output).Fault
+	case code == "DeadlineExceeded":
+		return &cri.ServerError{Code: codes.DeadlineExceeded, Message: description}
 	case code == "Unimplemented":
 		return &cri.ServerError{Code: codes.Unimplemented, Message: description}
 	default:
@@ -183,7 +186,8 @@ func (s *toolSession) runPod(ctx context.Context, config *runtimeapi.PodSandboxC
 		return "", err
 	}
 	argv := []string{"sh", "-c", `config=$1; shift; printf %s "$config" | "$@"`, node.PodScript, string(encoded)}
-	output, err := s.run(ctx, append(argv, s.crictlCommand(ctx, "runp", "/dev/stdin")...)...)
+	timeout := (timeLimit(ctx) - time.Second) / 2 // crictl doubles it for this request, and has to end before ctx does
+	output, err := s.run(ctx, append(argv, s.crictlCommand(timeout, "runp", "/dev/stdin")...)...)
 	if err == nil && output.NotFound("sh") && !strings.Contains(output.Stderr+output.Stdout, "rpc error") {
 		return "", fault.Newf(fault.NoTool, "the node has no sh, which starting a test pod through crictl takes")
 	}
