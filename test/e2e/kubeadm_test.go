@@ -43,7 +43,7 @@ evictionHard: {nodefs.available: "0%", nodefs.inodesFree: "0%", imagefs.availabl
 `
 
 // beforeKubeadm is the command line that the manual puts before kubeadm init.
-var beforeKubeadm = command("--api", "cri", "--preflight")
+var beforeKubeadm = command("--api", "cri", "--test-pod", "--preflight")
 
 // clusterPatience is longer than kubeadm's own timeouts, so that a failure has kubeadm's explanation.
 const clusterPatience = 10 * time.Minute
