@@ -83,6 +83,23 @@ func TestAPanicIsRaisedInTheCallersGoroutine(t *testing.T) {
 	})
 }
 
+func TestALaterPanicDoesNotBypassTheCallersRecover(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		defer func() {
+			if value := recover(); value != "/1s" {
+				t.Errorf("recovered %v, want the first panic", value)
+			}
+			time.Sleep(time.Hour) // the second comes meanwhile
+		}()
+		_, _ = readiness.WaitForAll(patient(t), []string{"/1s", "/1m"}, readiness.WithDialer(func(_ context.Context, _, path string) (net.Conn, error) {
+			delay, _ := time.ParseDuration(path[1:])
+			time.Sleep(delay)
+			panic(path)
+		}))
+	})
+}
+
 // t.Fatal calls runtime.Goexit.
 func TestGoexitEndsTheCallersGoroutine(t *testing.T) {
 	t.Parallel()

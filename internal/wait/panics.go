@@ -55,17 +55,18 @@ func (r *panicRelay) call(err *error, f func()) {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.stop == nil {
-			return // the call is over, so the panic takes its course here
+		if r.stop == nil && r.again == nil {
+			return // the call has returned and the caller would never learn of it, so the panic takes its course here
 		}
 		again := runtime.Goexit
 		if value := recover(); value != nil {
 			again = func() { panic(value) }
 		}
+		// A function that panics for one endpoint often does for the others, even after the first has been raised.
 		if *err = errPanicked; r.again == nil {
 			r.again = again
+			r.stop()
 		}
-		r.stop()
 	}()
 	f()
 	returned = true
