@@ -94,6 +94,7 @@ func TestNoCommandEntersABootingNode(t *testing.T) {
 	n := readinesstest.StartNode(t, nodeBehavior{BootFor: time.Hour})
 	w := startWait(t, n.Endpoint(), readiness.WithDockerClient(n))
 	w.reaches(readiness.ReasonContainerNotReady, "still booting")
+	time.Sleep(time.Second) // the engine's clock counts whole seconds
 	fails(t, check(t, n.Endpoint(), readiness.WithDockerClient(n)), readiness.ReasonContainerNotReady, "still booting")
 	if commands := n.Commands(); len(commands) > 0 {
 		t.Fatalf("%d commands were started during the boot", len(commands))
