@@ -9,8 +9,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,13 +43,18 @@ var execHere = readiness.WithExec("lab", func(_ context.Context, argv []string, 
 	return cmd.Run()
 })
 
+// holdRunc returns a script that writes a runc which makes the file RUNC.called, waits for RUNC.go and runs RUNC.real.
+func holdRunc(runc string) string {
+	return `printf '#!/bin/sh\n: >"$0.called"\nuntil [ -e "$0.go" ]; do /bin/sleep 0.02; done\nexec "$0.real" "$@"\n' >` + runc + "; chmod +x " + runc
+}
+
 // check sees a pod fail without runc, and pass with it. It also ends a wait while its pod is starting.
 // sh runs a script on the runtime's machine.
 func (r podRoute) check(t *testing.T, runc string, crictl []string, sh func(script string) string) {
 	sh("mv " + runc + " " + runc + ".real")
 	givesUp(t, r.endpoint, r.options(), readiness.ReasonSandboxFailed, `test pod: exec: "runc": executable file not found`, "install runc")
 
-	sh(`printf '#!/bin/sh\n: >"$0.called"\nuntil [ -e "$0.go" ]; do /bin/sleep 0.02; done\nexec "$0.real" "$@"\n' >` + runc + "; chmod +x " + runc)
+	sh(holdRunc(runc))
 	ctx, cancel := context.WithCancel(lab.Context(t))
 	var wait sync.WaitGroup
 	wait.Go(func() { _ = readiness.WaitForRuntime(ctx, r.endpoint, r.options()...) }) // its pod may yet succeed
@@ -131,26 +138,33 @@ func hideCRIv1(t *testing.T, d *lab.Daemon) string {
 }
 
 // pullingFrom returns a running containerd whose sandbox image is in a registry with the given handler.
-func pullingFrom(t *testing.T, release string, handler http.HandlerFunc) *lab.Daemon {
+func pullingFrom(t *testing.T, release string, handler http.HandlerFunc) (d *lab.Daemon, image string) {
 	registry := httptest.NewServer(handler)
 	t.Cleanup(registry.Close)
 	config := lab.WorkingPodConfig()
 	config.SandboxImage = registry.Listener.Addr().String() + "/pause:lab"
-	return lab.PodContainerd(t, release, config).Start()
+	return lab.PodContainerd(t, release, config).Start(), config.SandboxImage
 }
 
 func TestPodSitsOutASlowPull(t *testing.T) {
 	for name, opts := range map[string][]readiness.Option{"gRPC": nil, "WithExec": {execHere}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// Only a pull that was not cut off gets to see the registry's answer.
-			stall := sync.OnceFunc(func() { time.Sleep(5 * time.Second) })
-			d := pullingFrom(t, lab.Containerd2, func(w http.ResponseWriter, _ *http.Request) {
-				stall()
+			var first sync.Once
+			d, image := pullingFrom(t, lab.Containerd2, func(w http.ResponseWriter, r *http.Request) {
+				first.Do(func() {
+					select {
+					case <-time.After(5 * time.Second):
+					case <-r.Context().Done():
+						t.Error("the pull was cut off")
+					}
+				})
 				w.WriteHeader(http.StatusNotFound)
 			})
-			status, _ := readiness.Check(lab.Context(t), d.Endpoint(), append(opts, readiness.WithTestPod())...)
-			lab.Contains(t, string(status.Reason)+": "+status.Message, "SandboxImageUnavailable", "not found")
+			w := startWait(t, d.Endpoint(), append(opts, readiness.WithTestPod())...)
+			w.reaches(readiness.ReasonSandboxImageUnavailable, "not found")
+			d.ImportSandboxImage(lab.CRINamespace, image)
+			w.endsReady()
 		})
 	}
 }
@@ -160,7 +174,7 @@ func TestPodPullEndsWithTheWait(t *testing.T) {
 	for name, opts := range map[string][]readiness.Option{"gRPC": nil, "WithExec": {execHere}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := pullingFrom(t, lab.Containerd1, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+			d, _ := pullingFrom(t, lab.Containerd1, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			defer cancel()
 			err := readiness.WaitForRuntime(ctx, d.Endpoint(), append(opts, readiness.WithTestPod(), readiness.WithFailFast(0))...)
@@ -177,12 +191,32 @@ func TestPodPullEndsWithTheWait(t *testing.T) {
 
 func TestPodHidesARegistrysCredentials(t *testing.T) {
 	forEachContainerd(t, func(t *testing.T, release string) {
-		d := pullingFrom(t, release, func(w http.ResponseWriter, r *http.Request) {
+		d, _ := pullingFrom(t, release, func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "http://SECRET:SECRET@127.0.0.1:1/blob?signature=SECRET", http.StatusTemporaryRedirect)
 		})
 		if output := exits(t, 1, command("--once", "--test-pod", d.Endpoint()), "SandboxImageUnavailable", "127.0.0.1:1/blob"); strings.Contains(output, "SECRET") {
 			t.Error("the output has a credential")
 		}
+	})
+}
+
+func TestPodSurvivesARestartOfTheDaemon(t *testing.T) {
+	forEachContainerd(t, func(t *testing.T, release string) {
+		d := lab.StartPodContainerd(t, release)
+		runc := d.Bin() + "/runc"
+		lab.Run(t, "sh", "-ec", "mv "+runc+" "+runc+".real; "+holdRunc(runc))
+		w := startWait(t, d.Endpoint(), readiness.WithTestPod())
+		lab.Run(t, "sh", "-ec", "until [ -e "+runc+".called ]; do sleep 0.02; done")
+		shim, err := strconv.Atoi(lab.Run(t, "pgrep", "--oldest", "--full", d.Bin()+"/containerd-shim"))
+		lab.Must(t, err)
+		orphan, err := os.FindProcess(shim)
+		lab.Must(t, err)
+		t.Cleanup(func() { _ = orphan.Kill() }) // containerd can lose track of a shim when it is killed during a start
+		d.Stop(syscall.SIGKILL)
+		lab.WriteFile(t, runc+".go", "")
+		d.Launch()
+		w.endsReady()
+		noTestPods(t, d.Crictl())
 	})
 }
 
