@@ -15,7 +15,6 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/sandbox"
 	"github.com/runtimewait/runtimewait/readiness"
-	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
 
 // onAFakeClock waits for at most limit, and returns when each dial came and when the wait ended.
@@ -148,7 +147,7 @@ func TestFailFast(t *testing.T) {
 }
 
 func TestProgressComesOncePerState(t *testing.T) {
-	runtime := readinesstest.Start(t, readiness.Containerd, behavior{StartAfter: time.Hour})
+	runtime := startRuntime(t, readiness.Containerd, behavior{StartAfter: time.Hour})
 	w := startWait(t, runtime.Endpoint())
 	var reasons []readiness.Reason
 	for s := range w.statuses {

@@ -23,8 +23,13 @@ import (
 
 type behavior = readinesstest.Behavior
 
+func startRuntime(t *testing.T, api readiness.API, b behavior) *readinesstest.Runtime {
+	sandbox.NeedUnix(t)
+	return readinesstest.Start(t, api, b)
+}
+
 func simulate(t *testing.T, api readiness.API, b behavior) string {
-	return readinesstest.Start(t, api, b).Endpoint()
+	return startRuntime(t, api, b).Endpoint()
 }
 
 // serveBoth serves gRPC and HTTP/1 on one socket.

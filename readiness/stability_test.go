@@ -38,7 +38,7 @@ func spansNoBreak(t *testing.T, runtime *readinesstest.Runtime, endpoint string,
 func TestStableForSpansNoBreak(t *testing.T) {
 	t.Parallel()
 	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
-		runtime := readinesstest.Start(t, api, behavior{})
+		runtime := startRuntime(t, api, behavior{})
 		spansNoBreak(t, runtime, runtime.Endpoint(), api, func() { runtime.Restart(behavior{}) })
 		spansNoBreak(t, runtime, runtime.Endpoint(), api, func() { runtime.Set(behavior{ServerError: "oops"}) })
 	}
@@ -46,7 +46,7 @@ func TestStableForSpansNoBreak(t *testing.T) {
 
 func TestStableForSeesARestartBehindAProxy(t *testing.T) {
 	t.Parallel()
-	runtime := readinesstest.Start(t, readiness.Docker, behavior{})
+	runtime := startRuntime(t, readiness.Docker, behavior{})
 	proxy := &httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: true, Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", pathOf(runtime.Endpoint())) }},
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },

@@ -16,7 +16,6 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/sandbox"
 	"github.com/runtimewait/runtimewait/readiness"
-	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
 
 func hasReasons(t *testing.T, statuses []readiness.Status, want ...readiness.Reason) {
@@ -31,7 +30,7 @@ func hasReasons(t *testing.T, statuses []readiness.Status, want ...readiness.Rea
 }
 
 func TestWaitForAllCountsAnEndpointOnceReady(t *testing.T) {
-	early, late := readinesstest.Start(t, readiness.Docker, behavior{}), readinesstest.Start(t, readiness.CRI, behavior{StartAfter: time.Hour})
+	early, late := startRuntime(t, readiness.Docker, behavior{}), startRuntime(t, readiness.CRI, behavior{StartAfter: time.Hour})
 	statuses, err := readiness.WaitForAll(patient(t), []string{late.Endpoint(), early.Endpoint()}, readiness.WithProgress(func(s readiness.Status) {
 		if s.Ready && s.API == readiness.Docker {
 			early.Stop()

@@ -2,6 +2,7 @@ package node
 
 import (
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -18,6 +19,9 @@ func FuzzParseReport(f *testing.F) {
 }
 
 func FuzzShellQuote(f *testing.F) {
+	if runtime.GOOS == "windows" {
+		f.Skip("this test needs sh")
+	}
 	for _, arg := range []string{"", "a b", "it's", `\'"`, "$(echo x)", "`echo x`", "-n", "a\nb", "*"} {
 		f.Add(arg)
 	}

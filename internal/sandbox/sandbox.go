@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -36,9 +37,18 @@ func Root(t *testing.T) string {
 	return root
 }
 
+// NeedUnix skips a test that needs unix sockets, their paths or sh.
+func NeedUnix(t *testing.T) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("this test needs a Unix system")
+	}
+}
+
 // Dir is t.TempDir with a name short enough for sockets.
 func Dir(t *testing.T) string {
 	t.Helper()
+	NeedUnix(t)
 	dir, err := os.MkdirTemp("/tmp", "t")
 	if err != nil {
 		t.Fatal(err)

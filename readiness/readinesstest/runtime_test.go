@@ -18,6 +18,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAScript(t *testing.T) {
+	sandbox.NeedUnix(t)
 	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
 		runtime := readinesstest.Start(t, api, readinesstest.Behavior{StartAfter: time.Hour})
 		is := func(want readiness.Reason, opts ...readiness.Option) {
@@ -42,6 +43,7 @@ func TestAScript(t *testing.T) {
 }
 
 func TestNewSaysWhatIsWrong(t *testing.T) {
+	sandbox.NeedUnix(t)
 	if _, err := readinesstest.New("rkt", readinesstest.Behavior{}); err == nil {
 		t.Error("an unknown API was taken")
 	}
