@@ -111,7 +111,7 @@ func (m *Machine) probe(ctx context.Context, sockets []discover.Socket) Result {
 	remaining := sockets
 	if m.ready != nil {
 		others := slices.DeleteFunc(slices.Clone(sockets), func(s discover.Socket) bool { return s.Endpoint == m.ready[0].Endpoint })
-		remaining, m.ready = append(m.ready, others...), nil
+		remaining, m.ready = slices.Concat(m.ready, others), nil
 	}
 	var tried []Result
 	for len(remaining) > 0 {

@@ -31,7 +31,7 @@ func (n *Node) exec(ctx context.Context, argv []string, stdin io.Reader, stdout,
 	run := n.run
 	n.mu.Unlock()
 	if time.Now().Before(run.bootedAt) {
-		run.exit(errors.New("Failed to create control group: a command joined the container before systemd had booted"))
+		run.exit(errors.New("systemd: Failed to create control group: a command joined the container during the boot"))
 	}
 	if run.ctx.Err() != nil {
 		return fmt.Errorf("container %s is not running", n.name)

@@ -113,7 +113,7 @@ func (n *Node) docker(ctx context.Context) (string, error) {
 	defer client.Close()
 	engine, err := client.Ping(ctx)
 	if refusal := new(dockerapi.ServerError); errors.As(err, &refusal) {
-		return "", fmt.Errorf("Error response from daemon: %s", refusal.Message) //nolint:staticcheck // these are the CLI's words
+		return "", fmt.Errorf("Error response from daemon: %s", refusal.Message)
 	} else if err != nil {
 		return "", fmt.Errorf("error during connect: %w", err)
 	}
