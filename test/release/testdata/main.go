@@ -5,9 +5,9 @@ import (
 	"context"
 	"log"
 	"time"
-
-	"github.com/runtimewait/runtimewait/readiness"
 )
+
+import "github.com/runtimewait/runtimewait/readiness"
 
 func main() {
 	if err := wait(context.Background()); err != nil {
