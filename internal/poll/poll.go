@@ -52,7 +52,10 @@ func Attempts(ctx context.Context, t target.Target, config Config) iter.Seq[Resu
 		ctx, cancel := context.WithCancel(ctx)
 		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(t), attempted: make(chan probe.Result, 1)}
 		defer l.close(cancel)
-		for l.attempt(ctx, yield) && l.sleep(ctx, yield) {
+		for l.attempt(ctx, yield) {
+			if !l.sleep(ctx, yield) {
+				return
+			}
 		}
 	}
 }

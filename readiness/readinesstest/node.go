@@ -99,7 +99,7 @@ func (n *Node) Exec(ctx context.Context, argv []string, stdout, stderr io.Writer
 // Runtime is the runtime in the node, to script it further.
 func (n *Node) Runtime() *Runtime { return n.runtime }
 
-// Commands returns those that have been started on the node so far.
+// Commands returns those that have been started on the node so far. Their arguments may differ between releases.
 func (n *Node) Commands() [][]string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
