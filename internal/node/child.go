@@ -1,13 +1,14 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/text"
 )
@@ -24,7 +25,14 @@ type child struct {
 	process *os.Process // nil once it has ended, since its PID may then be another's
 }
 
-func startChild(cmd *exec.Cmd) (*child, error) {
+// watchdog kills what a child has started if this process is killed, and can no longer do so itself.
+type watchdog struct {
+	// socket, if set, is then removed with its directory.
+	socket string
+}
+
+// startChild's guard may be nil.
+func startChild(cmd *exec.Cmd, guard *watchdog) (*child, error) {
 	// Not StdoutPipe, which Wait would close under the reader.
 	stdout, theirs, err := os.Pipe()
 	if err != nil {
@@ -32,34 +40,72 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 	}
 	defer theirs.Close()
 	c := &child{ReadCloser: stdout, stderr: text.Buffer{Limit: MaxStderr}, ended: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr = theirs, &c.stderr, 100*time.Millisecond, detached()
-	if c.Writer, err = cmd.StdinPipe(); err == nil {
-		started := make(chan error)
-		go c.supervise(cmd, started)
-		err = <-started
-	}
-	if err != nil {
+	cmd.Stdout, cmd.SysProcAttr = theirs, detached()
+	started := make(chan error)
+	go c.supervise(cmd, guard, started)
+	if err := <-started; err != nil {
 		stdout.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *child) supervise(cmd *exec.Cmd, started chan<- error) {
+func (c *child) supervise(cmd *exec.Cmd, guard *watchdog, started chan<- error) {
 	// Linux kills the child when the thread that started it ends, so that thread has to stay.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := cmd.Start()
+	defer close(c.ended)
+	stderr, drain, err := pipeInto(&c.stderr)
+	if err != nil {
+		started <- err
+		return
+	}
+	defer drain()
+	cmd.Stderr = stderr
+	if c.Writer, err = cmd.StdinPipe(); err == nil {
+		err = cmd.Start()
+	}
 	c.process = cmd.Process
 	if started <- err; err != nil {
 		return
+	}
+	if guard != nil {
+		defer guard.start(cmd.Process)()
 	}
 	_ = cmd.Wait() // the code and stderr say more
 	c.mu.Lock()
 	c.process, c.code = nil, cmd.ProcessState.ExitCode()
 	c.mu.Unlock()
 	endDescendants(cmd.Process)
-	close(c.ended)
+}
+
+// pipeInto returns a pipe that is copied to buffer. drain closes it once all that has been written so far is there.
+// EOF may never come, since ssh's master holds the pipe too, and a time limit would lose the text on a busy machine.
+func pipeInto(buffer *text.Buffer) (pipe *os.File, drain func(), err error) {
+	const endMark = "\x00"
+	reader, pipe, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	var draining atomic.Bool
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		defer reader.Close()
+		for chunk := make([]byte, 4096); ; {
+			n, err := reader.Read(chunk)
+			before, _, marked := bytes.Cut(chunk[:n], []byte(endMark))
+			if _, _ = buffer.Write(before); err != nil || marked && draining.Load() {
+				return
+			}
+		}
+	}()
+	return pipe, func() {
+		draining.Store(true)
+		_, _ = pipe.WriteString(endMark) // it fails only if the copy has ended
+		pipe.Close()
+		<-copied
+	}, nil
 }
 
 // Close returns once the child has gone.

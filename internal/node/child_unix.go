@@ -5,6 +5,8 @@ package node
 import (
 	"errors"
 	"os"
+	"os/exec"
+	"strconv"
 	"syscall"
 )
 
@@ -20,5 +22,19 @@ func endDescendants(process *os.Process) {
 		if _, err := syscall.Wait4(-process.Pid, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
 			return
 		}
+	}
+}
+
+// start runs a shell that acts when its stdin ends, which only this process holds open.
+func (w *watchdog) start(process *os.Process) (stop func()) {
+	const script = `read -r _; kill -s KILL -- "-$1"; [ -z "$2" ] || { rm -f "$2"; rmdir "${2%/*}"; }`
+	cmd := exec.Command("/bin/sh", "-c", script, "runtimewait-watchdog", strconv.Itoa(process.Pid), w.socket)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // a signal to our process group must not reach it
+	if _, err := cmd.StdinPipe(); err != nil || cmd.Start() != nil {
+		return func() {}
+	}
+	return func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait() // the signal makes it an error
 	}
 }

@@ -16,3 +16,6 @@ func kill(process *os.Process) { _ = process.Kill() } // it may have ended
 
 // endDescendants does nothing: Windows has no process groups to kill, and no zombies.
 func endDescendants(*os.Process) {}
+
+// start does nothing: it takes a shell and a process group.
+func (*watchdog) start(*os.Process) (stop func()) { return func() {} }

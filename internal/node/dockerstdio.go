@@ -15,6 +15,8 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
+const dialStdio = "dial-stdio"
+
 // DockerStdio is the route that the docker CLI takes to an ssh host: "docker system dial-stdio" there.
 // That finds the remote user's own daemon, and is often the only command that the host allows.
 type DockerStdio struct {
@@ -30,7 +32,7 @@ type DockerStdio struct {
 // Connect implements [dial.Route]. The docker CLI chooses the daemon, so its refusal is the error, whatever the addresses.
 func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol dial.Protocol) ([]dial.Outcome, error) {
 	if d.unusable.Load() {
-		return d.Fallback.Connect(ctx, addresses, protocol)
+		return d.fallBack(ctx, addresses, protocol)
 	}
 	conn, refusal, err := d.connect(ctx, addresses[0])
 	switch {
@@ -39,8 +41,7 @@ func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol 
 	case conn != nil:
 		return []dial.Outcome{{Address: addresses[0], Conn: conn}}, nil
 	case refusal == nil:
-		d.unusable.Store(true)
-		return d.Fallback.Connect(ctx, addresses, protocol)
+		return d.fallBack(ctx, addresses, protocol)
 	}
 	// The CLI may point at a daemon that is not there, on a host where another listens on a well-known socket.
 	if outcomes, _ := d.Fallback.Connect(ctx, addresses, protocol); slices.ContainsFunc(outcomes, func(o dial.Outcome) bool { return o.Conn != nil }) {
@@ -49,11 +50,18 @@ func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol 
 	return nil, refusal
 }
 
+// fallBack gives the docker CLI another try after a failure: the host may allow only that, and be installing it.
+func (d *DockerStdio) fallBack(ctx context.Context, addresses []string, protocol dial.Protocol) ([]dial.Outcome, error) {
+	outcomes, err := d.Fallback.Connect(ctx, addresses, protocol)
+	d.unusable.Store(err == nil)
+	return outcomes, err
+}
+
 // connect returns nothing at all if the command is of no use on this host.
 func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, *fault.Error, error) {
-	argv := []string{"docker", "system", "dial-stdio"}
+	argv := []string{"docker", "system", dialStdio}
 	if d.Socket != "" {
-		argv = []string{"docker", "--host", "unix://" + d.Socket, "system", "dial-stdio"}
+		argv = []string{"docker", "--host", "unix://" + d.Socket, "system", dialStdio}
 	}
 	process, err := d.Shell.Start(ctx, argv)
 	if err != nil {

@@ -17,7 +17,7 @@ type Local struct{}
 
 // Run implements [Node].
 func (Local) Run(ctx context.Context, argv ...string) (Output, error) {
-	process, err := startChild(exec.Command(argv[0], argv[1:]...))
+	process, err := startChild(exec.Command(argv[0], argv[1:]...), nil)
 	if err != nil {
 		return Output{}, err
 	}

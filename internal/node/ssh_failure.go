@@ -29,10 +29,8 @@ func sshFailure(code int, said string, sudo bool) *fault.Error {
 		return fault.Newf(fault.SSHDropped, "the host dropped the connection before the login: %s", words)
 	case own:
 		return fault.Newf(fault.SSHUnreachable, "ssh failed: %s", cmp.Or(words, "the connection was closed"))
-	case code == 1 && says("account is currently not available"):
-		return fault.Newf(fault.LoginShell, "the user's login shell is nologin, which runs no commands: %s", words)
 	case code == 1 && says("Unmatched '", "Event not found."):
-		return fault.Newf(fault.LoginShell, "the user's login shell is csh or tcsh, which cannot pass a script on: %s", text.LastLines(said, 1))
+		return fault.Newf(fault.LoginShell, "the user's login shell is csh or tcsh, which cannot pass a script on")
 	case code == 127 && sudo && says("sudo"):
 		return fault.Newf(fault.NoSudo, "the host has no sudo")
 	case code == 1 && sudo && says("must have a tty"):

@@ -1,92 +1,95 @@
 package node
 
 import (
-	"bufio"
 	"context"
-	"io"
+	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// keepLoggedIn is the master's command. With -N, a master would outlive a caller that is killed; this one ends at EOF.
-var keepLoggedIn = []string{"sh", "-c", "echo " + loggedIn + "; exec cat"}
-
-const loggedIn = "@runtimewait-login"
-
-// sshMaster is an OpenSSH connection that other ssh processes share.
+// sshMaster is an OpenSSH connection that other ssh processes share. It runs no command, so it
+// uses none of sshd's MaxSessions, and does not end with a forced command.
 type sshMaster struct {
-	process *sshProcess
-	dir     string
-	// printed delivers the command's output once it has announced itself or ended.
-	printed chan string
+	process   *sshProcess
+	dir       string
+	loginTook time.Duration
+	// suspect says that the link may be dead.
+	suspect atomic.Bool
 }
 
 func (m *sshMaster) controlPath() string { return filepath.Join(m.dir, "s") }
 
 func (m *sshMaster) controlOption() string { return "-oControlPath=" + m.controlPath() }
 
-func (m *sshMaster) close() {
-	m.process.Close()
-	os.RemoveAll(m.dir)
-}
-
 // Login makes the connection that later commands share, unless there is one. Where OpenSSH cannot
 // share a connection, as on Windows, it does nothing and each command logs in by itself.
 func (s *SSH) Login(ctx context.Context) error {
-	s.mu.Lock()
-	master := s.master
-	s.mu.Unlock()
-	if master != nil && !master.process.hasEnded() {
+	if master := s.master.Load(); master != nil && !master.process.hasEnded() && (!master.suspect.Load() || s.CheckLink(ctx) == nil) {
 		return nil
 	}
-	if master != nil {
-		// A login shell that runs nothing shows only now. Any other end calls for a new login.
-		defer master.close()
-		s.replaceMaster(nil)
-		if err := master.explainEnd(ctx, ""); fault.Is(err, fault.LoginShell) {
-			return err
-		}
-	}
+	s.Logout()
 	config, err := s.readConfig(ctx)
 	if err != nil {
 		return err
 	}
-	if master, err = s.startMaster(config); master == nil {
+	master, err := s.startMaster(config)
+	if master == nil {
 		return err
 	}
-	if err := master.awaitLogin(ctx); err != nil {
+	if connected, err := master.awaitLogin(ctx); !connected {
 		master.close()
 		return err
 	}
-	s.replaceMaster(master)
+	s.master.Store(master)
 	return nil
 }
 
-// Disconnect implements [Shell].
+// CheckLink fails, and logs out, if the host no longer answers on the shared connection.
+func (s *SSH) CheckLink(ctx context.Context) error {
+	master := s.master.Load()
+	if master == nil {
+		return nil
+	}
+	// A command takes fewer round trips than the login did.
+	ctx, cancel := context.WithTimeout(ctx, time.Second+master.loginTook)
+	defer cancel()
+	process, err := s.startCommand(ctx, []string{"true"}, "-n")
+	if err == nil {
+		_, _, err = process.child.Wait(ctx) // any exit code is an answer
+		process.Close()
+	}
+	if err != nil || master.process.hasEnded() {
+		s.Logout()
+		return fault.Newf(fault.SSHUnreachable, "the ssh connection to the host has gone silent")
+	}
+	master.suspect.Store(false)
+	return nil
+}
+
+// Disconnect implements [Shell]. The silence may have been the runtime's, so the next login checks the link before it drops it.
 func (s *SSH) Disconnect() {
-	if master := s.replaceMaster(nil); master != nil {
-		master.close()
+	if master := s.master.Load(); master != nil {
+		master.suspect.Store(true)
 	}
 }
 
-func (s *SSH) replaceMaster(master *sshMaster) (previous *sshMaster) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	previous, s.master = s.master, master
-	return previous
+// Logout ends the shared connection.
+func (s *SSH) Logout() {
+	if master := s.master.Swap(nil); master != nil {
+		master.close()
+	}
 }
 
 // startMaster returns nil if none is needed or possible.
 func (s *SSH) startMaster(config *sshConfig) (*sshMaster, error) {
 	// The user's own shared connection may be the only way in, as with a password or a second factor.
-	if _, err := os.Stat(config.controlPath); err == nil || runtime.GOOS == "windows" {
+	if !config.canShare || isListening(config.controlPath) {
 		return nil, nil
 	}
 	const maxDir = 80 // a socket's path is short, and ssh adds to it
@@ -95,54 +98,46 @@ func (s *SSH) startMaster(config *sshConfig) (*sshMaster, error) {
 		os.Remove(dir)
 		return nil, nil
 	}
-	master := &sshMaster{dir: dir, printed: make(chan string, 1)}
-	options := []string{"-oControlMaster=yes", "-oControlPersist=no", master.controlOption(), "--", s.Host.Host, shellQuote(keepLoggedIn)}
-	if master.process, err = s.start(slices.Concat(config.options, options)); err != nil {
+	master := &sshMaster{dir: dir}
+	options := []string{"-N", "-oControlMaster=yes", "-oControlPersist=no", master.controlOption(), "--", s.Host.Host}
+	if master.process, err = s.start(slices.Concat(config.options, options), &watchdog{socket: master.controlPath()}); err != nil {
 		os.Remove(dir)
 		return nil, err
 	}
-	go func() {
-		defer close(master.printed)
-		var printed string
-		for lines := bufio.NewScanner(io.LimitReader(master.process, MaxStderr)); !strings.Contains(printed, loggedIn) && lines.Scan(); {
-			printed += lines.Text() + "\n"
-		}
-		master.printed <- printed
-	}()
 	return master, nil
 }
 
-// awaitLogin looks for the control socket, which ssh creates two round trips before its command can print anything.
-func (m *sshMaster) awaitLogin(ctx context.Context) error {
+func isListening(socket string) bool {
+	conn, err := net.Dial("unix", socket)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
+// awaitLogin looks for the control socket, which ssh creates once it has logged in. A master that
+// ends for no reason of ssh's gives no error: each command may still be able to log in by itself.
+func (m *sshMaster) awaitLogin(ctx context.Context) (connected bool, err error) {
 	for began := time.Now(); ; {
 		select {
-		case printed := <-m.printed:
-			if strings.Contains(printed, loggedIn) {
-				return nil
+		case <-m.process.ended:
+			if strings.Contains(m.process.stderr.String(), m.dir) {
+				return false, nil // the temporary directory cannot hold a socket
 			}
-			return m.explainEnd(ctx, printed)
+			_, _, err := m.process.Wait(ctx)
+			return false, err
 		case <-ctx.Done():
-			return errSSHTimedOut
+			return false, errSSHTimedOut
 		case <-time.After(max(2*time.Millisecond, time.Since(began)/50)):
 			if _, err := os.Stat(m.controlPath()); err == nil {
-				return nil
+				m.loginTook = time.Since(began)
+				return true, nil
 			}
 		}
 	}
 }
 
-// explainEnd returns nil for a master whose command merely ended, as a forced command may.
-func (m *sshMaster) explainEnd(ctx context.Context, printed string) error {
-	code, stderr, err := m.process.child.Wait(ctx)
-	if err != nil {
-		return errSSHTimedOut
-	}
-	printed += <-m.printed
-	if failure := sshFailure(code, printed+stderr, false); failure != nil {
-		return failure
-	}
-	if code == 1 && strings.TrimSpace(printed) == "" {
-		return fault.Newf(fault.LoginShell, "the user's login shell runs no commands%s", text.Suffix(text.LastLines(stderr, 1)))
-	}
-	return nil
+func (m *sshMaster) close() {
+	m.process.Close()
+	os.RemoveAll(m.dir)
 }

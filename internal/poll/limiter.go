@@ -42,11 +42,11 @@ func newLimiter(targets []target.Target, openFiles int) *Limiter {
 	return l
 }
 
-// descriptors is how many files a target may have open at once. An ssh process takes four, and a login has up to three.
+// descriptors is how many files a target may have open at once. An ssh process takes five, and a login has up to three and a watchdog.
 func descriptors(t target.Target) int {
 	switch {
 	case t.Logins:
-		return 16
+		return 20
 	case t.Node != nil && !t.Local:
 		return 4
 	}

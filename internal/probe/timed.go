@@ -19,9 +19,17 @@ type Timeouts struct {
 	Strict bool
 }
 
+// Link is a connection to a machine that takes a login.
+type Link interface {
+	// Login does nothing if the link is up.
+	Login(context.Context) error
+	// CheckLink fails if the machine no longer answers. The next Login then makes a new link.
+	CheckLink(context.Context) error
+}
+
 type timed struct {
 	prober   Prober
-	login    func(context.Context) error
+	link     Link
 	timeouts Timeouts
 	timeout  time.Duration
 	restarts int
@@ -29,27 +37,26 @@ type timed struct {
 	slack time.Duration
 }
 
-// Timed gives each probe a timeout. login, if not nil, is called before each, and has a time budget of its own.
-func Timed(prober Prober, login func(context.Context) error, timeouts Timeouts) Prober {
-	return &timed{prober: prober, login: login, timeouts: timeouts, timeout: timeouts.First}
+// Timed gives each probe a timeout. link may be nil. Logging in comes before each probe, and has a time budget of its own.
+func Timed(prober Prober, link Link, timeouts Timeouts) Prober {
+	return &timed{prober: prober, link: link, timeouts: timeouts, timeout: timeouts.First}
 }
 
 func (t *timed) Probe(ctx context.Context) Result {
 	timeout := t.timeout
-	if t.login != nil {
+	if t.link != nil {
 		began, budget := time.Now(), loginTimeout
 		if t.timeouts.Strict {
 			budget = timeout
 		}
 		login, cancel := WithLimit(ctx, budget)
-		err := t.login(login)
+		err := t.link.Login(login)
 		if cancel(); err != nil {
 			return t.withRestarts(Failure(err))
 		}
-		if t.timeouts.Strict {
+		if t.slack = max(t.slack, time.Since(began)); t.timeouts.Strict {
 			timeout -= time.Since(began)
 		} else {
-			t.slack = max(t.slack, time.Since(began))
 			timeout += t.slack
 		}
 	}
@@ -65,7 +72,25 @@ func (t *timed) Probe(ctx context.Context) Result {
 	} else if result.API != "" && took < t.timeouts.First/2 {
 		t.timeout = t.timeouts.First
 	}
+	if err := t.blameLink(ctx, result, took); err != nil {
+		result = Result{Fault: fault.From(err, fault.Unreachable), TimedOut: result.TimedOut, Restarts: result.Restarts}
+	}
 	return t.withRestarts(result)
+}
+
+// blameLink returns an error if a silence may be the link's and not the runtime's.
+func (t *timed) blameLink(ctx context.Context, result Result, took time.Duration) error {
+	switch {
+	case t.link == nil || result.Fault == nil || result.Fault.Kind != fault.Silent:
+		return nil
+	case took < t.slack && (result.TimedOut || ctx.Err() != nil):
+		return fault.Newf(fault.SlowLink, "logging in took most of the attempt's time, and left too little for an answer")
+	case result.TimedOut && !t.timeouts.Strict:
+		if err := t.link.CheckLink(ctx); ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // withRestarts keeps the count through results that come from before the sockets were reached.

@@ -30,7 +30,7 @@ func container(e endpoint.Endpoint, o Options, wake func()) (machine, error) {
 
 	m, _ := throughShell(inside, e.Path, o.API, o.Timeouts, wake)
 	closeBridge, hostHooks := m.disconnect, host.hooks.complete()
-	m.place.Caveat, m.place.Logins, m.login = host.place.Caveat, host.place.Logins, host.login
+	m.place.Caveat, m.place.Logins, m.link = host.place.Caveat, host.place.Logins, host.link
 	m.gate = func(prober probe.Prober) probe.Prober {
 		return &containerGate{container: inside, prober: disconnects{prober, closeBridge}}
 	}

@@ -13,9 +13,9 @@ func ssh(s discover.Setting, o Options, wake func()) machine {
 		m.place.ClientAPIVersion = discover.DockerAPIVersion()
 	}
 	closeBridge := m.disconnect
-	m.place.Logins, m.login, m.disconnect = true, host.Login, func() {
+	m.place.Logins, m.link, m.disconnect = true, host, func() {
 		closeBridge()
-		host.Disconnect()
+		host.Logout()
 	}
 	return m
 }

@@ -89,8 +89,8 @@ type machine struct {
 	// probe lacks the parts that come from the options.
 	probe probe.Config
 	hooks Hooks
-	// login, if set, comes before each probe, with a time budget of its own.
-	login func(context.Context) error
+	// link is set if reaching the machine takes a login.
+	link probe.Link
 	// gate, if set, wraps the prober in what must be true of the machine first.
 	gate func(probe.Prober) probe.Prober
 	// disconnect, if set, closes the connections to the machine that outlast a probe.
@@ -120,7 +120,7 @@ func New(spelled string, o Options) (Target, error) {
 	if m.gate != nil {
 		prober = m.gate(prober)
 	}
-	prober = probe.Timed(prober, m.login, o.Timeouts)
+	prober = probe.Timed(prober, m.link, o.Timeouts)
 	if o.StableFor > 0 {
 		prober = probe.Stable(prober, o.StableFor)
 	}
