@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,29 +92,21 @@ func TestSSHTextStaysData(t *testing.T) {
 	}
 }
 
+// The limit is on logins that are starting. One that hangs stops counting after half a second.
 func TestSSHHungHostDelaysNoOther(t *testing.T) {
+	const hungHosts, mostStarts, lease = 70, 32, 500 * time.Millisecond
 	lab.StartSSHD(t)
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	lab.Must(t, err)
-	defer silent.Close()
-	socket := lab.Containerd(t, lab.Containerd1, "").Start().Socket
-	endpoints := []string{"ssh://" + silent.Addr().String()}
-	for range 70 {
-		endpoints = append(endpoints, "ssh://alias"+socket)
-	}
+	hung, healthy := lab.HungHost(t), "ssh://alias"+lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	endpoints := append(slices.Repeat([]string{"ssh://" + hung.Address}, hungHosts), healthy)
 
-	ctx, cancel := context.WithCancel(lab.Context(t))
-	defer cancel()
-	ready, mostProcesses := 0, 0
-	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithAttemptTimeout(time.Hour), readiness.WithProgress(func(readiness.Status) {
-		running, _ := lab.Try("pgrep", "-x", "ssh")
-		mostProcesses = max(mostProcesses, len(strings.Fields(running)))
-		if ready++; ready == len(endpoints)-1 {
-			cancel()
+	began := time.Now()
+	ready := startWaitForAll(t, endpoints, readiness.WithAttemptTimeout(time.Hour))
+	ready(healthy)
+	connections := awaitConnections(t, hung, hungHosts)
+	for i, at := range connections {
+		if at.Sub(began) < time.Duration(i/mostStarts)*lease {
+			t.Fatalf("%d logins had started after %v", i+1, at.Sub(began))
 		}
-	}))
-	if !errors.Is(err, context.Canceled) || statuses[0].Ready || strings.Contains(err.Error(), "alias") || mostProcesses > 32 {
-		t.Errorf("with up to %d ssh processes: %v", mostProcesses, err)
 	}
 }
 

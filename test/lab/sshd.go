@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,10 +24,10 @@ func NewSSHD(t testing.TB) *SSHD {
 		for user in sshd admin guest; do id $user || useradd --password '*' --home-dir / --shell /bin/sh $user; done
 		usermod --password '*' root
 		for key in host user other; do ssh-keygen -q -t ed25519 -N '' -f $key; done
-		echo "[127.0.0.1]:2222 $(cat host.pub)" >known_hosts
+		echo "[127.0.0.1]:* $(cat host.pub)" >known_hosts
 		echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers; chmod 440 /etc/sudoers
 		echo "127.0.0.1 $(hostname)" >>/etc/hosts`, s.Dir)
-	WriteFile(t, s.Dir+"/config", fmt.Sprintf("ListenAddress %s\nHostKey %s/host\nAuthorizedKeysFile %[2]s/user.pub\nStrictModes no\nPidFile none\nMaxStartups 200\n", SSHAddress, s.Dir))
+	s.ConfigureServer("MaxStartups 200")
 	s.ConfigureClient("")
 	s.Argv = []string{"/usr/sbin/sshd", "-D", "-e", "-f", s.Dir + "/config"}
 	t.Cleanup(func() {
@@ -57,6 +58,18 @@ func (s *SSHD) Start() *SSHD {
 		return ""
 	})
 	return s
+}
+
+// ConfigureServer rewrites the config for the next start. The settings may end in Match blocks.
+func (s *SSHD) ConfigureServer(settings string) {
+	WriteFile(s.t, s.Dir+"/config", fmt.Sprintf("ListenAddress %s\nHostKey %s/host\nAuthorizedKeysFile %[2]s/user.pub\nStrictModes no\nPidFile none\n%s\n", SSHAddress, s.Dir, settings))
+}
+
+// AddUser adds one who may log in. flags are useradd's.
+func (s *SSHD) AddUser(name string, flags ...string) {
+	s.t.Helper()
+	Run(s.t, slices.Concat([]string{"useradd", "--password", "*", "--home-dir", "/", "--shell", "/bin/sh"}, flags, []string{name})...)
+	s.t.Cleanup(func() { Try("userdel", "--force", name) })
 }
 
 // ConfigureClient rewrites ssh's config. The settings come first, so they win.

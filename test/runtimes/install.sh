@@ -34,6 +34,15 @@ install_iptables() {
 	ln -s usr/lib/*-linux-gnu lib
 }
 
+# A login shell that is not POSIX, and a locale in which sudo is translated.
+install_logins() {
+	local debian_packages=(tcsh locales)
+	mkdir bin lib
+	install_debian
+	gzip -d usr/share/i18n/charmaps/UTF-8.gz
+	I18NPATH=$PWD/usr/share/i18n localedef -i de_DE -f UTF-8 "$PWD/de_DE.UTF-8"
+}
+
 install_containerd2() {
 	local cmd=github.com/containerd/containerd/v2/cmd
 	GOBIN=$PWD CGO_ENABLED=0 go install -tags no_btrfs -ldflags=-s \
@@ -135,7 +144,7 @@ recipe() {
 	esac
 }
 
-[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman docker29 kind iptables control_plane \
+[ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman docker29 kind iptables logins control_plane \
 	debian_root node cluster_node ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
 for part; do
 	stamp=$(recipe "$part" | sha256sum)
