@@ -121,6 +121,7 @@ func TestLocalWaitsLeakNothing(t *testing.T) {
 }
 
 func TestContainerWaitsLeakNothing(t *testing.T) {
+	lab.StartSSHD(t)
 	engine := lab.StartEngine(t)
 	node := engine.Create(t).Start()
 	lab.Run(t, "runtimewait", node.Endpoint())
@@ -134,6 +135,7 @@ func TestContainerWaitsLeakNothing(t *testing.T) {
 		{node.Endpoint(), 100 * time.Millisecond, readiness.ReasonReady, nil},
 		{node.Endpoint() + "/run/absent.sock", 800 * time.Millisecond, readiness.ReasonSocketMissing, nil},
 	})
+	waitOverDroppedLinks(t, engine, node, max(scaled(100), 4))
 	lab.Eventually(t, func() string {
 		if after := state(); after != before {
 			return fmt.Sprintf("the node had %s\nand now has %s", before, after)
@@ -141,4 +143,37 @@ func TestContainerWaitsLeakNothing(t *testing.T) {
 		return ""
 	})
 	t.Logf("the node has, as before, %s", before)
+}
+
+// waitOverDroppedLinks reaches the node's engine over ssh, and breaks that link at a random moment of each wait.
+func waitOverDroppedLinks(t *testing.T, engine *lab.Engine, node *lab.Node, rounds int) {
+	const socket = "/run/late.sock"
+	link, random := lab.NewLink(t, 10*time.Millisecond), rand.New(rand.NewPCG(2, 0))
+	t.Setenv("DOCKER_HOST", "ssh://"+link.Address+engine.Socket)
+	defer t.Setenv("DOCKER_HOST", engine.Endpoint())
+	inNode := func(argv ...string) { lab.Run(t, engine.Docker(append([]string{"exec", node.Name}, argv...)...)...) }
+	goroutines, descriptors := runtime.NumGoroutine(), measure().descriptors
+	for round := range rounds {
+		ctx, ended := lab.Context(t), make(chan error, 1)
+		go func() { ended <- readiness.WaitForRuntime(ctx, node.Endpoint()+socket) }()
+		if time.Sleep(upTo(random, time.Second)); round%4 == 3 {
+			link.Freeze()
+		} else {
+			link.Drop()
+		}
+		if time.Sleep(upTo(random, 300*time.Millisecond)); len(ended) > 0 {
+			t.Fatalf("the wait ended before there was a socket: %v", <-ended)
+		}
+		inNode("ln", "-s", "/run/containerd/containerd.sock", socket)
+		lab.Must(t, <-ended)
+		inNode("rm", socket)
+		link.Drop() // a frozen connection would keep the far side's commands until they are idle
+	}
+	lab.Eventually(t, func() string {
+		if after := measure(); after.goroutines > goroutines || after.descriptors > descriptors {
+			return fmt.Sprintf("%d goroutines and %d descriptors became %+v", goroutines, descriptors, after)
+		}
+		return ""
+	})
+	t.Logf("%d waits over a link that broke all ended in ready, with %d logins", rounds, len(link.Connections()))
 }
