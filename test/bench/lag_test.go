@@ -1,8 +1,11 @@
 package bench
 
 import (
+	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 	"time"
@@ -101,7 +104,17 @@ func BenchmarkLongWaits(b *testing.B) {
 		d := lab.Containerd(b, lab.Containerd2, "")
 		daemons, ends = append(daemons, d), append(ends, begin(b, library, d.Endpoint()))
 	}
-	time.Sleep(30 * time.Second)
+	// Waits for an absent socket are nearly idle, so other things are measured meanwhile.
+	waited := time.After(30 * time.Second)
+	adapting := lagBehindInitializing(b, library)
+	fixed := lagBehindInitializing(b, func(ctx context.Context, endpoint string) error {
+		return readiness.WaitForRuntime(ctx, endpoint, readiness.WithBackoff(time.Millisecond, 250*time.Millisecond))
+	})
+	cmd, began := exec.Command("runtimewait", initializing(b, 10*time.Second)), time.Now()
+	lab.Must(b, cmd.Run())
+	share := processorTime(cmd).Seconds() / time.Since(began).Seconds()
+	<-waited
+
 	var lags samples
 	for i, d := range daemons {
 		time.Sleep(between(100*time.Millisecond, 400*time.Millisecond))
@@ -109,17 +122,27 @@ func BenchmarkLongWaits(b *testing.B) {
 	}
 	lagHeading("Lag of this library")
 	lagRow("after waiting 30 s for containerd 2.4", lags)
+	lagRow(`behind 10 s of "not initialized yet" (simulated)`, adapting)
+	lagRow("the same, with a plain backoff of up to 250 ms", fixed)
+	heading("The command, waiting 10 s for", "Of a core")
+	fmt.Printf("| the end of \"not initialized yet\" | %.2f%% |\n", 100*share)
+}
 
-	// No real containerd can be made to initialise for so long.
+// initializing simulates a containerd, since no real one can be made to initialize for so long.
+func initializing(b *testing.B, period time.Duration) string {
+	return readinesstest.Start(b, readiness.Containerd, readinesstest.Behavior{InitFor: period}).Endpoint()
+}
+
+func lagBehindInitializing(b *testing.B, wait waitFunc) (lags samples) {
 	var readyAt []time.Time
-	ends, lags = nil, nil
+	var ends []func() time.Time
 	for range *starts {
-		initFor := between(10*time.Second, 11*time.Second)
-		readyAt = append(readyAt, time.Now().Add(initFor))
-		ends = append(ends, begin(b, library, readinesstest.Start(b, readiness.Containerd, readinesstest.Behavior{InitFor: initFor}).Endpoint()))
+		period := between(10*time.Second, 11*time.Second)
+		readyAt = append(readyAt, time.Now().Add(period))
+		ends = append(ends, begin(b, wait, initializing(b, period)))
 	}
 	for i, ended := range ends {
 		lags = append(lags, ended().Sub(readyAt[i]))
 	}
-	lagRow(`behind 10 s of "not initialized yet" (simulated)`, lags)
+	return lags
 }
