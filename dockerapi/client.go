@@ -5,12 +5,9 @@
 package dockerapi
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
-
-	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/dockerconn"
@@ -47,10 +44,10 @@ func (e *ServerError) Error() string {
 	return fmt.Sprintf("%d %s: %s", e.StatusCode, http.StatusText(e.StatusCode), e.Message)
 }
 
-func (c *Client) do(ctx context.Context, request func(*client.Client) error) (http.Header, error) {
-	reply, err := c.connection().Do(ctx, request)
+// refusal returns a [ServerError] for a reply other than a Docker API server's 200, and otherwise err.
+func refusal(reply dockerconn.Reply, err error) error {
 	if reply.StatusCode != 0 && !reply.OK() {
-		return nil, &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: dockerconn.APIVersion(reply.Header) != ""}
+		return &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: dockerconn.APIVersion(reply.Header) != ""}
 	}
-	return reply.Header, err
+	return err
 }

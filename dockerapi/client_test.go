@@ -85,6 +85,17 @@ func TestRequestsCarryTheServersVersionHoweverOld(t *testing.T) {
 	}
 }
 
+func TestAFieldThatTheClientCannotParseDoesNoHarm(t *testing.T) {
+	const body = `{"Experimental": "false", "DefaultAddressPools": [{"Base": "10.0.0.0"}], "Version": "1.13.1", "CgroupDriver": "systemd"}`
+	c := connect(t, "http://docker", reply(200, body, "Api-Version", "1.26"))
+	if version, err := c.Version(t.Context()); err != nil || version != "1.13.1" {
+		t.Errorf("Version gave %q and %v", version, err)
+	}
+	if driver, err := c.CgroupDriver(t.Context()); err != nil || driver != "systemd" {
+		t.Errorf("CgroupDriver gave %q and %v", driver, err)
+	}
+}
+
 func TestRepliesAreLimited(t *testing.T) {
 	for part, handler := range map[string]http.HandlerFunc{
 		"body":   reply(200, strings.Repeat("x", dial.MaxReply+1), "Api-Version", "1.51"),

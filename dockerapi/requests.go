@@ -20,17 +20,17 @@ type Engine struct {
 // Ping requests /_ping. Version is empty if a proxy has replaced the header that holds it.
 func (c *Client) Ping(ctx context.Context) (Engine, error) {
 	var ping client.PingResult
-	header, err := c.do(ctx, func(docker *client.Client) (err error) {
+	reply, err := c.connection().Do(ctx, func(docker *client.Client) (err error) {
 		ping, err = docker.Ping(ctx, client.PingOptions{})
 		return err
 	})
-	if err != nil {
+	if err := refusal(reply, err); err != nil {
 		return Engine{}, err
 	}
 	engine := Engine{Name: "docker", APIVersion: ping.APIVersion}
-	if version := header.Get("Libpod-Api-Version"); version != "" {
+	if version := reply.Header.Get("Libpod-Api-Version"); version != "" {
 		engine.Name, engine.Version = "podman", version
-	} else if server, found := strings.CutPrefix(header.Get("Server"), "Docker/"); found {
+	} else if server, found := strings.CutPrefix(reply.Header.Get("Server"), "Docker/"); found {
 		engine.Version, _, _ = strings.Cut(server, " ")
 	}
 	return engine, nil
@@ -38,22 +38,28 @@ func (c *Client) Ping(ctx context.Context) (Engine, error) {
 
 // Version requests /version, and returns the engine's version.
 func (c *Client) Version(ctx context.Context) (string, error) {
-	var result client.ServerVersionResult
-	_, err := c.do(ctx, func(docker *client.Client) (err error) {
-		result, err = docker.ServerVersion(ctx, client.ServerVersionOptions{})
+	var server struct{ Version string }
+	reply, err := c.connection().Decode(ctx, &server, func(docker *client.Client) error {
+		_, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
 		return err
 	})
-	return result.Version, err
+	if err := refusal(reply, err); err != nil {
+		return "", err
+	}
+	return server.Version, nil
 }
 
 // CgroupDriver requests /info. It returns "systemd", "cgroupfs" or "none", or "" on Windows.
 func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
-	var result client.SystemInfoResult
-	_, err := c.do(ctx, func(docker *client.Client) (err error) {
-		result, err = docker.Info(ctx, client.InfoOptions{})
+	var info struct{ CgroupDriver string }
+	reply, err := c.connection().Decode(ctx, &info, func(docker *client.Client) error {
+		_, err := docker.Info(ctx, client.InfoOptions{})
 		return err
 	})
-	return result.Info.CgroupDriver, err
+	if err := refusal(reply, err); err != nil {
+		return "", err
+	}
+	return info.CgroupDriver, nil
 }
 
 // Events requests the daemon's own events, a stream that lasts as long as the daemon does. The client

@@ -1,7 +1,8 @@
 // Package dockerconn runs the Docker client over connections that are already open.
 //
 // The client alone takes any 200 for Docker's, limits no reply, traces its requests, ignores the
-// context while it attaches, and refuses old engines. This package closes those gaps.
+// context while it attaches, refuses old engines, and rejects a reply over one field that it cannot parse.
+// This package closes those gaps.
 package dockerconn
 
 import (
@@ -33,16 +34,24 @@ func (send RoundTripper) RoundTrip(request *http.Request) (*http.Response, error
 // NewClient returns a client whose requests go to send. base is a URL with their host and the start of their path.
 //
 // The client uses the server's API version, or its own newest if that is older. Its own negotiation
-// would cost another ping, and would refuse an engine older than its minimum.
+// would cost another ping, and would refuse an engine older than its minimum. While serverVersion
+// is "", the paths have no version, since no one version suits every engine.
 func NewClient(base, serverVersion string, send RoundTripper) (*client.Client, error) {
 	_, host, _ := strings.Cut(base, "://")
 	version := cmp.Or(serverVersion, client.MaxAPIVersion)
 	if versions.GreaterThan(version, client.MaxAPIVersion) {
 		version = client.MaxAPIVersion
 	}
+	transport := send
+	if serverVersion == "" {
+		transport = func(request *http.Request) (*http.Response, error) {
+			request.URL.Path = strings.Replace(request.URL.Path, "/v"+version+"/", "/", 1)
+			return send(request)
+		}
+	}
 	return client.New(
 		client.WithHost("tcp://"+host),
-		client.WithHTTPClient(&http.Client{Transport: send}),
+		client.WithHTTPClient(&http.Client{Transport: transport}),
 		client.WithAPIVersion(version),
 		client.WithTraceOptions(
 			otelhttp.WithFilter(func(*http.Request) bool { return false }),

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/moby/moby/client"
 
@@ -56,6 +56,16 @@ func (c *Conn) Do(ctx context.Context, request func(*client.Client) error) (Repl
 	return reply, err
 }
 
+// Decode is Do for a reply in JSON, of which it decodes only the fields that into has.
+// The client's own types reject the whole reply if an old engine or Podman spells any field another way.
+func (c *Conn) Decode(ctx context.Context, into any, request func(*client.Client) error) (Reply, error) {
+	reply, err := c.Do(ctx, request)
+	if reply.StatusCode == http.StatusOK && json.Valid(reply.Body) {
+		err = json.Unmarshal(reply.Body, into)
+	}
+	return reply, err
+}
+
 // Stream is Do for a reply that does not end. It returns the body unread, and the connection takes no other request.
 func (c *Conn) Stream(ctx context.Context, request func(*client.Client) error) (Reply, io.Reader, error) {
 	var reply Reply
@@ -75,10 +85,6 @@ func (c *Conn) exchange(ctx context.Context, request func(*client.Client) error,
 	defer c.http.CloseOn(ctx)()
 	var failure error // the client would replace it with a guess
 	docker, err := NewClient(c.base, c.apiVersion, func(request *http.Request) (*http.Response, error) {
-		if c.apiVersion == "" {
-			// No one version suits every engine, so a connection's first request goes without.
-			request.URL.Path = strings.Replace(request.URL.Path, "/v"+client.MaxAPIVersion+"/", "/", 1)
-		}
 		c.spent = true
 		var response *http.Response
 		if response, failure = c.http.Send(request); failure == nil {

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
@@ -33,7 +32,7 @@ const logTail = "2000"
 type bootGate struct {
 	engine    *Engine
 	run       Run
-	container container.InspectResponse
+	container inspection
 	started   time.Time
 	wake      func()
 
@@ -65,7 +64,7 @@ func endsSystemdBoot(line string) bool {
 	return strings.Contains(strings.ToLower(target), "multi-user") || strings.Contains(line, "detected cgroup v1")
 }
 
-func newBootGate(engine *Engine, run Run, found container.InspectResponse, wake func()) *bootGate {
+func newBootGate(engine *Engine, run Run, found inspection, wake func()) *bootGate {
 	started, _ := time.Parse(time.RFC3339Nano, run.StartedAt) // without it, the container counts as old
 	return &bootGate{engine: engine, run: run, container: found, started: started, wake: wake}
 }
@@ -110,11 +109,7 @@ func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
 		return systemd, nil
 	}
 	// /sbin/init may be another init, as on Talos. An entrypoint may start systemd without saying so, which takes a tmpfs on /run.
-	maybeSystemd := strings.Contains(strings.Join(command, " "), "sbin/init")
-	if host := g.container.HostConfig; host != nil && !maybeSystemd {
-		_, maybeSystemd = host.Tmpfs["/run"]
-	}
-	if !maybeSystemd {
+	if _, tmpfsOnRun := g.container.HostConfig.Tmpfs["/run"]; !tmpfsOnRun && !strings.Contains(strings.Join(command, " "), "sbin/init") {
 		return plain, nil
 	}
 	for _, binary := range []string{"/lib/systemd/systemd", "/usr/lib/systemd/systemd"} {

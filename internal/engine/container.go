@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
@@ -32,6 +29,23 @@ type Container struct {
 	boot *bootGate // of the latest start
 	// entered is the container's ID while commands may run in it.
 	entered atomic.Pointer[string]
+}
+
+// inspection is the part of a container's JSON that is used.
+type inspection struct {
+	ID, Name, Path string
+	Args           []string
+	State          struct {
+		Status, Error, StartedAt string
+		ExitCode                 int
+		OOMKilled                bool
+	}
+	Config struct {
+		Tty        bool
+		StopSignal string
+		Labels     map[string]string
+	}
+	HostConfig struct{ Tmpfs map[string]string }
 }
 
 // Run identifies one start of one container.
@@ -58,7 +72,7 @@ func (c *Container) enter(ctx context.Context) (Run, error) {
 		c.stopFollowing()
 		c.boot = newBootGate(c.Engine, run, found, c.Wake)
 	}
-	switch status := text.Sanitize(string(found.State.Status)); status {
+	switch status := text.Sanitize(found.State.Status); status {
 	case "running":
 		return run, c.boot.check(ctx, engineTime)
 	case "exited", "stopped", "dead":
@@ -74,13 +88,9 @@ func (c *Container) enter(ctx context.Context) (Run, error) {
 }
 
 // inspect also returns the time on the engine's clock, which stamps the container's start and its log.
-func (c *Container) inspect(ctx context.Context) (found container.InspectResponse, now time.Time, err error) {
-	reply, err := c.Engine.do(ctx, func(docker *client.Client) error {
-		result, err := docker.ContainerInspect(ctx, c.Name, client.ContainerInspectOptions{})
-		// Old engines and Podman give a few fields another type. The rest has been decoded.
-		if found = result.Container; found.ID != "" && errors.As(err, new(*json.UnmarshalTypeError)) {
-			return nil
-		}
+func (c *Container) inspect(ctx context.Context) (found inspection, now time.Time, err error) {
+	reply, err := c.Engine.decode(ctx, &found, func(docker *client.Client) error {
+		_, err := docker.ContainerInspect(ctx, c.Name, client.ContainerInspectOptions{})
 		return err
 	})
 	switch {
@@ -88,11 +98,8 @@ func (c *Container) inspect(ctx context.Context) (found container.InspectRespons
 		return found, now, fault.Newf(fault.ContainerAbsent, "there is no container named %s", c.Name)
 	case err != nil:
 		return found, now, err
-	case found.ID == "" || found.State == nil:
+	case found.ID == "" || found.State.Status == "":
 		return found, now, notDocker()
-	}
-	if found.Config == nil {
-		found.Config = new(container.Config)
 	}
 	if now, err = http.ParseTime(reply.header.Get("Date")); err != nil {
 		now = time.Now()
@@ -101,12 +108,12 @@ func (c *Container) inspect(ctx context.Context) (found container.InspectRespons
 }
 
 // is guards against a name such as "db", which the engine also takes for the start of another container's ID.
-func (c *Container) is(found container.InspectResponse) bool {
+func (c *Container) is(found inspection) bool {
 	const shortID = 12
 	return len(c.Name) >= shortID || strings.TrimPrefix(found.Name, "/") == c.Name || !strings.HasPrefix(found.ID, c.Name)
 }
 
-func (c *Container) explainExit(ctx context.Context, found container.InspectResponse) error {
+func (c *Container) explainExit(ctx context.Context, found inspection) error {
 	const lines = 5
 	message := fmt.Sprintf("the container exited with code %d", found.State.ExitCode)
 	if found.State.OOMKilled {
@@ -127,7 +134,7 @@ func (c *Container) explainExit(ctx context.Context, found container.InspectResp
 }
 
 // openLog returns stdout and stderr together. The stream ends with ctx.
-func (e *Engine) openLog(ctx context.Context, of container.InspectResponse, options client.ContainerLogsOptions) (log io.ReadCloser, err error) {
+func (e *Engine) openLog(ctx context.Context, of inspection, options client.ContainerLogsOptions) (log io.ReadCloser, err error) {
 	options.ShowStdout, options.ShowStderr = true, true
 	_, err = e.do(ctx, func(docker *client.Client) (err error) {
 		log, err = docker.ContainerLogs(ctx, of.ID, options)

@@ -4,6 +4,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -47,6 +48,8 @@ func (e *Engine) swapIdle(conn *dial.HTTP) *dial.HTTP {
 // reply has what the client does not pass on from a response.
 type reply struct {
 	header http.Header
+	// body is set if the request succeeded and its reply is not a stream.
+	body []byte
 	// stream is the raw connection after an exec has started.
 	stream net.Conn
 }
@@ -62,7 +65,7 @@ func (e *Engine) do(ctx context.Context, request func(*client.Client) error) (re
 			return err
 		})
 		// A proxy may allow the other requests and not this one, and its refusal may have the version too.
-		if version = dockerconn.APIVersion(pong.header); pong.header == nil || version == "" && err != nil && !fault.Is(err, fault.RequestForbidden) {
+		if version = dockerconn.APIVersion(pong.header); pong.header == nil {
 			return reply{}, err
 		}
 	}
@@ -74,6 +77,20 @@ func (e *Engine) do(ctx context.Context, request func(*client.Client) error) (re
 	defer e.mu.Unlock()
 	e.apiVersion = version
 	return r, err
+}
+
+// decode is do for a reply in JSON, of which it decodes only the fields that into has.
+// The client's own types reject the whole reply if an old engine or Podman spells any field another way.
+func (e *Engine) decode(ctx context.Context, into any, request func(*client.Client) error) (reply, error) {
+	r, err := e.do(ctx, request)
+	if r.body == nil {
+		return r, err
+	}
+	// A field of another type is left empty, and the rest is decoded.
+	if err := json.Unmarshal(r.body, into); err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
+		return r, notDocker()
+	}
+	return r, nil
 }
 
 func (e *Engine) doIn(ctx context.Context, version string, request func(*client.Client) error) (reply, error) {
@@ -129,7 +146,7 @@ func (e *Engine) roundTrip(request *http.Request, r *reply) (*http.Response, err
 	case err != nil:
 		return nil, fault.Wrapf(fault.EngineUnreachable, err, "the engine's reply broke off: %s", text.Sanitize(fault.Root(err).Error()))
 	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
+	r.body, response.Body = body, io.NopCloser(bytes.NewReader(body))
 	return response, nil
 }
 

@@ -77,13 +77,19 @@ type process struct {
 func (p *process) Wait(ctx context.Context) (int, string, error) {
 	// The output can end a moment before the engine has the exit code.
 	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		var state client.ExecInspectResult
-		_, err := p.engine.do(ctx, func(docker *client.Client) (err error) {
-			state, err = docker.ExecInspect(ctx, p.id, client.ExecInspectOptions{})
+		var state struct {
+			Running  bool
+			ExitCode *int // the client would take null for 0
+		}
+		_, err := p.engine.decode(ctx, &state, func(docker *client.Client) error {
+			_, err := docker.ExecInspect(ctx, p.id, client.ExecInspectOptions{})
 			return err
 		})
-		if err != nil || !state.Running {
-			return state.ExitCode, p.stderr.String(), err
+		if err != nil {
+			return 0, "", err
+		}
+		if !state.Running && state.ExitCode != nil {
+			return *state.ExitCode, p.stderr.String(), nil
 		}
 	}
 	return 0, "", fault.Newf(fault.Silent, "a command in the container did not answer in time")

@@ -67,6 +67,47 @@ func TestAPlainWebServerIsNoEngine(t *testing.T) {
 	}
 }
 
+func TestAFieldThatTheClientCannotParseDoesNoHarm(t *testing.T) {
+	for _, field := range []string{
+		`"NetworkSettings": {"Networks": {"kind": {"IPv6Gateway": "fc00:f853:ccd:e793::1/64"}}}`,
+		`"Config": {"ExposedPorts": {"30000-32767/tcp": {}}}`,
+		`"HostConfig": {"Dns": ["none"]}`,
+		`"Config": {"StopSignal": 15}`,
+	} {
+		s := newStandIn(t, nil)
+		s.handle("json", answer(200, `{`+field+`, "Id": "1234", "Name": "/node", "State": {"Status": "running"}}`))
+		s.enters(t, "with "+field, 0)
+	}
+}
+
+func TestBehindAProxyThatRefusesThePingPathsHaveNoVersion(t *testing.T) {
+	for _, code := range []int{403, 404} {
+		s := newStandIn(t, nil)
+		s.handle("_ping", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Del("Api-Version")
+			w.WriteHeader(code)
+		})
+		s.enters(t, "after a ping that gave "+http.StatusText(code), 0)
+		s.with(func() {
+			if got := s.requests[1].URL.Path; got != "/containers/node/json" {
+				t.Errorf("requested %s, which an older engine would refuse", got)
+			}
+		})
+	}
+}
+
+func TestAnExecWithNoExitCodeYetHasNotSucceeded(t *testing.T) {
+	s := newStandIn(t, nil)
+	s.enters(t, "before a command", 0)
+	s.handle("json", func(w http.ResponseWriter, r *http.Request) {
+		s.handle("json", nil)
+		answer(200, `{"Running": false, "ExitCode": null}`)(w, r)
+	})
+	if got, err := node.Through(s).Run(t.Context(), "false"); err != nil || got.Code != 7 {
+		t.Errorf("want the code 7 that came later, got %+v and %v", got, err)
+	}
+}
+
 func TestRepliesAndOutputAreLimited(t *testing.T) {
 	s := newStandIn(t, nil)
 	s.handle("start", attach("\x01\x00\x00\x00\xff\xff\xff\xff"))

@@ -124,36 +124,43 @@ func judgeHTTP(answer *dockerapi.ServerError, throughProxy bool) (result Result)
 }
 
 func (c *dockerConnection) describe(ctx context.Context, facts *preflight.Runtime) error {
-	var info client.SystemInfoResult
-	err := c.request(ctx, func(docker *client.Client) (err error) {
-		info, err = docker.Info(ctx, client.InfoOptions{})
+	var info dockerInfo
+	err := c.request(ctx, &info, func(docker *client.Client) error {
+		_, err := docker.Info(ctx, client.InfoOptions{})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	addDockerInfo(facts, info.Info.CgroupDriver, info.Info.ContainerdCommit.ID)
+	info.addTo(facts)
 	if facts.ClientAPIVersion == "" {
 		return nil
 	}
-	_ = c.request(ctx, func(docker *client.Client) error { // without it, only the newest API version is known
-		version, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
-		facts.MinAPIVersion = version.MinAPIVersion
+	var server struct{ MinAPIVersion string }
+	_ = c.request(ctx, &server, func(docker *client.Client) error { // without it, only the newest API version is known
+		_, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
 		return err
 	})
+	facts.MinAPIVersion = server.MinAPIVersion
 	return nil
 }
 
-// addDockerInfo takes two fields of Docker's info. dockerd asks containerd for its commit each time, and says N/A if that fails.
-func addDockerInfo(facts *preflight.Runtime, cgroupDriver, containerdCommit string) {
-	facts.CgroupDriver, facts.LostContainerd = cgroupDriver, facts.Name == "docker" && containerdCommit == "N/A"
+// dockerInfo is the part of Docker's info that is used.
+type dockerInfo struct {
+	ServerVersion, CgroupDriver string
+	// dockerd requests containerd's commit each time, and says N/A if that fails.
+	ContainerdCommit struct{ ID string }
 }
 
-func (c *dockerConnection) request(ctx context.Context, request func(*client.Client) error) error {
+func (i dockerInfo) addTo(facts *preflight.Runtime) {
+	facts.CgroupDriver, facts.LostContainerd = i.CgroupDriver, facts.Name == "docker" && i.ContainerdCommit.ID == "N/A"
+}
+
+func (c *dockerConnection) request(ctx context.Context, into any, request func(*client.Client) error) error {
 	if err := c.reconnect(ctx); err != nil {
 		return err
 	}
-	_, err := (*dockerconn.Conn)(c.client).Do(ctx, request)
+	_, err := (*dockerconn.Conn)(c.client).Decode(ctx, into, request)
 	return err
 }
 

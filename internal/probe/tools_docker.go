@@ -46,10 +46,7 @@ func (s *toolSession) probeDocker(ctx context.Context) Result {
 
 func (s *toolSession) describeDocker(ctx context.Context, facts *preflight.Runtime) error {
 	output, err := s.docker(ctx, "info", "--format", "{{json .}}")
-	info := jsonIn[struct {
-		ServerVersion, CgroupDriver string
-		ContainerdCommit            struct{ ID string }
-	}](output)
+	info := jsonIn[dockerInfo](output)
 	switch {
 	case err != nil:
 		return err
@@ -58,6 +55,6 @@ func (s *toolSession) describeDocker(ctx context.Context, facts *preflight.Runti
 	case info.ServerVersion == "":
 		return errors.New("docker info failed")
 	}
-	addDockerInfo(facts, info.CgroupDriver, info.ContainerdCommit.ID)
+	info.addTo(facts)
 	return nil
 }
