@@ -110,9 +110,11 @@ func BenchmarkLongWaits(b *testing.B) {
 	fixed := lagBehindInitializing(b, func(ctx context.Context, endpoint string) error {
 		return readiness.WaitForRuntime(ctx, endpoint, readiness.WithBackoff(time.Millisecond, 250*time.Millisecond))
 	})
+	bare := startBareLoop(b, initializing(b, 10*time.Second))
 	cmd, began := exec.Command("runtimewait", initializing(b, 10*time.Second)), time.Now()
 	lab.Must(b, cmd.Run())
 	share := processorTime(cmd).Seconds() / time.Since(began).Seconds()
+	bareShare := bare()
 	<-waited
 
 	var lags samples
@@ -124,8 +126,8 @@ func BenchmarkLongWaits(b *testing.B) {
 	lagRow("after waiting 30 s for containerd 2.4", lags)
 	lagRow(`behind 10 s of "not initialized yet" (simulated)`, adapting)
 	lagRow("the same, with a plain backoff of up to 250 ms", fixed)
-	heading("The command, waiting 10 s for", "Of a core")
-	fmt.Printf("| the end of \"not initialized yet\" | %.2f%% |\n", 100*share)
+	heading(`Waiting through 10 s of "not initialized yet"`, "Of a core")
+	fmt.Printf("| this command | %.2f%% |\n| a bare Status every %v, without the program's start | %.2f%% |\n", 100*share, bareInterval, 100*bareShare)
 }
 
 // initializing simulates a containerd, since no real one can be made to initialize for so long.

@@ -16,10 +16,23 @@ import (
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
-// execsSince counts the commands that the engine has been asked to run in the node.
-func execsSince(b *testing.B, node *lab.Node, since time.Time) int {
-	return len(strings.Fields(lab.Run(b, "docker", "events", "--since", since.Format(time.RFC3339Nano), "--until", time.Now().Format(time.RFC3339Nano),
-		"--filter", "container="+node.Name, "--filter", "event=exec_create", "--format", "{{.TimeNano}}")))
+// countExecs counts the commands that the engine is asked to run in the node. It listens, since the engine remembers few events.
+func countExecs(b *testing.B, node *lab.Node) (total func() int) {
+	var events strings.Builder
+	cmd := exec.Command("docker", "events", "--since", time.Now().Format(time.RFC3339Nano),
+		"--filter", "container="+node.Name, "--filter", "event=exec_create", "--format", "{{.TimeNano}}")
+	cmd.Stdout = &events
+	lab.Must(b, cmd.Start())
+	return func() int {
+		time.Sleep(500 * time.Millisecond) // for the last event to arrive
+		lab.Must(b, cmd.Process.Kill())
+		_ = cmd.Wait() // the signal makes it an error
+		count := len(strings.Fields(events.String()))
+		if count == 0 {
+			b.Error("no exec was seen")
+		}
+		return count
+	}
 }
 
 // failsFor runs a wait that has to last until its deadline.
@@ -40,11 +53,11 @@ func BenchmarkLoadOnNodes(b *testing.B) {
 	dead.Sh("systemctl stop containerd")
 
 	execs := func(exitCode int, flags ...string) int {
-		began := time.Now()
+		total := countExecs(b, node)
 		if output, code := lab.Try(slices.Concat([]string{"runtimewait", node.Endpoint()}, flags)...); code != exitCode {
 			b.Errorf("%q exited with %d: %s", flags, code, output)
 		}
-		return execsSince(b, node, began)
+		return total()
 	}
 	heading("Execs through `container://`", "Count")
 	fmt.Printf("| a plain wait | %d |\n| `--preflight` | %d |\n", execs(0), execs(0, "--preflight"))

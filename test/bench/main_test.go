@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -18,7 +19,13 @@ var (
 	chartPath = flag.String("chart", "", "draw the lag behind containerd in this SVG file")
 )
 
-func TestMain(m *testing.M) { lab.Main(m) }
+func TestMain(m *testing.M) {
+	if endpoint := os.Getenv(bareLoopVariable); endpoint != "" {
+		bareLoop(endpoint)
+		return
+	}
+	lab.Main(m)
+}
 
 // samples are the times measured for one row.
 type samples []time.Duration

@@ -47,7 +47,7 @@ func BenchmarkWatchCost(b *testing.B) {
 		{name: "`container://`", endpoint: node.Endpoint()},
 		{name: "`ssh://`, with its ssh processes", endpoint: "ssh://alias" + containerd.Socket},
 	}
-	began := time.Now()
+	execs := countExecs(b, node)
 	for i, row := range rows {
 		rows[i].cmd = exec.CommandContext(b.Context(), "runtimewait", "--watch", row.endpoint)
 		lab.Must(b, rows[i].cmd.Start())
@@ -60,7 +60,7 @@ func BenchmarkWatchCost(b *testing.B) {
 	for i, row := range rows {
 		rows[i].used += processorTimeSoFar(b, row.cmd.Process.Pid)
 	}
-	notes := []string{"", "", fmt.Sprint(execsSince(b, node, began)), fmt.Sprint(sshd.Logins())}
+	notes := []string{"", "", fmt.Sprint(execs()), fmt.Sprint(sshd.Logins())}
 
 	heading("The command, watching 30 s", "Of a core", "Execs or logins")
 	for i, row := range rows {
