@@ -42,7 +42,7 @@ func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
 		d.kubeletDriver = d.kubelet.driver
 	}
 	d.cgroupV1, d.cgroupErr = usesCgroupV1(n)
-	hasSystemd, err := n.exists(systemdMarker)
+	hasSystemd, err := runsSystemd(n)
 
 	finding := d.compare()
 	needsSystemd := d.runtimeDriver.name == systemd || d.kubeletDriver.name == systemd && !d.mayFollowRuntime()

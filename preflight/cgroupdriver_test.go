@@ -104,7 +104,9 @@ func TestARuntimeOnCgroupfs(t *testing.T) {
 
 func TestTheSystemdDriverNeedsSystemd(t *testing.T) {
 	given, noSystemd := Config{CgroupDriver: "systemd"}, files{systemdRunning: "absent"}
-	offers := func(name string) Runtime { return Runtime{Name: "containerd", CRIVersion: "v1", CgroupDriver: name} }
+	offers := func(name string) Runtime {
+		return Runtime{Name: "containerd", CRIVersion: "v1", CgroupDriver: name, PID: 7}
+	}
 	runScenarios(t, CgroupDriver, map[string]scenario{
 		"both sides":                         {given, onSystemd, noSystemd, Fail, "SystemdCgroup = false in the runc options of containerd's config.toml and restart it, and set the kubelet's"},
 		"the runtime alone":                  {Config{}, onSystemd, noSystemd, Fail, "systemd is not running"},
@@ -114,4 +116,13 @@ func TestTheSystemdDriverNeedsSystemd(t *testing.T) {
 		"neither side":                       {Config{CgroupDriver: "cgroupfs"}, onCgroupfs, noSystemd, Pass, "as given"},
 		"unreadable":                         {given, onSystemd, files{"/proc/7/status": "Name:\tssh\n"}, Unknown, "whether systemd is running"},
 	})
+}
+
+func TestAContainerWithOnlyTheSocketSaysNothingOfSystemd(t *testing.T) {
+	withoutProcess := onSystemd
+	withoutProcess.PID = 0
+	got := Run(Config{CgroupDriver: "systemd"}, withoutProcess, nodeWith(t, files{systemdRunning: "absent"})).Findings[0]
+	if got.Result != Unknown || !strings.Contains(got.Message, "process was not found") {
+		t.Errorf("want unknown, since the daemon may be on another machine, got %+v", got)
+	}
 }

@@ -17,3 +17,12 @@ func usesCgroupV1(n node) (bool, error) {
 
 // systemdMarker is the directory by which runc and the kubelet tell that systemd is running.
 const systemdMarker = "/run/systemd/system"
+
+// runsSystemd says no only if the daemon's process is on this node. Otherwise the socket may be mounted or forwarded from another.
+func runsSystemd(n node) (bool, error) {
+	found, err := n.exists(systemdMarker)
+	if !found && err == nil {
+		_, err = n.daemonProcess()
+	}
+	return found, err
+}
