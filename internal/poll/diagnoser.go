@@ -117,12 +117,16 @@ func (d *diagnoser) startOnce(ctx context.Context) {
 	}
 }
 
-// finish diagnoses the result of a single attempt.
-func (d *diagnoser) finish(ctx context.Context) {
+// finish diagnoses the result of a single attempt that began at the given time, within what is left of [OnceTimeout].
+// Over ssh, where the login alone may take longer than that, the diagnosis has its own time.
+func (d *diagnoser) finish(ctx context.Context, began time.Time) {
 	if d.troubledSince.IsZero() {
 		return
 	}
 	if d.startOnce(ctx); d.running() {
+		if !d.target.Logins {
+			defer time.AfterFunc(OnceTimeout-time.Since(began), d.cancel).Stop()
+		}
 		d.evidence = <-d.gathered
 	}
 	d.receive(d.evidence)

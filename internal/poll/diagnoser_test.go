@@ -143,3 +143,21 @@ func TestAHungDiagnosisDelaysNothing(t *testing.T) {
 		t.Errorf("a wait of 4 s ended after %v", w.end)
 	}
 }
+
+func TestAHungDiagnosisDoesNotLengthenACheck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowNode := func(ctx context.Context, argv []string, stdout, _ io.Writer) error {
+			if !slices.Contains(argv, node.SurveyScript) {
+				<-ctx.Done()
+				return ctx.Err()
+			}
+			time.Sleep(7 * time.Second)
+			_, err := io.WriteString(stdout, node.Marker+"missing\n")
+			return err
+		}
+		status, _ := readiness.Check(t.Context(), "/run/containerd/containerd.sock", readiness.WithExec("node", slowNode))
+		if status.Reason != readiness.ReasonSocketMissing || status.Elapsed > 10*time.Second {
+			t.Errorf("want SocketMissing within 10 s, got %+v", status)
+		}
+	})
+}

@@ -12,6 +12,9 @@ import (
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
+// OnceTimeout is how long a single attempt may take, its diagnosis included.
+const OnceTimeout = 10 * time.Second
+
 // Config says how often to try, and for how long.
 type Config struct {
 	// Backoff is the caller's, or zero for the default, which adapts to what an attempt costs.
@@ -103,7 +106,7 @@ func (l *loop) attempt(ctx context.Context, yield func(Result) bool) bool {
 		if fault.Is(faultOf(result), fault.SSHDropped) && l.config.Limiter.shared() && l.attempts < mostLogins {
 			return true
 		}
-		l.diagnoser.finish(ctx)
+		l.diagnoser.finish(ctx, began)
 	}
 	return l.report(yield)
 }

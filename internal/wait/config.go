@@ -31,7 +31,6 @@ const DefaultGrace = 5 * time.Second
 const (
 	firstAttemptTimeout = 2 * time.Second
 	lastAttemptTimeout  = 30 * time.Second
-	onceTimeout         = 10 * time.Second
 )
 
 // Config is all that a caller chooses.
@@ -90,7 +89,7 @@ func (c Config) targetOptions() target.Options {
 	o.FollowRestarts = c.Mode == Watch
 	o.Timeouts = probe.Timeouts{First: cmp.Or(c.AttemptTimeout, firstAttemptTimeout), Max: cmp.Or(c.AttemptTimeout, lastAttemptTimeout), Strict: c.AttemptTimeout > 0}
 	if c.Mode == Once {
-		o.Timeouts.First = min(cmp.Or(c.AttemptTimeout, onceTimeout), onceTimeout)
+		o.Timeouts.First = min(cmp.Or(c.AttemptTimeout, poll.OnceTimeout), poll.OnceTimeout)
 		o.Timeouts.Max = o.Timeouts.First
 	}
 	return o
