@@ -23,6 +23,8 @@ type stable struct {
 	seen       time.Duration
 	lastAnswer time.Time
 	lastBreak  string
+	// address is the socket of lastAnswer. Discovery may move to another, whose time starts anew.
+	address string
 	// quickest is of all answers, and slowest of those since the last break. Only a later, quick answer shows that a slow one was a freeze.
 	quickest, slowest time.Duration
 }
@@ -47,6 +49,8 @@ func (s *stable) Probe(ctx context.Context) Result {
 	switch {
 	case !wasReady:
 		s.seen, s.slowest = 0, 0
+	case result.Socket.Address() != s.address:
+		s.seen, s.slowest, s.lastBreak = 0, 0, s.address+" stopped being ready"
 	case !result.unbroken:
 		s.seen, s.slowest, s.lastBreak = 0, 0, "it restarted, or the connection to it broke"
 	case s.slowest > freeze+2*s.quickest:
@@ -62,7 +66,7 @@ func (s *stable) Probe(ctx context.Context) Result {
 		}
 		s.seen += s.quickest
 	}
-	s.lastAnswer = time.Now()
+	s.lastAnswer, s.address = time.Now(), result.Socket.Address()
 	result.ProbeWithin = min(max(s.period-s.seen, time.Microsecond), longestGap)
 	return result.Failed(fault.Unstable, "%s is ready, but has not yet stayed ready for %s (the last break: %s)",
 		result.Title(), s.period, cmp.Or(s.lastBreak, "none"))

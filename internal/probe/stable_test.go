@@ -20,6 +20,8 @@ func TestStableCountsOnlyTimeInWhichTheRuntimeWasSeenAnswering(t *testing.T) {
 	const period = 10 * time.Second
 	restarted := stillReady
 	restarted.unbroken = false
+	elsewhere := stillReady
+	elsewhere.Socket.Path = "/run/other.sock"
 	type answer struct {
 		after  time.Duration
 		result Result
@@ -29,6 +31,7 @@ func TestStableCountsOnlyTimeInWhichTheRuntimeWasSeenAnswering(t *testing.T) {
 		"nothing":                 {quick},
 		"a failure":               {quick, quick, quick, {0, stillReady.Failed(fault.ServerError, "oops")}},
 		"a restart":               {quick, quick, quick, {0, restarted}},
+		"another socket":          {{0, elsewhere}, {0, elsewhere}, {0, elsewhere}, {0, elsewhere}},
 		"a freeze":                {quick, quick, quick, {12 * time.Second, stillReady}},
 		"a freeze after a freeze": {{7 * time.Second, stillReady}, {12 * time.Second, stillReady}},
 		"three freezes":           {{7 * time.Second, stillReady}, {12 * time.Second, stillReady}, {12 * time.Second, stillReady}},
