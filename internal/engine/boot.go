@@ -38,6 +38,7 @@ type bootGate struct {
 
 	init           *initSystem // nil until it is known
 	cancelFollower context.CancelFunc
+	scannedAt      time.Time
 
 	mu        sync.Mutex
 	booted    bool
@@ -80,7 +81,9 @@ func (g *bootGate) check(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	if open = open || g.init == plain; !open && !following {
+	// A proxy may buffer the followed log, so it is still read every second.
+	if open = open || g.init == plain; !open && (!following || now.Sub(g.scannedAt) >= time.Second) {
+		g.scannedAt = now
 		// A refusal only means that the log driver cannot be read.
 		if err := g.scanLog(ctx, false); err != nil && statusOf(err) == 0 {
 			return err

@@ -106,3 +106,21 @@ func TestClosingStopsFollowingTheLog(t *testing.T) {
 		t.Error("the log's connection is still open")
 	}
 }
+
+func TestTheEndOfTheBootIsSeenThoughAProxyBuffersTheFollowedLog(t *testing.T) {
+	s := newStandIn(t, kindNode)
+	s.Wake = func() {}
+	serve := func(log string) {
+		s.handle("logs", func(w http.ResponseWriter, r *http.Request) {
+			if r.FormValue("follow") != "" {
+				<-r.Context().Done()
+			}
+			answer(200, log)(w, r)
+		})
+	}
+	serve(logLine(0, "Starting"))
+	s.enters(t, "during the boot", fault.ContainerStarting)
+	serve(logLine(time.Second, endOfBoot))
+	s.with(func() { s.age = time.Second })
+	s.enters(t, "after the end of the boot", 0)
+}
