@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed"
@@ -106,7 +105,10 @@ func (c *cache) fetch(parent context.Context, requests []request, limit int) {
 	// The boundary comes first, and after each answer. What follows the last one is incomplete.
 	parts := strings.Split(output.Stdout, "\n"+boundary+"\n")
 	if len(parts) == 1 {
-		c.err = cmp.Or(err, errors.New("the node's shell failed: "+text.LastLines(output.Stderr, 1)))
+		c.err = errors.New("the node's shell failed" + text.Suffix(text.LastLines(output.Stderr, 1)))
+		if err != nil {
+			c.err = errors.New(err.Error()) // not wrapped: an engine's missing socket must not pass for a missing file
+		}
 		return
 	}
 	complete := parts[1 : len(parts)-1]

@@ -124,3 +124,14 @@ func TestWithExecKeepsBothStreamsAndTheExitCode(t *testing.T) {
 		t.Errorf("got %+v and %v, want %+v", got, err, want)
 	}
 }
+
+func TestFilesOnANodeThatIsOutOfReachAreNotAbsent(t *testing.T) {
+	engineGone := Remote(func(context.Context, ...string) (Output, error) {
+		return Output{}, fmt.Errorf("cannot reach the engine: %w", &fs.PathError{Op: "stat", Path: "/run/docker.sock", Err: fs.ErrNotExist})
+	})
+	var err error
+	engineGone.ReadFiles(t.Context(), "/x.sock", func(files fs.FS, _ int) { _, err = fs.Stat(files, "etc/cni/net.d") })
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("want an error that does not say that the file is absent, got: %v", err)
+	}
+}
