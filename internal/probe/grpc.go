@@ -27,7 +27,7 @@ type grpcConnection struct {
 	client *cri.Client
 	// criVersion is the one that the runtime has answered in, or "".
 	criVersion string
-	// answered keeps a server that hangs up on every connection from ending each sleep.
+	// answered is set once a runtime has answered. Until then a hang-up does not wake the loop, which would otherwise spin.
 	answered atomic.Bool
 }
 

@@ -54,7 +54,7 @@ func (t *tools) probeFirst(ctx context.Context, sockets []discover.Socket, found
 		if result.API != "" {
 			s.api, result.session, result.instance, result.unbroken = result.API, s, socket.Instance, socket == t.previous
 			if t.previous = socket; socket.Instance == "" {
-				result.blindSpot = "the node has no sh to look at the socket with"
+				result.blindSpot = "the node has no sh for inspecting the socket"
 			}
 		} else if result.Fault.Kind.Reason() == "Unreachable" {
 			return nil, result.Fault

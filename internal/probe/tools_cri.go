@@ -189,7 +189,7 @@ func (s *toolSession) runPod(ctx context.Context, config *runtimeapi.PodSandboxC
 	timeout := (timeLimit(ctx) - time.Second) / 2 // crictl doubles it for this request, and has to end before ctx does
 	output, err := s.run(ctx, append(argv, s.crictlCommand(timeout, "runp", "/dev/stdin")...)...)
 	if err == nil && output.NotFound("sh") && !strings.Contains(output.Stderr+output.Stdout, "rpc error") {
-		return "", fault.Newf(fault.NoTool, "the node has no sh, which starting a test pod through crictl takes")
+		return "", fault.Newf(fault.NoTool, "the node has no sh, which is needed to start a test pod through crictl")
 	}
 	if err := s.crictlError(output, err); err != nil {
 		return "", err

@@ -54,9 +54,9 @@ func (f finding) describe(symptom Symptom) Diagnosis {
 			doing = "listening"
 		}
 		d.Cause = name + " is " + doing + ", but its socket " + text.Sanitize(f.socket.path) + " is gone"
-		d.Hint = "restart it to make the socket again (" + systemctl("restart") + ")"
+		d.Hint = "restart it to recreate the socket (" + systemctl("restart") + ")"
 		if u == f.listener && f.service.active() { // a socket unit does not start while its service runs
-			d.Hint = "restart it to make the socket again (" + u.scope.systemctl("stop", text.Sanitize(f.service.name())) + " && " + systemctl("restart") + ")"
+			d.Hint = "restart it to recreate the socket (" + u.scope.systemctl("stop", text.Sanitize(f.service.name())) + " && " + systemctl("restart") + ")"
 		}
 	case timingOut:
 		d.Cause, _ = stuck("has timed out")

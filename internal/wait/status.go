@@ -53,7 +53,7 @@ type Failure struct {
 	Causes []error
 }
 
-// IsInvalid reports whether the endpoint or an option is.
+// IsInvalid reports whether the endpoint or an option is invalid.
 func (s Status) IsInvalid() bool {
 	return s.Reason == fault.BadEndpoint.Reason() || s.Reason == fault.BadOption.Reason()
 }

@@ -22,7 +22,7 @@ type waiter struct {
 	liveSockets func() []endpoint.Endpoint
 	started     time.Time
 	last        poll.Result
-	reported    string // the state that was
+	reported    string // the state that was last reported
 	outcome     Outcome
 }
 
