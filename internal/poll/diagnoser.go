@@ -125,7 +125,8 @@ func (d *diagnoser) finish(ctx context.Context, began time.Time) {
 	}
 	if d.startOnce(ctx); d.running() {
 		if !d.target.Logins {
-			defer time.AfterFunc(OnceTimeout-time.Since(began), d.cancel).Stop()
+			deadline := time.AfterFunc(OnceTimeout-time.Since(began), d.cancel)
+			defer deadline.Stop()
 		}
 		d.evidence = <-d.gathered
 	}
