@@ -56,7 +56,7 @@ func Attempts(ctx context.Context, t target.Target, config Config) iter.Seq[Resu
 		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(t), attempted: make(chan probe.Result, 1)}
 		defer l.close(cancel)
 		for l.attempt(ctx, yield) {
-			if !l.sleep(ctx, yield) {
+			if !l.retriesLogin() && !l.report(yield) || !l.sleep(ctx, yield) {
 				return
 			}
 		}
@@ -79,7 +79,7 @@ type loop struct {
 	reasonSince time.Time
 }
 
-// attempt makes one and yields its result. It reports whether the loop goes on.
+// attempt makes one. It reports whether the loop goes on.
 func (l *loop) attempt(ctx context.Context, yield func(Result) bool) bool {
 	if l.release = l.config.Limiter.acquire(ctx, l.target, l.last.TimedOut); l.release == nil {
 		return false
@@ -100,25 +100,27 @@ func (l *loop) attempt(ctx context.Context, yield func(Result) bool) bool {
 	l.last = result
 	l.pacer.observe(result, time.Since(began))
 	l.diagnoser.observe(result, began)
-	if l.config.Once {
-		// An sshd turns logins away when many come at once, and these may be this call's own.
-		const mostLogins = 10
-		if fault.Is(faultOf(result), fault.SSHDropped) && l.config.Limiter.shared() && l.attempts < mostLogins {
-			return true
-		}
+	if l.config.Once && !l.retriesLogin() {
 		l.diagnoser.finish(ctx, began)
 	}
-	return l.report(yield)
+	return true
 }
 
-// probe runs the prober. It needs a goroutine only if a diagnosis may have to start or be reported meanwhile.
+// retriesLogin is the exception to a single attempt: an sshd turns logins away when many come at once, and these may be this call's own.
+func (l *loop) retriesLogin() bool {
+	const mostLogins = 10
+	return l.config.Once && l.last.Fault != nil && l.last.Fault.Kind == fault.SSHDropped && l.config.Limiter.shared() && l.attempts < mostLogins
+}
+
+// probe runs the prober. It needs a goroutine if a diagnosis may have to start or be reported meanwhile.
+// Among many endpoints it takes one too, or each would keep a probe's large stack while it sleeps.
 func (l *loop) probe(ctx context.Context, yield func(Result) bool) (result probe.Result, goOn bool) {
 	var startDiagnosis <-chan time.Time
 	if l.config.Once && l.diagnoser.enabled() {
 		ticker := time.NewTicker(diagnoseAfter)
 		defer ticker.Stop()
 		startDiagnosis = ticker.C
-	} else if !l.diagnoser.running() {
+	} else if !l.diagnoser.running() && !l.config.Limiter.shared() {
 		return l.target.Prober.Probe(ctx), true
 	}
 	l.inFlight = true
@@ -237,12 +239,4 @@ func (l *loop) close(cancel context.CancelFunc) {
 	l.diagnoser.stop()
 	l.target.Close()
 	l.releaseSlot()
-}
-
-// faultOf keeps a nil fault from becoming an error that is not nil.
-func faultOf(r probe.Result) error {
-	if r.Fault == nil {
-		return nil
-	}
-	return r.Fault
 }

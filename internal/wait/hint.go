@@ -12,8 +12,8 @@ import (
 )
 
 // hint fits a fault's usual fix to the platform, the socket and what the node has said.
-func hint(place target.Place, r poll.Result) string {
-	kind, socket := r.Fault.Kind, r.Socket
+func hint(place *target.Place, r *poll.Result) string {
+	kind, socket := r.Fault.Kind, &r.Socket
 	fix := kind.Hint()
 	switch tlsPort := net.JoinHostPort(socket.Host, "2376"); {
 	case r.Service.Hint != "":

@@ -82,7 +82,7 @@ func (s Status) Describe(withTime bool) string {
 	return strings.TrimSuffix(verdict+": "+s.Message+"; "+s.Hint, "; ")
 }
 
-func statusOf(t target.Target, r poll.Result, elapsed time.Duration) Status {
+func statusOf(t *target.Target, r *poll.Result, elapsed time.Duration) Status {
 	s := Status{
 		Endpoint: text.Sanitize(t.Name), Source: text.Printable(t.Source), API: cmp.Or(t.API, r.API),
 		Runtime: text.Sanitize(r.Runtime), Version: text.Sanitize(r.Version), APIVersion: text.Sanitize(r.APIVersion),
@@ -108,7 +108,7 @@ func statusOf(t target.Target, r poll.Result, elapsed time.Duration) Status {
 		message += t.Location()
 	}
 	s.Reason, s.Permanent = r.Fault.Kind.Reason(), r.Fault.Kind.Permanent()
-	s.Message, s.Hint = text.Printable(withoutPortsAndClock(message)), text.Printable(hint(t.Place, r))
+	s.Message, s.Hint = text.Printable(withoutPortsAndClock(message)), text.Printable(hint(&t.Place, r))
 	if d := r.Service; d.Unit != "" {
 		s.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}
 	}
@@ -127,7 +127,7 @@ func withoutPortsAndClock(message string) string {
 }
 
 // stateOf returns what has to differ for a status to be news. A counter, a time or an ID in a text is not.
-func stateOf(s Status, r poll.Result) string {
+func stateOf(s *Status, r *poll.Result) string {
 	parts := []string{s.Endpoint, s.Reason, s.Runtime, s.Version, strconv.Itoa(s.Restarts), withoutNumbers(s.Message), withoutNumbers(s.Hint)}
 	if r.Fault != nil {
 		parts = append(parts, strconv.Itoa(r.Fault.HTTPStatus))

@@ -26,7 +26,7 @@ func TestWhatIsNews(t *testing.T) {
 		"a condition":                 {func(s *Status) { s.Conditions = []cri.Condition{{Type: "NetworkReady"}} }, true},
 	} {
 		after := before
-		if c.change(&after); (stateOf(before, poll.Result{}) != stateOf(after, poll.Result{})) != c.want {
+		if c.change(&after); (stateOf(&before, &poll.Result{}) != stateOf(&after, &poll.Result{})) != c.want {
 			t.Errorf("%s: being news should be %t", name, c.want)
 		}
 	}
@@ -46,7 +46,7 @@ func TestOnlyTheCommandsTextHasTheTime(t *testing.T) {
 
 func TestEveryFaultIsNotReadyAndHasAHintWithNoPlaceholder(t *testing.T) {
 	for kind := fault.BadEndpoint; kind <= fault.PreflightFailed; kind++ {
-		s := statusOf(target.Target{}, poll.Result{Result: probe.Result{}.Failed(kind, "oops")}, 0)
+		s := statusOf(&target.Target{}, &poll.Result{Result: probe.Result{}.Failed(kind, "oops")}, 0)
 		if s.Ready || s.Hint == "" || strings.Contains(s.Hint, "{") {
 			t.Errorf("kind %d gives %+v", kind, s)
 		}

@@ -58,11 +58,12 @@ func (w *waiter) run(ctx context.Context, config Config, polling poll.Config, re
 }
 
 func (w *waiter) adopt(result poll.Result) {
-	w.last, w.outcome.Status = result, statusOf(w.target, result, w.elapsed())
+	w.last = result
+	w.outcome.Status = statusOf(&w.target, &w.last, w.elapsed())
 }
 
 func (w *waiter) reportChange(report func(Status)) {
-	if state := stateOf(w.outcome.Status, w.last); state != w.reported {
+	if state := stateOf(&w.outcome.Status, &w.last); state != w.reported {
 		w.reported = state
 		report(w.outcome.Status)
 	}
