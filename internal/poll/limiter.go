@@ -3,8 +3,10 @@ package poll
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
@@ -14,6 +16,8 @@ const (
 	dialLease, loginLease = 50 * time.Millisecond, 500 * time.Millisecond
 	// spareDescriptors are left for the rest of the process.
 	spareDescriptors = 32
+	// maxLocalDiagnoses is how many of this machine's sockets one call diagnoses. Each takes a shell, again and again.
+	maxLocalDiagnoses = 16
 )
 
 // Limiter bounds the dials and process starts that the endpoints of one call have in flight.
@@ -24,6 +28,8 @@ type Limiter struct {
 	// scarce says that the process may not open enough files to keep a connection to each endpoint.
 	// A slot is then held for a whole attempt, and connections are closed after it.
 	scarce bool
+	// diagnosed counts the local sockets that have needed a diagnosis.
+	diagnosed atomic.Int32
 }
 
 // NewLimiter returns the limiter for a call's targets.
@@ -54,6 +60,20 @@ func descriptors(t target.Target) int {
 }
 
 func (l *Limiter) shared() bool { return l.endpoints > 1 }
+
+// forDiagnosis returns t with a node that runs nothing if it is this machine, and too many other sockets have needed it first.
+func (l *Limiter) forDiagnosis(t target.Target) target.Target {
+	if local := t.Node; t.Local && local != nil && l.endpoints > maxLocalDiagnoses {
+		admitted := sync.OnceValue(func() bool { return l.diagnosed.Add(1) <= maxLocalDiagnoses })
+		t.Node = node.Remote(func(ctx context.Context, argv ...string) (node.Output, error) {
+			if !admitted() {
+				return node.Output{}, nil
+			}
+			return local.Run(ctx, argv...)
+		})
+	}
+	return t
+}
 
 // acquire waits for a slot, and returns the function that gives it back. That is nil if ctx ends first.
 func (l *Limiter) acquire(ctx context.Context, t target.Target, timedOut bool) (release func()) {

@@ -53,7 +53,7 @@ type Result struct {
 func Attempts(ctx context.Context, t target.Target, config Config) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(t), attempted: make(chan probe.Result, 1)}
+		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(config.Limiter.forDiagnosis(t)), attempted: make(chan probe.Result, 1)}
 		defer l.close(cancel)
 		for l.attempt(ctx, yield) {
 			if !l.retriesLogin() && !l.report(yield) || !l.sleep(ctx, yield) {
