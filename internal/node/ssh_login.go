@@ -56,8 +56,8 @@ func (s *SSH) CheckLink(ctx context.Context) error {
 	if master == nil {
 		return nil
 	}
-	// A command takes fewer round trips than the login did.
-	ctx, cancel := context.WithTimeout(ctx, time.Second+master.loginTook)
+	// A command takes fewer round trips than the login did. The rest is for a busy host.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+master.loginTook)
 	defer cancel()
 	process, err := s.startCommand(ctx, []string{"true"}, "-n")
 	if err == nil {
