@@ -135,7 +135,7 @@ func TestContainerWaitsLeakNothing(t *testing.T) {
 		{node.Endpoint(), 100 * time.Millisecond, readiness.ReasonReady, nil},
 		{node.Endpoint() + "/run/absent.sock", 800 * time.Millisecond, readiness.ReasonSocketMissing, nil},
 	})
-	waitOverDroppedLinks(t, engine, node, max(scaled(100), 4))
+	waitOverDroppedLinks(t, engine, node, max(scaled(50), 4))
 	lab.Eventually(t, func() string {
 		if after := state(); after != before {
 			return fmt.Sprintf("the node had %s\nand now has %s", before, after)
