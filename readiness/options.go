@@ -178,7 +178,8 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 
 // WithExec probes through the crictl, ctr or docker on the node called name. run runs one command there,
 // with no stdin, and returns an error if it fails. The endpoint is as for [WithDialer], and so is the
-// promise about contexts, except that a slow diagnosis or preflight read may be a second call.
+// promise about contexts, with one exception: a diagnosis or a preflight request that is slow to end
+// does not hold back the next command, so run should be safe for concurrent use.
 //
 // These are the commands. Only the last line changes anything.
 //

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,14 +28,19 @@ const (
 type diagnosedWait struct {
 	readyAt time.Duration
 	// unit gives containerd.service's properties at a time.
-	unit func(at time.Duration) string
+	unit           func(at time.Duration) string
+	diagnosisTakes time.Duration
 
-	mu        sync.Mutex
-	diagnoses []time.Duration
-	reports   []readiness.Status
-	end       time.Duration
-	failure   *readiness.Error
+	mu               sync.Mutex
+	diagnoses        []time.Duration
+	calls, mostCalls atomic.Int32
+	reports          []readiness.Status
+	end              time.Duration
+	failure          *readiness.Error
 }
+
+// isAbout allows for the sleeps whose beginnings two diagnoses wait for.
+func isAbout(got, want time.Duration) bool { return got >= want && got < want+time.Second }
 
 func stays(unit string) func(time.Duration) string { return func(time.Duration) string { return unit } }
 
@@ -44,6 +50,8 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 		began := time.Now()
 		exec := func(ctx context.Context, argv []string, stdout, _ io.Writer) error {
 			at, output := time.Since(began), ""
+			w.mostCalls.Store(max(w.mostCalls.Load(), w.calls.Add(1)))
+			defer w.calls.Add(-1)
 			switch {
 			case slices.Contains(argv, node.SurveyScript) && at < w.readyAt:
 				output = node.Marker + "missing\n"
@@ -53,6 +61,7 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 				w.mu.Lock()
 				w.diagnoses = append(w.diagnoses, at)
 				w.mu.Unlock()
+				time.Sleep(w.diagnosisTakes)
 				switch unit := w.unit(at); unit {
 				case systemdHangs:
 					<-ctx.Done()
@@ -101,7 +110,7 @@ func TestByDefaultADeadUnitOnlyImprovesTheMessage(t *testing.T) {
 		!strings.HasPrefix(s.Message, "containerd.service has failed") || s.Service == nil || s.Service.State != "failed" {
 		t.Errorf("after %v: %+v", w.end, s)
 	}
-	if len(w.reports) != 2 || w.reports[1].Elapsed != 2*time.Second {
+	if len(w.reports) != 2 || !isAbout(w.reports[1].Elapsed, 2*time.Second) {
 		t.Errorf("want the symptom at once and the cause after 2 s, got %+v", w.reports)
 	}
 }
@@ -128,7 +137,7 @@ func TestFailOnDeadService(t *testing.T) {
 		"not installed":                {stays(unitAbsent), nil, time.Minute, readiness.ReasonSocketMissing},
 	} {
 		w := (&diagnosedWait{readyAt: time.Hour, unit: c.unit}).run(t, time.Minute, append(c.opts, readiness.WithFailOnDeadService())...)
-		if w.end != c.end || w.failure.Status.Reason != c.reason {
+		if !isAbout(w.end, c.end) || w.failure.Status.Reason != c.reason {
 			t.Errorf("%s: want %s after %v, got after %v: %v", name, c.reason, c.end, w.end, w.failure)
 		}
 	}
@@ -160,4 +169,11 @@ func TestAHungDiagnosisDoesNotLengthenACheck(t *testing.T) {
 			t.Errorf("want SocketMissing within 10 s, got %+v", status)
 		}
 	})
+}
+
+func TestADiagnosisFitsBetweenTwoAttempts(t *testing.T) {
+	w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitFailed), diagnosisTakes: 500 * time.Millisecond}).run(t, time.Minute)
+	if w.mostCalls.Load() != 1 || len(w.diagnoses) < 10 {
+		t.Errorf("%d calls of the caller's function overlapped in %d diagnoses", w.mostCalls.Load(), len(w.diagnoses))
+	}
 }

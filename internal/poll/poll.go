@@ -204,14 +204,19 @@ func (l *loop) sleep(ctx context.Context, yield func(Result) bool) bool {
 		changed = nil
 	}
 	wakeAt := time.Now().Add(pause)
+	// A diagnosis begins with a sleep, so that as a rule it is over before a caller's function is called again.
+	l.diagnoser.startIfDue(ctx)
 	for {
-		l.diagnoser.startIfDue(ctx)
-		timer := time.NewTimer(min(time.Until(wakeAt), l.diagnoser.dueIn()))
+		next := time.Until(wakeAt)
+		if pause > diagnoseAfter {
+			next = min(next, l.diagnoser.dueIn())
+		}
 		select {
-		case <-timer.C:
+		case <-time.After(next):
 			if !time.Now().Before(wakeAt) {
 				return true
 			}
+			l.diagnoser.startIfDue(ctx)
 		case <-changed:
 			l.pacer.woken()
 			return true

@@ -46,11 +46,12 @@ func judgeStatus(ctx context.Context, runtime criRuntime, status cri.Status, nee
 		return result.Failed(fault.RuntimeNotReady, "%s %s", result.Title(), problem), nil
 	}
 	// cri-dockerd answers Status from a cache for a minute after dockerd has died. It does not cache the list of pods.
+	// A proxy that withholds the list says nothing about dockerd.
 	if status.Runtime == "docker" {
 		_, err := runtime.listPods(ctx)
 		if answer := serverError(err); answer == nil && err != nil {
 			return Result{}, err
-		} else if answer != nil && answer.Code != codes.Unimplemented {
+		} else if answer != nil && answer.Code != codes.Unimplemented && answer.Code != codes.PermissionDenied {
 			return result.Failed(fault.RuntimeNotReady, "cri-dockerd reports RuntimeReady, but cannot list pods: %s", text.Sanitize(answer.Message)), nil
 		}
 	}

@@ -174,8 +174,9 @@ func (p *testPod) cleanUp(ctx context.Context, ready Result, id string) *fault.E
 			own, nodeTime = append(own, pod.GetId()), time.Unix(0, pod.GetCreatedAt())
 		}
 	}
-	if id != "" { // then this is the only one, whatever the list says
-		own, err = []string{id}, nil
+	// Each may lack the pod: the list can fail, and through crictl the ID is only the last line of the output.
+	if id != "" && !slices.Contains(own, id) {
+		own, err = append(own, id), nil
 	}
 	for _, id := range own {
 		err = errors.Join(err, remove(ctx, ready.cri, id))

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type podRuntime struct {
 	startErr, listErr, removeErr error
 	// kubelet removes each pod as soon as it has started.
 	kubelet bool
+	// trailer stands for a line that follows the ID in crictl's output.
+	trailer string
 
 	starts []time.Time
 	latest *runtimeapi.PodSandboxConfig
@@ -71,7 +74,7 @@ func (r *podRuntime) runPod(ctx context.Context, config *runtimeapi.PodSandboxCo
 	if err := errors.Join(workFor(ctx, r.startTakes), r.startErr); err != nil {
 		return "", err
 	}
-	return id, nil
+	return cmp.Or(r.trailer, id), nil
 }
 
 func (r *podRuntime) removePod(ctx context.Context, id string) error {
@@ -264,4 +267,10 @@ func TestPodSuitsTheCgroupDriver(t *testing.T) {
 			t.Errorf("%+v: want that parent and the host's network, got %v", c, linux)
 		}
 	}
+}
+
+func TestAPodIsRemovedThoughItsIDWasMisread(t *testing.T) {
+	runtime := &podRuntime{trailer: "Connection to node closed."}
+	podGives(t, TestPod(runtime).Probe(t.Context()), 0)
+	runtime.has(t, 1, 0)
 }

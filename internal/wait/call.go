@@ -5,6 +5,7 @@ package wait
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -26,6 +27,8 @@ type Outcome struct {
 
 // Report receives a change to the endpoint with the given index. It returns false to end the call.
 type Report func(index int, status Status) bool
+
+var errGaveUpOnAnother = errors.New("the wait gave up on another endpoint")
 
 // Call is a set of endpoints that are resolved and not yet dialed.
 type Call struct {
@@ -84,7 +87,8 @@ func (c *Call) Run(ctx context.Context, report Report) *Failure {
 	if c.invalid != nil {
 		return c.invalid
 	}
-	shared, stop := context.WithCancel(ctx)
+	shared, end := context.WithCancelCause(ctx)
+	stop := func() { end(nil) }
 	defer stop()
 	c.panics.open(stop)
 	defer c.panics.raise()
@@ -105,7 +109,7 @@ func (c *Call) Run(ctx context.Context, report Report) *Failure {
 		w := c.waiters[i]
 		if w.run(shared, c.config, polling, func(s Status) { deliver(i, s) }) && c.config.Mode == UntilReady {
 			first.Do(func() { gaveUp = w.outcome.Failure })
-			stop()
+			end(errGaveUpOnAnother)
 		}
 	}
 	if len(c.waiters) == 1 {

@@ -38,6 +38,7 @@ func (w *waiter) inspect(ctx context.Context, config preflight.Config, report fu
 		}
 	}
 	switch {
+	case errors.Is(context.Cause(ctx), errGaveUpOnAnother): // this one stays ready
 	case ctx.Err() != nil:
 		ready.Result = ready.Failed(fault.Unfinished, "%s was ready, but the wait ended during the preflight checks", ready.Title())
 		w.adopt(ready)
