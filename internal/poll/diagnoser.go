@@ -7,6 +7,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/service"
 	"github.com/runtimewait/runtimewait/internal/target"
@@ -57,7 +58,7 @@ func (d *diagnoser) enabled() bool {
 func (d *diagnoser) running() bool { return d.gathered != nil }
 
 // observe takes the result of an attempt that began at the given time.
-func (d *diagnoser) observe(result probe.Result, began time.Time) {
+func (d *diagnoser) observe(result *probe.Result, began time.Time) {
 	if result.Restarts > d.restarts {
 		d.restarts, d.restartedAt = result.Restarts, time.Now()
 	}
@@ -76,7 +77,7 @@ func (d *diagnoser) observe(result probe.Result, began time.Time) {
 	}
 }
 
-func (d *diagnoser) symptomOf(result probe.Result) (symptom service.Symptom, troubled bool) {
+func (d *diagnoser) symptomOf(result *probe.Result) (symptom service.Symptom, troubled bool) {
 	if result.Fault == nil {
 		return 0, false
 	}
@@ -138,7 +139,10 @@ func (d *diagnoser) start(ctx context.Context, sockets []string) {
 	gathered := make(chan evidence, 1)
 	d.gathered, d.notUntil = gathered, time.Now().Add(diagnoseEvery)
 	go func() {
-		output, _ := d.target.Node.Run(ctx, service.Command(sockets)...) // what is missing from the output is not known
+		var output node.Output
+		if !d.target.Local || service.MayTellHere() {
+			output, _ = d.target.Node.Run(ctx, service.Command(sockets)...) // what is missing from the output is not known
+		}
 		gathered <- evidence{sockets, output.Stdout}
 	}()
 }

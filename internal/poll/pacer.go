@@ -41,8 +41,8 @@ type pacer struct {
 	share   int
 	started time.Time
 
-	result probe.Result
-	kind   fault.Kind // 0 for ready
+	within time.Duration // the prober's limit on the sleep, or 0
+	kind   fault.Kind    // 0 for ready
 	took   time.Duration
 	// lastSeen keeps a server that alternates between two faults from restarting the backoff each time.
 	lastSeen map[fault.Kind]time.Time
@@ -64,7 +64,7 @@ func newPacer(config Config, t target.Target) *pacer {
 }
 
 // observe starts the backoff again if the state has changed.
-func (p *pacer) observe(result probe.Result, took time.Duration) {
+func (p *pacer) observe(result *probe.Result, took time.Duration) {
 	var kind fault.Kind
 	if result.Fault != nil {
 		kind = result.Fault.Kind
@@ -72,7 +72,7 @@ func (p *pacer) observe(result probe.Result, took time.Duration) {
 	if kind != p.kind && time.Since(p.lastSeen[kind]) > 4*p.backoff.MaxInterval {
 		p.backoff.Reset()
 	}
-	p.result, p.kind, p.took, p.lastSeen[kind] = result, kind, took, time.Now()
+	p.within, p.kind, p.took, p.lastSeen[kind] = result.ProbeWithin, kind, took, time.Now()
 	total := p.commands()
 	p.counted, p.latest, p.before = total, total-p.counted, p.latest
 }
@@ -91,7 +91,7 @@ func (p *pacer) next(limit time.Duration) (pause time.Duration, wakeable bool) {
 		pause = max(pause, time.Second/2+rand.N(time.Second))
 	default:
 	}
-	limit = min(limit, cmp.Or(p.result.ProbeWithin, forever))
+	limit = min(limit, cmp.Or(p.within, forever))
 	if p.wakes = max(p.wakes-1, 0); p.wakes > mostWakes {
 		p.wakes = mostWakes
 		return min(max(pause, defaultBackoff.Max), limit), false

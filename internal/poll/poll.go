@@ -53,7 +53,7 @@ type Result struct {
 func Attempts(ctx context.Context, t target.Target, config Config) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(config.Limiter.forDiagnosis(t)), attempted: make(chan probe.Result, 1)}
+		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(config.Limiter.forDiagnosis(t)), attempted: make(chan *probe.Result, 1)}
 		defer l.close(cancel)
 		for l.attempt(ctx, yield) {
 			if !l.retriesLogin() && !l.report(yield) || !l.sleep(ctx, yield) {
@@ -69,7 +69,7 @@ type loop struct {
 	pacer     *pacer
 	diagnoser *diagnoser
 
-	attempted chan probe.Result
+	attempted chan *probe.Result
 	inFlight  bool
 	release   func() // gives the attempt's slot back, or is nil
 
@@ -91,13 +91,13 @@ func (l *loop) attempt(ctx context.Context, yield func(Result) bool) bool {
 	case !goOn:
 		return false
 	case !result.Ready() && ctx.Err() != nil:
-		l.keepCutShort(result, time.Since(began))
+		l.keepCutShort(*result, time.Since(began))
 		cutShort := l.result()
 		cutShort.CutShort = true
-		yield(cutShort)
+		yield(*cutShort)
 		return false
 	}
-	l.last = result
+	l.last = *result
 	l.pacer.observe(result, time.Since(began))
 	l.diagnoser.observe(result, began)
 	if l.config.Once && !l.retriesLogin() {
@@ -114,17 +114,17 @@ func (l *loop) retriesLogin() bool {
 
 // probe runs the prober. It needs a goroutine if a diagnosis may have to start or be reported meanwhile.
 // Among many endpoints it takes one too, or each would keep a probe's large stack while it sleeps.
-func (l *loop) probe(ctx context.Context, yield func(Result) bool) (result probe.Result, goOn bool) {
+func (l *loop) probe(ctx context.Context, yield func(Result) bool) (result *probe.Result, goOn bool) {
 	var startDiagnosis <-chan time.Time
 	if l.config.Once && l.diagnoser.enabled() {
 		ticker := time.NewTicker(diagnoseAfter)
 		defer ticker.Stop()
 		startDiagnosis = ticker.C
 	} else if !l.diagnoser.running() && !l.config.Limiter.shared() {
-		return l.target.Prober.Probe(ctx), true
+		return l.probeNow(ctx), true
 	}
 	l.inFlight = true
-	go func() { l.attempted <- l.target.Prober.Probe(ctx) }()
+	go func() { l.attempted <- l.probeNow(ctx) }()
 	for {
 		select {
 		case result = <-l.attempted:
@@ -140,6 +140,12 @@ func (l *loop) probe(ctx context.Context, yield func(Result) bool) (result probe
 	}
 }
 
+// probeNow returns a pointer, since copies of a result in every frame would double the stack that a sleeping endpoint keeps.
+func (l *loop) probeNow(ctx context.Context) *probe.Result {
+	result := l.target.Prober.Probe(ctx)
+	return &result
+}
+
 // keepCutShort uses an unfinished attempt only if the runtime answered in it, or no other has finished.
 func (l *loop) keepCutShort(result probe.Result, took time.Duration) {
 	switch {
@@ -150,12 +156,12 @@ func (l *loop) keepCutShort(result probe.Result, took time.Duration) {
 		result = result.Failed(fault.Unfinished, "the wait ended during the first attempt: %s", result.Fault.Message)
 	}
 	l.last = result
-	l.diagnoser.observe(result, time.Now())
+	l.diagnoser.observe(&l.last, time.Now())
 }
 
 // result joins the last attempt and the diagnosis.
-func (l *loop) result() Result {
-	r := Result{Result: l.last, Attempts: l.attempts}
+func (l *loop) result() *Result {
+	r := &Result{Result: l.last, Attempts: l.attempts}
 	if r.Service = l.diagnoser.current(); r.Service.Dead && l.config.FailOnDeadService {
 		dead := *r.Fault
 		dead.Kind = fault.ServiceFailed
@@ -175,11 +181,11 @@ func (l *loop) report(yield func(Result) bool) bool {
 	}
 	// Evidence from before the grace period's end may predate a repair.
 	r.Final = l.config.Once || l.graceLeft(r) <= 0 && !r.Repeated
-	return yield(r) && !r.Final
+	return yield(*r) && !r.Final
 }
 
 // graceLeft is how much longer the present reason may hold.
-func (l *loop) graceLeft(r Result) time.Duration {
+func (l *loop) graceLeft(r *Result) time.Duration {
 	if !l.config.GiveUp || r.Fault == nil || !r.Fault.Kind.Permanent() {
 		return forever
 	}

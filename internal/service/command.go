@@ -1,8 +1,10 @@
 package service
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed"
+	"os"
 	"slices"
 	"strings"
 )
@@ -27,4 +29,14 @@ func Command(sockets []string) []string {
 	}
 	table := "table='" + strings.Join(append(likely, others...), "\n") + "'\n"
 	return append([]string{"sh", "-c", table + script, "runtimewait-service"}, sockets...)
+}
+
+// MayTellHere reports whether [Command] could learn anything on this machine: that takes systemd or a stale bind mount.
+// Elsewhere, as in most containers, no shell need be started.
+func MayTellHere() bool {
+	if _, err := os.Stat("/run/systemd/system"); err == nil {
+		return true
+	}
+	mounts, _ := os.ReadFile("/proc/self/mountinfo") // the command could not read it either
+	return bytes.Contains(mounts, []byte("//deleted"))
 }
