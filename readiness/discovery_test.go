@@ -115,7 +115,7 @@ func TestWhichWellKnownSocketCounts(t *testing.T) {
 		"a stale one does not":          {stale, docker, dockerSocket, "Ready"},
 		"nor one without CRI":           {withoutCRI, docker, dockerSocket, "Ready"},
 		"one with hope prevents an end": {withoutCRI, stale, dockerSocket, "ConnectionRefused"},
-		"all need a person":             {withoutCRI, func(*testing.T, string) {}, containerdSocket, "CRIDisabled"},
+		"all are permanent":             {withoutCRI, func(*testing.T, string) {}, containerdSocket, "CRIDisabled"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := sandbox.Root(t)

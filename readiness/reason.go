@@ -17,7 +17,7 @@ const (
 	ReasonServerError       Reason = "ServerError"       // the server answered with an error, or unreadably
 	ReasonRuntimeNotReady   Reason = "RuntimeNotReady"   // CRI's RuntimeReady is false or absent
 	ReasonNetworkNotReady   Reason = "NetworkNotReady"   // CRI's NetworkReady is false or absent, and WithNetworkReady needs it
-	ReasonUnstable          Reason = "Unstable"          // ready, but not yet for as long as WithStableFor asks
+	ReasonUnstable          Reason = "Unstable"          // ready, but not yet for as long as WithStableFor needs
 	ReasonTLSNotReady       Reason = "TLSNotReady"       // TLS files are missing, half written or not yet matching
 	ReasonContainerNotReady Reason = "ContainerNotReady" // the node is absent, created, booting, paused or restarting
 

@@ -16,9 +16,9 @@ func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error 
 	return err
 }
 
-// Check makes one attempt of at most 10 s, for reconcilers that must not block. An ssh login and a test pod
-// come on top of that. The error is nil only if the runtime is ready; the Status is filled in either way.
-// It rejects [WithStableFor].
+// Check makes one attempt of at most 10 s, for reconcilers that must not block. A test pod comes on top of that,
+// and so does a slow ssh link, whose login has 20 s of its own. The error is nil only if the runtime is ready;
+// the Status is filled in either way. It rejects [WithStableFor].
 func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error) {
 	outcomes, err := run(ctx, []string{endpoint}, wait.Config{Mode: wait.Once}, opts, nil)
 	return newStatus(outcomes[0].Status), err

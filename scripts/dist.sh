@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release: an archive for each platform, an image for each Linux one, the source and checksums.
 #
-# Usage: dist.sh FOLDER [VERSION]    (from the top of a git checkout; needs Go and GNU tar)
+# Usage: dist.sh DIR [VERSION]    (from the top of a git checkout; needs Go and GNU tar)
 set -euo pipefail
 
 out=$1

@@ -1,5 +1,5 @@
-# Usage: install.sh CHECKOUT FOLDER
-# Does in FOLDER what users and maintainers do with a release, while there is a network. The tests judge the results.
+# Usage: install.sh CHECKOUT DIR
+# Does in DIR what users and maintainers do with a release, while there is a network. The tests judge the results.
 set -euo pipefail
 checkout=$1 out=$2
 module=github.com/runtimewait/runtimewait version=v0.9.9
