@@ -24,7 +24,8 @@ const (
 
 // diagnoser asks a node why its daemon is not serving, in the background. It is for the loop's goroutine.
 type diagnoser struct {
-	target target.Target
+	target *target.Target
+	node   node.Node
 	// gathered delivers the evidence of the command that is running. It is nil when none is.
 	gathered chan evidence
 	cancel   context.CancelFunc
@@ -48,11 +49,11 @@ type evidence struct {
 	stdout  string
 }
 
-func newDiagnoser(t target.Target) *diagnoser { return &diagnoser{target: t} }
+func newDiagnoser(t *target.Target, n node.Node) *diagnoser { return &diagnoser{target: t, node: n} }
 
 // enabled is false where no unit can be known to own the socket. Below an injected root, none of this machine's does.
 func (d *diagnoser) enabled() bool {
-	return d.target.Node != nil && d.target.OS == "linux" && (!d.target.Local || discover.Root == "")
+	return d.node != nil && d.target.OS == "linux" && (!d.target.Local || discover.Root == "")
 }
 
 func (d *diagnoser) running() bool { return d.gathered != nil }
@@ -141,7 +142,7 @@ func (d *diagnoser) start(ctx context.Context, sockets []string) {
 	go func() {
 		var output node.Output
 		if !d.target.Local || service.MayTellHere() {
-			output, _ = d.target.Node.Run(ctx, service.Command(sockets)...) // what is missing from the output is not known
+			output, _ = d.node.Run(ctx, service.Command(sockets)...) // what is missing from the output is not known
 		}
 		gathered <- evidence{sockets, output.Stdout}
 	}()

@@ -33,9 +33,9 @@ type Limiter struct {
 }
 
 // NewLimiter returns the limiter for a call's targets.
-func NewLimiter(targets []target.Target) *Limiter { return newLimiter(targets, maxOpenFiles()) }
+func NewLimiter(targets []*target.Target) *Limiter { return newLimiter(targets, maxOpenFiles()) }
 
-func newLimiter(targets []target.Target, openFiles int) *Limiter {
+func newLimiter(targets []*target.Target, openFiles int) *Limiter {
 	needed, most := 0, 1
 	for _, t := range targets {
 		needed, most = needed+descriptors(t), max(most, descriptors(t))
@@ -49,7 +49,7 @@ func newLimiter(targets []target.Target, openFiles int) *Limiter {
 }
 
 // descriptors is how many files a target may have open at once. An ssh process takes five, and a login has up to three and a watchdog.
-func descriptors(t target.Target) int {
+func descriptors(t *target.Target) int {
 	switch {
 	case t.Logins:
 		return 20
@@ -61,22 +61,22 @@ func descriptors(t target.Target) int {
 
 func (l *Limiter) shared() bool { return l.endpoints > 1 }
 
-// forDiagnosis returns t with a node that runs nothing if it is this machine, and too many other sockets have needed it first.
-func (l *Limiter) forDiagnosis(t target.Target) target.Target {
-	if local := t.Node; t.Local && local != nil && l.endpoints > maxLocalDiagnoses {
-		admitted := sync.OnceValue(func() bool { return l.diagnosed.Add(1) <= maxLocalDiagnoses })
-		t.Node = node.Remote(func(ctx context.Context, argv ...string) (node.Output, error) {
-			if !admitted() {
-				return node.Output{}, nil
-			}
-			return local.Run(ctx, argv...)
-		})
+// forDiagnosis returns t's node. That runs nothing if it is this machine, and too many other sockets have needed it first.
+func (l *Limiter) forDiagnosis(t *target.Target) node.Node {
+	if !t.Local || t.Node == nil || l.endpoints <= maxLocalDiagnoses {
+		return t.Node
 	}
-	return t
+	admitted := sync.OnceValue(func() bool { return l.diagnosed.Add(1) <= maxLocalDiagnoses })
+	return node.Remote(func(ctx context.Context, argv ...string) (node.Output, error) {
+		if !admitted() {
+			return node.Output{}, nil
+		}
+		return t.Node.Run(ctx, argv...)
+	})
 }
 
 // acquire waits for a slot, and returns the function that gives it back. That is nil if ctx ends first.
-func (l *Limiter) acquire(ctx context.Context, t target.Target, timedOut bool) (release func()) {
+func (l *Limiter) acquire(ctx context.Context, t *target.Target, timedOut bool) (release func()) {
 	slots := l.fast
 	if timedOut {
 		slots = l.slow

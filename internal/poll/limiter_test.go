@@ -17,12 +17,12 @@ func TestOnlyDiagnosesOfThisMachineAreLimited(t *testing.T) {
 			commands++
 			return node.Output{}, nil
 		})
-		targets := slices.Repeat([]target.Target{{Place: target.Place{Local: local, Node: counting}}}, endpoints)
+		targets := slices.Repeat([]*target.Target{{Place: target.Place{Local: local, Node: counting}}}, endpoints)
 		limiter := NewLimiter(targets)
 		for _, each := range targets {
 			diagnosed := limiter.forDiagnosis(each)
 			for range rounds {
-				if _, err := diagnosed.Node.Run(t.Context(), "true"); err != nil {
+				if _, err := diagnosed.Run(t.Context(), "true"); err != nil {
 					t.Fatal(err)
 				}
 			}

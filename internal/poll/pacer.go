@@ -52,7 +52,7 @@ type pacer struct {
 	counted, latest, before int64 // in all, in the latest attempt, and in the one before it
 }
 
-func newPacer(config Config, t target.Target) *pacer {
+func newPacer(config Config, t *target.Target) *pacer {
 	limits := cmp.Or(config.Backoff, defaultBackoff)
 	return &pacer{
 		backoff: backoff.NewExponentialBackOff(

@@ -50,10 +50,10 @@ type Result struct {
 //   - Nothing is dialed once ctx is done, and an attempt that ctx cuts short keeps the cause before it.
 //   - A diagnosis runs alongside, and never holds an attempt back.
 //   - The target is closed at the end.
-func Attempts(ctx context.Context, t target.Target, config Config) iter.Seq[Result] {
+func Attempts(ctx context.Context, t *target.Target, config Config) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(config.Limiter.forDiagnosis(t)), attempted: make(chan *probe.Result, 1)}
+		l := &loop{target: t, config: config, pacer: newPacer(config, t), diagnoser: newDiagnoser(t, config.Limiter.forDiagnosis(t)), attempted: make(chan *probe.Result, 1)}
 		defer l.close(cancel)
 		for l.attempt(ctx, yield) {
 			if !l.retriesLogin() && !l.report(yield) || !l.sleep(ctx, yield) {
@@ -64,7 +64,7 @@ func Attempts(ctx context.Context, t target.Target, config Config) iter.Seq[Resu
 }
 
 type loop struct {
-	target    target.Target
+	target    *target.Target
 	config    Config
 	pacer     *pacer
 	diagnoser *diagnoser

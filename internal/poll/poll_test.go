@@ -21,8 +21,8 @@ func (f failing) Probe(ctx context.Context) probe.Result {
 }
 func (failing) Close() {}
 
-func (f failing) target() target.Target {
-	return target.Target{Prober: f, Suspects: func() []string { return nil }, Hooks: target.Hooks{
+func (f failing) target() *target.Target {
+	return &target.Target{Prober: f, Suspects: func() []string { return nil }, Hooks: target.Hooks{
 		Arm: func() {}, Close: func() {}, Commands: func() int64 { return 0 }, Dialing: func() bool { return false },
 	}}
 }
@@ -38,7 +38,7 @@ func attemptTimes(t *testing.T, kind fault.Kind, restless bool, config Config) (
 			close(changed)
 			only.Changed = changed
 		}
-		config.Limiter = NewLimiter([]target.Target{only})
+		config.Limiter = NewLimiter([]*target.Target{only})
 		for result := range Attempts(ctx, only, config) {
 			if !result.CutShort {
 				times = append(times, time.Since(began))
@@ -85,7 +85,7 @@ func TestHungEndpointsDoNotHoldBackAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		hung := slices.Repeat([]target.Target{failing(func(ctx context.Context) fault.Kind {
+		hung := slices.Repeat([]*target.Target{failing(func(ctx context.Context) fault.Kind {
 			<-ctx.Done()
 			return fault.Silent
 		}).target()}, 200)

@@ -98,9 +98,9 @@ func (c *Call) Run(ctx context.Context, report Report) *Failure {
 		}
 	}
 
-	targets := make([]target.Target, len(c.waiters))
+	targets := make([]*target.Target, len(c.waiters))
 	for i, w := range c.waiters {
-		targets[i] = w.target
+		targets[i] = &w.target
 	}
 	polling := c.config.pollConfig(poll.NewLimiter(targets))
 	var gaveUp *Failure

@@ -27,5 +27,6 @@ func hint(place *target.Place, r *poll.Result) string {
 	case !strings.Contains(fix, "{"):
 		return fix
 	}
-	return strings.NewReplacer("{start}", service.StartHint(place.OS, socket.Path), "{log}", service.LogHint(place.OS, socket.Path)).Replace(fix)
+	fix = strings.ReplaceAll(fix, "{start}", service.StartHint(place.OS, socket.Path))
+	return strings.ReplaceAll(fix, "{log}", service.LogHint(place.OS, socket.Path))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/poll"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
@@ -27,9 +28,9 @@ const (
 var errUnfinished = errors.New("the wait ended before it answered")
 
 // inspect runs the checks on a runtime that has just been found ready, and fills in the outcome.
-func (w *waiter) inspect(ctx context.Context, config preflight.Config, report func(Status)) {
-	ready, readyStatus := w.last, w.outcome.Status
-	w.outcome.Report = w.runChecks(ctx, config)
+func (w *waiter) inspect(ctx context.Context, ready poll.Result, config preflight.Config, report func(Status)) {
+	readyStatus := w.outcome.Status
+	w.outcome.Report = w.runChecks(ctx, ready.Result, config)
 	var messages, hints []string
 	for i := range w.outcome.Report.Findings {
 		f := &w.outcome.Report.Findings[i]
@@ -41,25 +42,25 @@ func (w *waiter) inspect(ctx context.Context, config preflight.Config, report fu
 	case errors.Is(context.Cause(ctx), errGaveUpOnAnother): // this one stays ready
 	case ctx.Err() != nil:
 		ready.Result = ready.Failed(fault.Unfinished, "%s was ready, but the wait ended during the preflight checks", ready.Title())
-		w.adopt(ready)
+		w.adopt(&ready)
 		w.outcome.Failure = w.failure(ctx.Err(), context.Cause(ctx))
 	case messages != nil:
 		ready.Result = ready.Failed(fault.PreflightFailed, "%s", strings.Join(messages, "; "))
-		w.adopt(ready)
+		w.adopt(&ready)
 		w.outcome.Status.Hint = strings.Join(hints, "; ")
-		w.reportChange(report)
+		w.reportChange(&ready, report)
 		w.outcome.Failure, w.outcome.Status = w.failure(), readyStatus
 	}
 }
 
-func (w *waiter) runChecks(ctx context.Context, config preflight.Config) preflight.Report {
+func (w *waiter) runChecks(ctx context.Context, ready probe.Result, config preflight.Config) preflight.Report {
 	ctx, cancel := context.WithTimeout(ctx, inspectionTimeout)
 	defer cancel()
-	identity, described := w.last.Identity(), make(chan preflight.Runtime, 1)
-	if w.last.API == discover.Docker {
+	identity, described := ready.Identity(), make(chan preflight.Runtime, 1)
+	if ready.API == discover.Docker {
 		identity.ClientAPIVersion = w.target.ClientAPIVersion
 	}
-	go func() { described <- describe(ctx, w.last.Result, identity) }()
+	go func() { described <- describe(ctx, ready, identity) }()
 	select {
 	case facts := <-described:
 		return w.check(ctx, config, facts)
@@ -93,7 +94,7 @@ func (w *waiter) check(ctx context.Context, config preflight.Config, facts prefl
 	if w.target.Node == nil {
 		return preflight.Run(config, facts, nil)
 	}
-	w.target.Node.ReadFiles(ctx, w.last.Socket.Address(), func(files fs.FS, pid int) {
+	w.target.Node.ReadFiles(ctx, w.socket.Address(), func(files fs.FS, pid int) {
 		facts.PID = pid
 		report = preflight.Run(config, facts, files)
 	})

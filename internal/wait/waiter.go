@@ -21,28 +21,30 @@ type waiter struct {
 	target      target.Target
 	liveSockets func() []endpoint.Endpoint
 	started     time.Time
-	last        poll.Result
 	reported    string // the state that was last reported
 	outcome     Outcome
+	// socket and fault are from the last result. The whole of it would keep a closed connection's buffers until the call ends.
+	socket endpoint.Endpoint
+	fault  *fault.Error
 }
 
 // newWaiter returns one even for an invalid endpoint, since its status says what is wrong.
 func newWaiter(t target.Target, invalid error, liveSockets func() []endpoint.Endpoint) *waiter {
 	w := &waiter{target: t, liveSockets: liveSockets}
-	w.adopt(poll.Result{Result: probe.Failure(cmp.Or(invalid, error(fault.Newf(fault.Unfinished, "the wait ended before the first attempt"))))})
+	w.adopt(&poll.Result{Result: probe.Failure(cmp.Or(invalid, error(fault.Newf(fault.Unfinished, "the wait ended before the first attempt"))))})
 	return w
 }
 
 // run fills in the outcome, and reports whether it gave up before ctx ended.
 func (w *waiter) run(ctx context.Context, config Config, polling poll.Config, report func(Status)) (gaveUp bool) {
 	w.started = time.Now()
-	for result := range poll.Attempts(ctx, w.target, polling) {
-		if w.adopt(result); !result.CutShort {
-			w.reportChange(report)
+	for result := range poll.Attempts(ctx, &w.target, polling) {
+		if w.adopt(&result); !result.CutShort {
+			w.reportChange(&result, report)
 		}
 		switch {
 		case result.Ready() && config.Preflight != nil:
-			w.inspect(ctx, *config.Preflight, report)
+			w.inspect(ctx, result, *config.Preflight, report)
 			return false
 		case result.Ready() && config.Mode != Watch:
 			return false
@@ -57,13 +59,13 @@ func (w *waiter) run(ctx context.Context, config Config, polling poll.Config, re
 	return false
 }
 
-func (w *waiter) adopt(result poll.Result) {
-	w.last = result
-	w.outcome.Status = statusOf(&w.target, &w.last, w.elapsed())
+func (w *waiter) adopt(result *poll.Result) {
+	w.socket, w.fault = result.Socket.Endpoint, result.Fault
+	w.outcome.Status = statusOf(&w.target, result, w.elapsed())
 }
 
-func (w *waiter) reportChange(report func(Status)) {
-	if state := stateOf(&w.outcome.Status, &w.last); state != w.reported {
+func (w *waiter) reportChange(result *poll.Result, report func(Status)) {
+	if state := stateOf(&w.outcome.Status, result); state != w.reported {
 		w.reported = state
 		report(w.outcome.Status)
 	}
@@ -85,7 +87,7 @@ func (w *waiter) failure(contextErrors ...error) *Failure {
 	}
 	failure := &Failure{Status: *status, Causes: contextErrors}
 	// Only the caller's own context may match these two.
-	if cause := w.last.Fault.Cause; cause != nil && !errors.Is(cause, context.DeadlineExceeded) && !errors.Is(cause, context.Canceled) {
+	if cause := w.fault.Cause; cause != nil && !errors.Is(cause, context.DeadlineExceeded) && !errors.Is(cause, context.Canceled) {
 		failure.Causes = append(failure.Causes, cause)
 	}
 	return failure
@@ -94,7 +96,7 @@ func (w *waiter) failure(contextErrors ...error) *Failure {
 func (w *waiter) mentionLiveSockets() string {
 	var others []string
 	for _, live := range w.liveSockets() {
-		if live != w.last.Socket.Endpoint && !slices.Contains(w.last.Missing, live.Address()) {
+		if live != w.socket && !slices.Contains(w.outcome.Status.Missing, live.Address()) {
 			others = append(others, live.String())
 		}
 	}
