@@ -89,8 +89,15 @@ install_debian_root() {
 	rm -r root/var/cache/apt root/var/lib/apt/lists root/usr/share/{doc,man,locale}
 }
 
+# kubeadm pulls an image unless it is present under the name that kubeadm expects.
+kubeadm_pause_image() {
+	"$cache/kubernetes/env/bin/kubeadm" config images list --kubernetes-version v1.34.3 | grep /pause:
+}
+
 # The node is a small likeness of kindest/node: systemd as PID 1 starts containerd.
 install_node() {
+	local pause
+	pause=$(kubeadm_pause_image)
 	cp -a "$cache/debian_root/root" root
 	cp -r "$here/node/." root
 	cp "$cache/crictl/crictl" "$cache"/kubernetes/env/bin/{kubeadm,kubelet} root/usr/local/bin
@@ -99,7 +106,8 @@ install_node() {
 		-o -name 'modprobe@*' \) -prune -exec rm -r {} +
 	sed -i '/modprobe/d' root/lib/systemd/system/containerd.service
 	install -D "$cache/debian/usr/bin/busybox" pause/bin/sleep
-	"$here/image.sh" registry.k8s.io/pause:3.10.1 pause /bin/sleep 86400 >pause.tar
+	sed -i "s|@PAUSE_IMAGE@|$pause|" root/etc/containerd/config.toml
+	"$here/image.sh" "$pause" pause /bin/sleep 86400 >pause.tar
 	"$here/preload.sh" root pause.tar
 	tar -C root -cf rootfs.tar .
 	rm -r root pause pause.tar
@@ -107,7 +115,8 @@ install_node() {
 
 # The cluster node adds what a whole kubeadm init needs. It is apart so that the other tests copy a smaller image.
 install_cluster_node() {
-	local bin=$cache/control_plane/env/bin image program
+	local bin=$cache/control_plane/env/bin image program pause
+	pause=$(kubeadm_pause_image)
 	mkdir root
 	tar -C root -xf "$cache/node/rootfs.tar"
 	cp -r "$here/cluster_node/." root
@@ -117,7 +126,7 @@ install_cluster_node() {
 		install -D "$bin/$program" "$program/usr/local/bin/$program"
 		# conda-forge's builds use no library, but name the loader.
 		install -D -t "$program/lib64" root/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2
-		"$here/image.sh" "registry.k8s.io/$image" "$program" >image.tar
+		"$here/image.sh" "${pause%/*}/$image" "$program" >image.tar
 		"$here/preload.sh" root image.tar
 		rm -r "$program" image.tar
 	done
