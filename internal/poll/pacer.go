@@ -24,7 +24,7 @@ const (
 	// refusedLoginPause outlasts the 5 s penalty that OpenSSH 9.8 adds up towards a ban for each refused login.
 	refusedLoginPause = 6 * time.Second
 	// Nothing signals the end of containerd's initializing, so the default backoff looks this often.
-	initializingPause = 24 * time.Millisecond
+	initializingPause = 20 * time.Millisecond
 	// readyPause is the default between two probes of a ready runtime. A kept connection shows its death sooner.
 	readyPause = time.Second
 	// After eagerFor, the default backoff spends commandPause on each command that an attempt starts on a node.

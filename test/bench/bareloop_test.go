@@ -21,7 +21,7 @@ const (
 	// bareLoopVariable makes this program run bareLoop, whose processor time needs a process of its own.
 	bareLoopVariable = "BENCH_BARE_LOOP"
 	// bareInterval is how often the library probes a containerd that is initializing.
-	bareInterval = 24 * time.Millisecond
+	bareInterval = 20 * time.Millisecond
 )
 
 // startBareLoop returns a function that waits for the loop, and gives the share of a core that it used.
