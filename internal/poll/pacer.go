@@ -26,7 +26,8 @@ const (
 	// Nothing signals the end of containerd's initializing, so the default backoff looks this often.
 	initializingPause = 20 * time.Millisecond
 	// readyPause is the default between two probes of a ready runtime. A kept connection shows its death sooner.
-	readyPause = time.Second
+	// On a node each probe passes through an engine or ssh, and costs about twice as much.
+	readyPause, readyPauseOnNode = time.Second, 2 * time.Second
 	// After eagerFor, the default backoff spends commandPause on each command that an attempt starts on a node.
 	eagerFor, commandPause = 2 * time.Second, 600 * time.Millisecond
 	// mostWakes is how many sleeps in a row may be cut short, so that a server that closes every connection causes no spinning.
@@ -103,6 +104,9 @@ func (p *pacer) adapt(pause time.Duration) time.Duration {
 	switch p.kind {
 	case 0:
 		pause = readyPause
+		if p.counted > 0 {
+			pause = readyPauseOnNode
+		}
 	case fault.Initializing:
 		pause = min(pause, max(initializingPause, 10*p.took, time.Duration(p.share)*initializingPause/100))
 	default:

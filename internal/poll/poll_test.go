@@ -75,6 +75,25 @@ func TestOnlyAPermanentFaultEndsTheLoopAfterItsGrace(t *testing.T) {
 	}
 }
 
+func TestAReadyRuntimeIsProbedLessOftenOnANode(t *testing.T) {
+	for name, test := range map[string]struct {
+		commands     int64
+		within, want time.Duration
+	}{
+		"on this machine":           {want: time.Second},
+		"on a node":                 {commands: 1, want: 2 * time.Second},
+		"on a node, checked stable": {commands: 1, within: time.Second, want: time.Second},
+	} {
+		only := failing(nil).target()
+		only.Commands = func() int64 { return test.commands }
+		pacer := newPacer(Config{Limiter: NewLimiter([]*target.Target{only})}, only)
+		pacer.observe(&probe.Result{ProbeWithin: test.within}, time.Millisecond)
+		if pause, _ := pacer.next(forever); pause != test.want {
+			t.Errorf("%s: it sleeps %s, want %s", name, pause, test.want)
+		}
+	}
+}
+
 func TestEndlessChangesCauseNoSpinning(t *testing.T) {
 	if attempts := len(attemptTimes(t, fault.HungUp, true, Config{})); attempts > 15*60 {
 		t.Errorf("it made %d attempts in a minute, want at most 15 a second", attempts)
