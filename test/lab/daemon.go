@@ -61,8 +61,17 @@ func containerdProgram(release, name string) string {
 
 // Configure rewrites a containerd's config.
 func (d *Daemon) Configure(config string) {
-	WriteFile(d.t, d.Dir+"/config.toml", fmt.Sprintf("version = 2\nroot = %q\nstate = %q\n%s\n[grpc]\naddress = %q\n",
-		d.Dir+"/root", d.Dir+"/state", config, d.Socket))
+	// Two daemons that start together would race for the default NRI socket, and the loser exits.
+	const layout = `version = 2
+root = %q
+state = %q
+%s
+[grpc]
+address = %q
+[plugins."io.containerd.nri.v1.nri"]
+socket_path = %q
+`
+	WriteFile(d.t, d.Dir+"/config.toml", fmt.Sprintf(layout, d.Dir+"/root", d.Dir+"/state", config, d.Socket, d.Dir+"/nri.sock"))
 }
 
 // Dockerd returns a dockerd 20.10 that is not started.
