@@ -20,9 +20,10 @@ type SSHD struct{ *Daemon }
 // The test fails if it leaves an ssh client or a remote command running.
 func NewSSHD(t testing.TB) *SSHD {
 	s := &SSHD{NewDaemon(t, "sshd")}
+	// Root gets sh because bash would run the host's ~/.bashrc at every login.
 	Run(t, "sh", "-ec", `cd "$0"; mkdir -p /run/sshd
 		for user in sshd admin guest; do id $user || useradd --password '*' --home-dir / --shell /bin/sh $user; done
-		usermod --password '*' root
+		usermod --password '*' --shell /bin/sh root
 		for key in host user other; do ssh-keygen -q -t ed25519 -N '' -f $key; done
 		echo "[127.0.0.1]:* $(cat host.pub)" >known_hosts
 		echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers; chmod 440 /etc/sudoers
