@@ -52,6 +52,8 @@ func full(subdir string) func(*testing.T, *lab.Daemon, string) func() {
 	return func(t *testing.T, d *lab.Daemon, _ string) func() {
 		mountOn(t, d.Dir+subdir, "-t", "tmpfs", "-o", "size=16m", "tmpfs")
 		startWithImage(d)
+		// The first pod creates the snapshotter's database. On a full disk that could leave it cut short for good.
+		exits(t, 0, command("--once", "--test-pod", d.Endpoint()))
 		exits(t, 1, []string{"cp", "/dev/zero", d.Dir + subdir + "/filler"}, "No space left")
 		return func() { lab.Must(t, os.Remove(d.Dir+subdir+"/filler")) }
 	}
