@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // unitDirs is systemd's search path, highest priority first.
@@ -161,18 +162,18 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 	return environment, nil
 }
 
-var bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
+var bracedVariable = text.Pattern(`\$\{\w+\}`)
 
 // expand follows systemd: a word that is $NAME becomes any number of arguments, while ${NAME} is replaced within its word.
 func expand(word sourced, environment map[string]sourced) []sourced {
 	name, isVariable := strings.CutPrefix(word.text, "$")
 	if !isVariable || strings.HasPrefix(name, "{") {
 		value := func(braced string) string { return environment[strings.Trim(braced, "${}")].text }
-		return []sourced{{bracedVariable.ReplaceAllStringFunc(word.text, value), word.file}}
+		return []sourced{{bracedVariable().ReplaceAllStringFunc(word.text, value), word.file}}
 	}
 	var args []sourced
-	for _, text := range splitWords(environment[name].text) {
-		args = append(args, sourced{text, environment[name].file})
+	for _, arg := range splitWords(environment[name].text) {
+		args = append(args, sourced{arg, environment[name].file})
 	}
 	return args
 }

@@ -12,24 +12,23 @@ import (
 
 // podFailures are the known causes, by the runtime's words. The first that matches counts:
 // a full disk also makes a pull fail, but waiting does not help then.
-// The patterns in this file are compiled at each use, which is rare, so that they cost nothing at start-up.
 var podFailures = []struct {
 	kind    fault.Kind
-	pattern string
+	pattern func() *regexp.Regexp
 }{
-	{fault.DiskFull, `no space left on device`},
-	{fault.ReadOnly, `read-only file system`},
-	{fault.RootOnOverlay, `failed to mount.*overlay.*invalid argument`},
-	{fault.SandboxImage, `failed to (get sandbox|pull|pull and unpack) image`}, // containerd
-	{fault.SandboxImage, `failed pulling image|pulling sandbox image`},         // cri-dockerd
-	{fault.SandboxImage, `initializing source docker://|image not known`},      // CRI-O
-	{fault.NoShim, `failed to resolve runtime path|binary not installed|fork/exec \S*containerd-shim`},
-	{fault.ShimMismatch, `you may need to restart the daemon`},
-	{fault.NoRuntimeType, `container.Runtime.Name must be set`},
-	{fault.NoSystemd, `systemd not running on this host`},
-	{fault.NoOOMScore, `can't get final child's PID from pipe|failed to update /proc/self/oom_score_adj`},
+	{fault.DiskFull, text.Pattern(`no space left on device`)},
+	{fault.ReadOnly, text.Pattern(`read-only file system`)},
+	{fault.RootOnOverlay, text.Pattern(`failed to mount.*overlay.*invalid argument`)},
+	{fault.SandboxImage, text.Pattern(`failed to (get sandbox|pull|pull and unpack) image`)}, // containerd
+	{fault.SandboxImage, text.Pattern(`failed pulling image|pulling sandbox image`)},         // cri-dockerd
+	{fault.SandboxImage, text.Pattern(`initializing source docker://|image not known`)},      // CRI-O
+	{fault.NoShim, text.Pattern(`failed to resolve runtime path|binary not installed|fork/exec \S*containerd-shim`)},
+	{fault.ShimMismatch, text.Pattern(`you may need to restart the daemon`)},
+	{fault.NoRuntimeType, text.Pattern(`container.Runtime.Name must be set`)},
+	{fault.NoSystemd, text.Pattern(`systemd not running on this host`)},
+	{fault.NoOOMScore, text.Pattern(`can't get final child's PID from pipe|failed to update /proc/self/oom_score_adj`)},
 	// runc logs its own errors, so there is none to retrieve only if it did not run.
-	{fault.NoOCIRuntime, `unable to retrieve OCI runtime error.*(executable file not found|fork/exec)`},
+	{fault.NoOCIRuntime, text.Pattern(`unable to retrieve OCI runtime error.*(executable file not found|fork/exec)`)},
 }
 
 // explainStartFailure gives a permanent fault only for a runtime that refused the pod.
@@ -42,7 +41,7 @@ func explainStartFailure(ready Result, err error) *fault.Error {
 		return fault.Newf(kind, "%s could not start a test pod: %s", ready.Title(), trimRuntimeError(answer.Message))
 	}
 	for _, known := range podFailures {
-		if regexp.MustCompile(known.pattern).MatchString(answer.Message) {
+		if known.pattern().MatchString(answer.Message) {
 			return refused(known.kind)
 		}
 	}
@@ -80,30 +79,33 @@ func interrupted(ready Result, err error, doing string) *fault.Error {
 }
 
 // trimmings are applied in order.
-var trimmings = []struct{ pattern, replacement string }{
+var trimmings = []struct {
+	pattern     func() *regexp.Regexp
+	replacement string
+}{
 	// The layers that a runtime wraps around a cause.
-	{`rpc error: code = \w+ desc = |failed to (start|create) sandbox "\w+": |failed to create (containerd|shim) (task|container): |: unknown$`, ""},
-	{`failed to start shim: (start failed: |failed to resolve runtime path: )?|failed to do request: `, ""},
-	{`(OCI runtime|runc) create failed: |unable to start container process: |unable to retrieve OCI runtime error \([^)]*\): `, ""},
-	{`failed to (?:get sandbox|pull) image ("[^"]*"): (failed to (pull|pull and unpack|resolve) (image|reference)( "[^"]*")?: )*`, "failed to get sandbox image $1: "},
+	{text.Pattern(`rpc error: code = \w+ desc = |failed to (start|create) sandbox "\w+": |failed to create (containerd|shim) (task|container): |: unknown$`), ""},
+	{text.Pattern(`failed to start shim: (start failed: |failed to resolve runtime path: )?|failed to do request: `), ""},
+	{text.Pattern(`(OCI runtime|runc) create failed: |unable to start container process: |unable to retrieve OCI runtime error \([^)]*\): `), ""},
+	{text.Pattern(`failed to (?:get sandbox|pull) image ("[^"]*"): (failed to (pull|pull and unpack|resolve) (image|reference)( "[^"]*")?: )*`), "failed to get sandbox image $1: "},
 
 	// What differs from one pod to the next. Which of containerd's files fails first does too, so only its directory is kept.
-	{`^.* (/\S*?)/io\.containerd\.\S+: (no space left on device|read-only file system).*`, "$1: $2"},
-	{`(failed to mount rootfs component).*upperdir=(\S*?)/io\.containerd\..*: `, "$1 (an overlay in $2): "},
-	{`\b[0-9a-f]{64}\b`, "ID"},
-	{`extract-\d+-[\w-]+`, "extract-N"},
-	{`(snapshots/(new-)?|containerd-mount|\.tmp-?\w*?)\d+`, "${1}N"},
-	{`(udp|tcp) \S+:\d+->`, "$1 "},
+	{text.Pattern(`^.* (/\S*?)/io\.containerd\.\S+: (no space left on device|read-only file system).*`), "$1: $2"},
+	{text.Pattern(`(failed to mount rootfs component).*upperdir=(\S*?)/io\.containerd\..*: `), "$1 (an overlay in $2): "},
+	{text.Pattern(`\b[0-9a-f]{64}\b`), "ID"},
+	{text.Pattern(`extract-\d+-[\w-]+`), "extract-N"},
+	{text.Pattern(`(snapshots/(new-)?|containerd-mount|\.tmp-?\w*?)\d+`), "${1}N"},
+	{text.Pattern(`(udp|tcp) \S+:\d+->`), "$1 "},
 
 	// Credentials: a URL's query, and the user and password in a URL or an image's name.
-	{`(://[^?\s"]+)\?[^\s"]+`, "$1"},
-	{`://[^/\s"]+@`, "://xxxxx@"},
-	{`[^/\s"]+@([^/@\s"]+/)`, "xxxxx@$1"},
+	{text.Pattern(`(://[^?\s"]+)\?[^\s"]+`), "$1"},
+	{text.Pattern(`://[^/\s"]+@`), "://xxxxx@"},
+	{text.Pattern(`[^/\s"]+@([^/@\s"]+/)`), "xxxxx@$1"},
 }
 
 func trimRuntimeError(message string) string {
 	for _, trimming := range trimmings {
-		message = regexp.MustCompile(trimming.pattern).ReplaceAllString(message, trimming.replacement)
+		message = trimming.pattern().ReplaceAllString(message, trimming.replacement)
 	}
 	return text.Sanitize(message)
 }

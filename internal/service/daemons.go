@@ -4,7 +4,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // daemon is a runtime as its packages install it.
@@ -79,20 +80,19 @@ var (
 	k0sWorker     = noneIf(false, `--(?:enable-worker|single)(?:=true)?\s`)
 	k0sOwnRuntime = noneIf(true, `--cri-socket`)
 
-	dockerHostSettings = pattern(`[\s"'=](?:-H|--host)[= ]?([^\s"']+)|"hosts"\s*:\s*\[([^\]]*)`)
-	userDirectory      = pattern(`^/run/user/\d+/`)
+	dockerHostSettings = text.Pattern(`[\s"'=](?:-H|--host)[= ]?([^\s"']+)|"hosts"\s*:\s*\[([^\]]*)`)
+	userDirectory      = text.Pattern(`^/run/user/\d+/`)
 )
-
-// pattern compiles on first use, so that a wait that needs no diagnosis does not pay for it.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
 
 // lastOf finds an address with the first expression that matches. Of its matches the last wins, as a drop-in does.
 func lastOf(exprs ...string) func(string) []string {
+	var patterns []func() *regexp.Regexp
+	for _, expr := range exprs {
+		patterns = append(patterns, text.Pattern(expr))
+	}
 	return func(settings string) []string {
-		for _, expr := range exprs {
-			if all := regexp.MustCompile(expr).FindAllStringSubmatch(settings, -1); all != nil {
+		for _, pattern := range patterns {
+			if all := pattern().FindAllStringSubmatch(settings, -1); all != nil {
 				return all[len(all)-1][1:]
 			}
 		}
@@ -102,8 +102,9 @@ func lastOf(exprs ...string) func(string) []string {
 
 // noneIf is for a supervisor, which a setting can make use a runtime other than its own.
 func noneIf(matches bool, expr string) func(string) []string {
+	pattern := text.Pattern(expr)
 	return func(settings string) []string {
-		if regexp.MustCompile(expr).MatchString(settings) == matches {
+		if pattern().MatchString(settings) == matches {
 			return []string{"none"}
 		}
 		return nil

@@ -12,24 +12,24 @@ import (
 
 // Every log text that this package recognizes is here.
 var (
-	journalEntry = pattern(`^\[ *([\d.]+)\] \S+ (\S+?)(?:\[\d+\])?: (.*)`)
-	unitPrefix   = pattern(`^\S+: `)
-	programPath  = pattern(`^\{ path=(\S+)`)
+	journalEntry = text.Pattern(`^\[ *([\d.]+)\] \S+ (\S+?)(?:\[\d+\])?: (.*)`)
+	unitPrefix   = text.Pattern(`^\S+: `)
+	programPath  = text.Pattern(`^\{ path=(\S+)`)
 
-	systemdKilled   = pattern(`code=killed|OOM killer|^Watchdog`)
-	systemdNoExec   = pattern(`^Main process exited.*203/EXEC`)
-	systemdBegins   = pattern(`^(?:Starting|Started|Listening on) |^Failed to load environment files`)
-	systemdEnds     = pattern(`^(?:Failed with result|Deactivated successfully|Succeeded|Scheduled restart job|Unit .*entered failed state)`)
-	systemdFailure  = pattern(`(?i)^(?:(?:main|control) process exited|failed to (?:load|create|run)|failed at step|watchdog timeout)|OOM killer`)
-	systemdTimeout  = pattern(`^[\w-]+ operation timed out`)
-	systemdDeclines = pattern(`^Dependency failed|(?:was|being) skipped`)
+	systemdKilled   = text.Pattern(`code=killed|OOM killer|^Watchdog`)
+	systemdNoExec   = text.Pattern(`^Main process exited.*203/EXEC`)
+	systemdBegins   = text.Pattern(`^(?:Starting|Started|Listening on) |^Failed to load environment files`)
+	systemdEnds     = text.Pattern(`^(?:Failed with result|Deactivated successfully|Succeeded|Scheduled restart job|Unit .*entered failed state)`)
+	systemdFailure  = text.Pattern(`(?i)^(?:(?:main|control) process exited|failed to (?:load|create|run)|failed at step|watchdog timeout)|OOM killer`)
+	systemdTimeout  = text.Pattern(`^[\w-]+ operation timed out`)
+	systemdDeclines = text.Pattern(`^Dependency failed|(?:was|being) skipped`)
 
-	klogHeader  = pattern(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
-	logField    = pattern(`(?:^|[\s{,])"?(level|msg|error)(?:=|":)("(?:[^"\\]|\\.)*"|[^\s,}]+)`)
-	crash       = pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
-	complaint   = pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied)\b`)
-	harmless    = pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup`)
-	daemonStart = pattern(`msg="starting containerd"`)
+	klogHeader  = text.Pattern(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
+	logField    = text.Pattern(`(?:^|[\s{,])"?(level|msg|error)(?:=|":)("(?:[^"\\]|\\.)*"|[^\s,}]+)`)
+	crash       = text.Pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
+	complaint   = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied)\b`)
+	harmless    = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup`)
+	daemonStart = text.Pattern(`msg="starting containerd"`)
 )
 
 // run is what the journal has on one start of a unit.

@@ -21,22 +21,22 @@ var rewrites = []struct {
 	with    string
 }{
 	// Credentials. A password may itself hold "@", "/" or "?", and a proxy may be given with no scheme.
-	{pattern(`://\S*@`), "://xxxxx@"},
-	{pattern(`(^|[\s"'=])[^\s"'=:/]+:[^\s/]\S*@`), "${1}xxxxx@"},
-	{pattern(`(/[^\s?"]*\?)[^\s"]+`), "${1}xxxxx"},
-	{pattern(`(?i)(` + secretName + `\\*["']? *[:=] *)` + secretValue), "${1}xxxxx"},
-	{pattern(`(?i)(\s--?[\w-]*(?:password|token|secret) +)` + secretValue), "${1}xxxxx"},
-	{pattern(`(?i)\b(bearer +)\S+`), "${1}xxxxx"},
-	{pattern(`\bK10[0-9a-f]+::\S+|\beyJ[\w-]+\.[\w.-]+`), "xxxxx"}, // a k3s token, a JWT
+	{text.Pattern(`://\S*@`), "://xxxxx@"},
+	{text.Pattern(`(^|[\s"'=])[^\s"'=:/]+:[^\s/]\S*@`), "${1}xxxxx@"},
+	{text.Pattern(`(/[^\s?"]*\?)[^\s"]+`), "${1}xxxxx"},
+	{text.Pattern(`(?i)(` + secretName + `\\*["']? *[:=] *)` + secretValue), "${1}xxxxx"},
+	{text.Pattern(`(?i)(\s--?[\w-]*(?:password|token|secret) +)` + secretValue), "${1}xxxxx"},
+	{text.Pattern(`(?i)\b(bearer +)\S+`), "${1}xxxxx"},
+	{text.Pattern(`\bK10[0-9a-f]+::\S+|\beyJ[\w-]+\.[\w.-]+`), "xxxxx"}, // a k3s token, a JWT
 
 	// Parts that change while the state does not. A controller would rewrite its condition for each.
-	{pattern(`(?:time=)?["\[]?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d)?(?: UTC)?(?: m=\S+)?["\]]? ?`), ""},
-	{pattern(`\b\d\d:\d\d:\d\d(?:\.\d+)? ?`), ""},
-	{pattern(`(?i)\b((?:pid|process|goroutine|attempt)[ =:]+)\d+`), "${1}N"},
-	{pattern(`(\w\[|/proc/)\d+(\]:|/)`), "${1}N${2}"},
-	{pattern(`:\d+->`), "->"},
-	{pattern(`\b0x[0-9a-f]{6,}\b`), "0xN"},
-	{pattern(`\b(?:\d+[hm])*\d+\.\d+(?:[nµm]?s)\b`), "Ns"},
+	{text.Pattern(`(?:time=)?["\[]?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d)?(?: UTC)?(?: m=\S+)?["\]]? ?`), ""},
+	{text.Pattern(`\b\d\d:\d\d:\d\d(?:\.\d+)? ?`), ""},
+	{text.Pattern(`(?i)\b((?:pid|process|goroutine|attempt)[ =:]+)\d+`), "${1}N"},
+	{text.Pattern(`(\w\[|/proc/)\d+(\]:|/)`), "${1}N${2}"},
+	{text.Pattern(`:\d+->`), "->"},
+	{text.Pattern(`\b0x[0-9a-f]{6,}\b`), "0xN"},
+	{text.Pattern(`\b(?:\d+[hm])*\d+\.\d+(?:[nµm]?s)\b`), "Ns"},
 }
 
 // quote makes a log line fit for a message. It redacts before it cuts, since half a secret is not recognized.

@@ -2,10 +2,8 @@
 package text
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -13,9 +11,7 @@ import (
 const MaxLength = 1024
 
 // terminalSequences matches colour, cursor and title sequences, whose tails would be left as litter.
-var terminalSequences = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
-})
+var terminalSequences = Pattern(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
 
 // Printable returns s as one line of valid UTF-8 with nothing that a terminal would act on.
 func Printable(s string) string {

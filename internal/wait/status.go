@@ -3,11 +3,9 @@ package wait
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -116,7 +114,7 @@ func statusOf(t *target.Target, r *poll.Result, elapsed time.Duration) Status {
 }
 
 // volatile matches what Go's errors say of one try: a connection's local port, and the time at which a certificate was checked.
-var volatile = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\S+:\d+->|(current time )\S+ `) })
+var volatile = text.Pattern(`\S+:\d+->|(current time )\S+ `)
 
 // withoutPortsAndClock lets the same state give the same text.
 func withoutPortsAndClock(message string) string {
