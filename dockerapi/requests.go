@@ -39,10 +39,7 @@ func (c *Client) Ping(ctx context.Context) (Engine, error) {
 // Version requests /version, and returns the engine's version.
 func (c *Client) Version(ctx context.Context) (string, error) {
 	var server struct{ Version string }
-	reply, err := c.connection().Decode(ctx, &server, func(docker *client.Client) error {
-		_, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
-		return err
-	})
+	reply, err := c.connection().Version(ctx, &server)
 	if err := refusal(reply, err); err != nil {
 		return "", err
 	}
@@ -52,10 +49,7 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 // CgroupDriver requests /info. It returns "systemd", "cgroupfs" or "none", or "" on Windows.
 func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
 	var info struct{ CgroupDriver string }
-	reply, err := c.connection().Decode(ctx, &info, func(docker *client.Client) error {
-		_, err := docker.Info(ctx, client.InfoOptions{})
-		return err
-	})
+	reply, err := c.connection().Info(ctx, &info)
 	if err := refusal(reply, err); err != nil {
 		return "", err
 	}

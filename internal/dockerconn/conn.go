@@ -56,9 +56,25 @@ func (c *Conn) Do(ctx context.Context, request func(*client.Client) error) (Repl
 	return reply, err
 }
 
-// Decode is Do for a reply in JSON, of which it decodes only the fields that into has.
+// Info requests /info, and decodes the fields that into has.
+func (c *Conn) Info(ctx context.Context, into any) (Reply, error) {
+	return c.decode(ctx, into, func(docker *client.Client) error {
+		_, err := docker.Info(ctx, client.InfoOptions{})
+		return err
+	})
+}
+
+// Version requests /version, and decodes the fields that into has.
+func (c *Conn) Version(ctx context.Context, into any) (Reply, error) {
+	return c.decode(ctx, into, func(docker *client.Client) error {
+		_, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
+		return err
+	})
+}
+
+// decode is Do for a reply in JSON, of which it decodes only the fields that into has.
 // The client's own types reject the whole reply if an old engine or Podman spells any field another way.
-func (c *Conn) Decode(ctx context.Context, into any, request func(*client.Client) error) (Reply, error) {
+func (c *Conn) decode(ctx context.Context, into any, request func(*client.Client) error) (Reply, error) {
 	reply, err := c.Do(ctx, request)
 	if reply.StatusCode == http.StatusOK && json.Valid(reply.Body) {
 		err = json.Unmarshal(reply.Body, into)

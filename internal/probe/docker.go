@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/moby/moby/client"
-
 	"github.com/runtimewait/runtimewait/dockerapi"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
@@ -124,12 +122,11 @@ func judgeHTTP(answer *dockerapi.ServerError, throughProxy bool) (result Result)
 }
 
 func (c *dockerConnection) describe(ctx context.Context, facts *preflight.Runtime) error {
-	var info dockerInfo
-	err := c.request(ctx, &info, func(docker *client.Client) error {
-		_, err := docker.Info(ctx, client.InfoOptions{})
+	if err := c.reconnect(ctx); err != nil {
 		return err
-	})
-	if err != nil {
+	}
+	var info dockerInfo
+	if _, err := c.requests().Info(ctx, &info); err != nil {
 		return err
 	}
 	info.addTo(facts)
@@ -137,10 +134,9 @@ func (c *dockerConnection) describe(ctx context.Context, facts *preflight.Runtim
 		return nil
 	}
 	var server struct{ MinAPIVersion string }
-	_ = c.request(ctx, &server, func(docker *client.Client) error { // without it, only the newest API version is known
-		_, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
-		return err
-	})
+	if c.reconnect(ctx) == nil {
+		_, _ = c.requests().Version(ctx, &server) // without it, only the newest API version is known
+	}
 	facts.MinAPIVersion = server.MinAPIVersion
 	return nil
 }
@@ -156,13 +152,8 @@ func (i dockerInfo) addTo(facts *preflight.Runtime) {
 	facts.CgroupDriver, facts.LostContainerd = i.CgroupDriver, facts.Name == "docker" && i.ContainerdCommit.ID == "N/A"
 }
 
-func (c *dockerConnection) request(ctx context.Context, into any, request func(*client.Client) error) error {
-	if err := c.reconnect(ctx); err != nil {
-		return err
-	}
-	_, err := (*dockerconn.Conn)(c.client).Decode(ctx, into, request)
-	return err
-}
+// requests has those that are no part of the public client.
+func (c *dockerConnection) requests() *dockerconn.Conn { return (*dockerconn.Conn)(c.client) }
 
 func (c *dockerConnection) broken() bool {
 	return c.replaced || c.conn.Replaced() || c.events != nil && c.events.ended.Load()
