@@ -32,18 +32,20 @@ func runtimeDriver(runtime Runtime) (driver, error) {
 }
 
 func containerdDriver(runtime Runtime, config criconfig.Config) (driver, error) {
-	named := map[bool]string{true: systemd, false: cgroupfs}
+	used := cgroupfs
+	if config.UsesSystemd() {
+		used = systemd
+	}
 	name, chosen := config.Containerd.DefaultRuntimeName, config.Containerd.DefaultHandler()
 	switch {
 	case chosen.RuntimeType == criconfig.LegacyRuntime && chosen.Options == nil:
-		return driver{named[config.SystemdCgroup], legacySource}, nil
+		return driver{used, legacySource}, nil
 	case name == "" || runtime.hidesHandlerOptions():
 		return driver{}, fmt.Errorf("%s does not show its handler's options, which set the cgroup driver", runtime.title())
 	case !chosen.IsRunc() && chosen.RuntimeType != criconfig.LegacyRuntime:
 		return driver{}, fmt.Errorf("the default handler %q is not of a runc type, so its cgroup driver is not known", name)
 	}
-	isSystemd := chosen.Options != nil && chosen.Options.SystemdCgroup
-	return driver{named[isSystemd], fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name)}, nil
+	return driver{used, fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name)}, nil
 }
 
 // driverFix says how to change the runtime's driver.

@@ -100,7 +100,7 @@ func (c *cache) fetch(parent context.Context, requests []request, limit int) {
 	for _, r := range requests {
 		args = append(args, string(r.op), r.path)
 	}
-	output, err := c.node.Run(ctx, script(FilesScript, socketsScript+filesScript, args...)...)
+	output, err := c.node.Run(ctx, Script(FilesScript, socketsScript+filesScript, args...)...)
 
 	// The boundary comes first, and after each answer. What follows the last one is incomplete.
 	parts := strings.Split(output.Stdout, "\n"+boundary+"\n")

@@ -127,7 +127,7 @@ func (b *Bridge) keep(command *bridgeCommand) {
 func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, error) {
 	began := time.Now()
 	args := append([]string{bridgePerl, strconv.Itoa(int(b.Idle.Seconds())), b.Config.Path}, paths...)
-	process, err := b.Shell.Start(ctx, script(BridgeScript, socketsScript+bridgeScript, args...))
+	process, err := b.Shell.Start(ctx, Script(BridgeScript, socketsScript+bridgeScript, args...))
 	if err != nil {
 		return nil, err
 	}

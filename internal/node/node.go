@@ -68,16 +68,17 @@ func unfinished(argv []string) *fault.Error {
 
 // The scripts' names, which are their $0 and so show in a process list.
 const (
-	BridgeScript = "runtimewait-bridge"
-	SurveyScript = "runtimewait-survey"
-	FilesScript  = "runtimewait-files"
-	PodScript    = "runtimewait-pod"
+	BridgeScript  = "runtimewait-bridge"
+	SurveyScript  = "runtimewait-survey"
+	FilesScript   = "runtimewait-files"
+	PodScript     = "runtimewait-pod"
+	ServiceScript = "runtimewait-service"
 )
 
 // Marker begins each line of a script's report, which a login script's own output may precede.
 const Marker = "@runtimewait\t"
 
-// script returns the command that runs a shell script with the given arguments.
-func script(name, source string, args ...string) []string {
+// Script returns the command that runs a shell script with the given arguments.
+func Script(name, source string, args ...string) []string {
 	return append([]string{"sh", "-c", source, name}, args...)
 }

@@ -96,7 +96,7 @@ func (f *ConfigFile) update(line string) bool {
 // Survey looks at the sockets' files without connecting, up to the first that exists. On a node that
 // gives no report, such as one with no shell, the first socket counts as open.
 func Survey(ctx context.Context, node Node, config *ConfigFile, paths []string) ([]Socket, error) {
-	output, err := node.Run(ctx, script(SurveyScript, socketsScript+surveyScript, append([]string{config.Path}, paths...)...)...)
+	output, err := node.Run(ctx, Script(SurveyScript, socketsScript+surveyScript, append([]string{config.Path}, paths...)...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -168,8 +168,6 @@ func (d *diagnoser) receive(e evidence) {
 	}
 }
 
-func (d *diagnoser) current() service.Diagnosis { return d.diagnosis }
-
 // isFresh reports whether the diagnosis is recent enough to give up on.
 func (d *diagnoser) isFresh() bool { return time.Since(d.receivedAt) < 1500*time.Millisecond }
 

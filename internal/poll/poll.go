@@ -162,7 +162,7 @@ func (l *loop) keepCutShort(result probe.Result, took time.Duration) {
 // result joins the last attempt and the diagnosis.
 func (l *loop) result() *Result {
 	r := &Result{Result: l.last, Attempts: l.attempts}
-	if r.Service = l.diagnoser.current(); r.Service.Dead && l.config.FailOnDeadService {
+	if r.Service = l.diagnoser.diagnosis; r.Service.Dead && l.config.FailOnDeadService {
 		dead := *r.Fault
 		dead.Kind = fault.ServiceFailed
 		r.Fault, r.Repeated = &dead, !l.diagnoser.isFresh()

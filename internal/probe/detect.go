@@ -21,13 +21,17 @@ func (c *connections) firstProtocol(s discover.Socket) dial.Protocol {
 	if protocol, known := c.protocols[s.Address()]; known {
 		return protocol
 	}
-	if c.config.API == discover.Docker || c.config.API == "" && looksLikeDocker(s) {
+	if expectsDocker(c.config.API, s) {
 		return dial.HTTP1
 	}
 	return dial.GRPC
 }
 
-func looksLikeDocker(s discover.Socket) bool {
+// expectsDocker goes by the wanted API or, if that is to be detected, by the socket's name.
+func expectsDocker(api string, s discover.Socket) bool {
+	if api != "" {
+		return api == discover.Docker
+	}
 	name := s.Path[strings.LastIndexByte(s.Path, '/')+1:]
 	return s.IsTCP() || slices.Contains(s.APIs, discover.Docker) ||
 		strings.HasPrefix(name, "docker") || strings.HasPrefix(name, "podman")

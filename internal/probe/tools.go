@@ -72,7 +72,7 @@ func (s *toolSession) detect(ctx context.Context, found discover.Socket) Result 
 	switch api := s.tools.config.API; {
 	case api == discover.Containerd:
 		first = s.probeCtr
-	case api == discover.Docker, api == "" && looksLikeDocker(found):
+	case expectsDocker(api, found):
 		first, second = second, first
 	}
 	result := first(ctx)
@@ -99,8 +99,9 @@ func (s *toolSession) explainFailure(tool string, output node.Output) Result {
 	var result Result
 	words := cmp.Or(toolError(output), "it printed no error")
 	// Some callers' functions join the two streams.
-	says := func(phrases ...string) bool { return text.ContainsAny(output.Stderr+output.Stdout, phrases...) }
-	_, dialError, _ := strings.Cut(output.Stderr+output.Stdout, "dial unix")
+	said := output.Stderr + output.Stdout
+	says := func(phrases ...string) bool { return text.ContainsAny(said, phrases...) }
+	_, dialError, _ := strings.Cut(said, "dial unix")
 	switch refusal := dial.RefusalIn(dialError, s.path); {
 	case output.NotFound(tool):
 		return result.Failed(fault.NoTool, "the node has no %s", tool)

@@ -185,7 +185,7 @@ func (s *toolSession) runPod(ctx context.Context, config *runtimeapi.PodSandboxC
 	if err != nil {
 		return "", err
 	}
-	argv := []string{"sh", "-c", `config=$1; shift; printf %s "$config" | "$@"`, node.PodScript, string(encoded)}
+	argv := node.Script(node.PodScript, `config=$1; shift; printf %s "$config" | "$@"`, string(encoded))
 	timeout := (timeLimit(ctx) - time.Second) / 2 // crictl doubles it for this request, and has to end before ctx does
 	output, err := s.run(ctx, append(argv, s.crictlCommand(timeout, "runp", "/dev/stdin")...)...)
 	if err == nil && output.NotFound("sh") && !strings.Contains(output.Stderr+output.Stdout, "rpc error") {

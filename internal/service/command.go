@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/node"
 )
 
 //go:embed gather.sh
@@ -28,7 +30,7 @@ func Command(sockets []string) []string {
 		}
 	}
 	table := "table='" + strings.Join(append(likely, others...), "\n") + "'\n"
-	return append([]string{"sh", "-c", table + script, "runtimewait-service"}, sockets...)
+	return node.Script(node.ServiceScript, table+script, sockets...)
 }
 
 // MayTellHere reports whether [Command] could learn anything on this machine: that takes systemd or a stale bind mount.
