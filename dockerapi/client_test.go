@@ -66,6 +66,23 @@ func TestAnyOtherReplyIsAServerError(t *testing.T) {
 	}
 }
 
+func TestARedirectIsNotFollowed(t *testing.T) {
+	c := connect(t, "http://docker", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/elsewhere" {
+			reply(200, "OK", "Api-Version", "1.51")(w, r)
+		} else {
+			reply(307, "moved", "Location", "/elsewhere")(w, r)
+		}
+	})
+	_, pingErr := c.Ping(t.Context())
+	_, versionErr := c.Version(t.Context())
+	for _, err := range []error{pingErr, versionErr} {
+		if got := new(dockerapi.ServerError); !errors.As(err, &got) || got.StatusCode != http.StatusTemporaryRedirect {
+			t.Errorf("got %v, want the redirect as the error", err)
+		}
+	}
+}
+
 func TestRequestsCarryTheServersVersionHoweverOld(t *testing.T) {
 	for server, used := range map[string]string{"1.24": "1.24", "1.51": "1.51", "9.0": client.MaxAPIVersion} {
 		paths := make(chan string, 10)

@@ -182,7 +182,8 @@ func TestBadOptionsFailAtOnce(t *testing.T) {
 		"/x.sock": {
 			{nil}, {readiness.WithAPI("")}, {readiness.WithStableFor(-1)}, {readiness.WithBackoff(0, 1)}, {readiness.WithBackoff(2, 1)},
 			{readiness.WithAttemptTimeout(0)}, {readiness.WithFailFast(-1)}, {readiness.WithDialer(nil)}, {readiness.WithExec("", nil)},
-			{readiness.WithNetworkReady(), readiness.WithAPI(readiness.Docker)}, {readiness.WithTLSConfig(&tls.Config{})}, {dialer, exec}, {client},
+			{readiness.WithNetworkReady(), readiness.WithAPI(readiness.Docker)}, {readiness.WithTestPod(), readiness.WithAPI(readiness.Docker)},
+			{readiness.WithTLSConfig(&tls.Config{})}, {dialer, exec}, {client},
 		},
 		"auto":             {{readiness.WithDockerClient((*dockerClient)(nil))}, {readiness.WithDockerClient(nil)}, {client, dialer}, {client, readiness.WithAPI(readiness.CRI)}},
 		"container://node": {{dialer}, {exec}, {client, readiness.WithTLSConfig(&tls.Config{})}},

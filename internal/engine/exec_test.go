@@ -97,14 +97,26 @@ func TestBehindAProxyThatRefusesThePingPathsHaveNoVersion(t *testing.T) {
 }
 
 func TestAnExecWithNoExitCodeYetHasNotSucceeded(t *testing.T) {
-	s := newStandIn(t, nil)
-	s.enters(t, "before a command", 0)
-	s.handle("json", func(w http.ResponseWriter, r *http.Request) {
-		s.handle("json", nil)
-		answer(200, `{"Running": false, "ExitCode": null}`)(w, r)
-	})
-	if got, err := node.Through(s).Run(t.Context(), "false"); err != nil || got.Code != 7 {
-		t.Errorf("want the code 7 that came later, got %+v and %v", got, err)
+	for _, state := range []string{`{"Running": false, "ExitCode": null}`, `{"Running": true, "ExitCode": 0}`} {
+		s := newStandIn(t, nil)
+		s.enters(t, "before a command", 0)
+		s.handle("json", func(w http.ResponseWriter, r *http.Request) {
+			s.handle("json", nil)
+			answer(200, state)(w, r)
+		})
+		if got, err := node.Through(s).Run(t.Context(), "false"); err != nil || got.Code != 7 {
+			t.Errorf("after %s: want the code 7 that came later, got %+v and %v", state, got, err)
+		}
+	}
+}
+
+func TestAShortNameIsNotTakenForTheStartOfAnotherContainersID(t *testing.T) {
+	const id = "db0123456789abcdef"
+	for name, want := range map[string]fault.Kind{"db": fault.ContainerAbsent, id[:12]: 0, "node": 0} {
+		s := newStandIn(t, nil)
+		s.with(func() { s.inspected.ID = id })
+		s.Name = name
+		s.enters(t, "asking for "+name, want)
 	}
 }
 

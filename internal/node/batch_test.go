@@ -109,6 +109,26 @@ func TestAReadThatNeverEndsCostsOnlyThatFile(t *testing.T) {
 	})
 }
 
+func TestFilesThatEachNameAnotherAreFollowedOnlyToTheLimit(t *testing.T) {
+	dir := t.TempDir()
+	for i := range 2 * maxBatches {
+		if err := os.WriteFile(fmt.Sprint(dir, "/", i), fmt.Append(nil, i+1), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var commands int
+	var err error
+	localShell(&commands).ReadFiles(t.Context(), dir+"/x.sock", func(files fs.FS, _ int) {
+		err = nil
+		for next := []byte("0"); err == nil; {
+			next, err = fs.ReadFile(files, dir[1:]+"/"+string(next))
+		}
+	})
+	if commands != maxBatches || !strings.Contains(err.Error(), "more than the limit") {
+		t.Errorf("got %v after %d commands, want the limit of %d", err, commands, maxBatches)
+	}
+}
+
 func TestAFileThatCouldNotBeFetchedIsNotTakenForMissing(t *testing.T) {
 	node := WithExec(func(context.Context, []string, io.Writer, io.Writer) error { return errors.New("the node is down") })
 	var err error

@@ -34,3 +34,22 @@ func TestGivingUpOnOneEndpointLeavesAnotherReadyDuringItsChecks(t *testing.T) {
 		}
 	})
 }
+
+func TestNothingIsReportedOnceTheCallerHasSaidStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		exec := func(_ context.Context, _ []string, stdout, _ io.Writer) error {
+			_, err := io.WriteString(stdout, node.Marker+"missing\n")
+			return err
+		}
+		call := New([]string{"/a.sock", "/b.sock"}, Config{Mode: Watch, Target: target.Options{Exec: exec, ExecNode: "node"}}, nil)
+		reports := 0
+		_ = call.Run(t.Context(), func(int, Status) bool {
+			synctest.Wait() // the other endpoint's first state is now waiting to be reported
+			reports++
+			return false
+		})
+		if reports != 1 {
+			t.Errorf("got %d reports, want 1", reports)
+		}
+	})
+}
