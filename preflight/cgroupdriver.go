@@ -50,9 +50,7 @@ func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
 	case needsSystemd && err == nil && !hasSystemd:
 		return d.withoutSystemd()
 	case needsSystemd && err != nil && finding.Result == Pass:
-		unknown := unreadable(err)
-		unknown.Message = finding.Message + ", but whether systemd is running is not known: " + unknown.Message
-		return unknown
+		return unreadable(fmt.Errorf("%s, but whether systemd is running is not known: %w", finding.Message, err))
 	}
 	return finding
 }
@@ -89,8 +87,7 @@ func (d drivers) compare() Finding {
 	case d.kubeletDriver.name != "":
 		return d.mismatch()
 	case d.kubeletErr != nil:
-		finding := unreadable(d.kubeletErr)
-		finding.Message = d.runtimeUses() + ", but the kubelet's driver is not known: " + finding.Message
+		finding := unreadable(fmt.Errorf("%s, but the kubelet's driver is not known: %w", d.runtimeUses(), d.kubeletErr))
 		finding.Hint = strings.TrimPrefix(finding.Hint+", or ", ", or ") + "give the kubelet's driver with --cgroup-driver"
 		return finding
 	case d.kubelet.byKubeadm && d.runtimeDriver.name != systemd && !d.mayFollowRuntime():

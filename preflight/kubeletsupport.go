@@ -28,9 +28,7 @@ func checkCgroupVersion(n node, minor int) Finding {
 	case !isV1:
 		return Finding{Result: Pass, Message: "the node has cgroup v2"}
 	case kubeletErr != nil:
-		finding := unreadable(kubeletErr)
-		finding.Message = hasV1 + ", and the kubelet's failCgroupV1 is not known: " + finding.Message
-		return finding
+		return unreadable(fmt.Errorf("%s, and the kubelet's failCgroupV1 is not known: %w", hasV1, kubeletErr))
 	case kubelet.failCgroupV1 == off:
 		return Finding{Result: Pass, Message: hasV1 + ", and the kubelet's failCgroupV1 is false"}
 	case kubelet.failCgroupV1 == on:

@@ -110,9 +110,7 @@ func (s programSearch) find(role, name string, dirs []string, where string) Find
 		return finding
 	}
 	if err := s.checkPathIsComplete(); err != nil {
-		unknown := unreadable(err)
-		unknown.Message = finding.Message + ", but it may be found elsewhere: " + unknown.Message
-		return unknown
+		return unreadable(fmt.Errorf("%s, but it may be found elsewhere: %w", finding.Message, err))
 	}
 	return finding
 }
