@@ -74,7 +74,7 @@ func (c *connections) probeFirst(ctx context.Context, sockets []discover.Socket,
 // probeAgain drops the kept connection unless a runtime answers on it.
 func (c *connections) probeAgain(ctx context.Context, address string) Result {
 	kept := c.kept[address]
-	result := Result{}.Failed(fault.HungUp, "the server closed the connection")
+	var result Result
 	if !kept.broken() {
 		result = kept.probe(ctx)
 	}
@@ -84,7 +84,7 @@ func (c *connections) probeAgain(ctx context.Context, address string) Result {
 	}
 	delete(c.kept, address)
 	kept.close()
-	if result.API != "" {
+	if result.API != "" || result.Fault == nil { // it broke after the answer, or before the request
 		return Result{}.Failed(fault.HungUp, "the server closed the connection")
 	}
 	return result
