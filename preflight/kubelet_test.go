@@ -62,6 +62,7 @@ func TestUnitsAreReadAsSystemdDoes(t *testing.T) {
 		"a braced variable is one word": local(restart+"/bin/kubelet ${A}\nEnvironment=\"A=--v=2 --cgroup-driver=systemd\"\n", Fail, "no --config"),
 		"a shell":                       local(restart+`/bin/sh -c "exec /bin/kubelet --config=/k.yaml"`, Unknown, "runs another program"),
 		"a script":                      local(restart+"/usr/local/bin/start-kubelet", Unknown, "runs another program"),
+		"too many environment files":    local("[Service]\n"+strings.Repeat("EnvironmentFile=-/a\n", maxEntries+1), Unknown, "than the limit"),
 		"a wildcard":                    local("[Service]\nEnvironmentFile=/etc/k/*.env\n", Unknown, "wildcard"),
 		"a broken header":               local("[Service] hunter2\n", Unknown, "not a valid unit file"),
 		"a very long line":              local("[Service]\nEnvironment=A="+strings.Repeat("a", 5000), Unknown, "line too long"),
@@ -80,6 +81,7 @@ func TestKubeletConfigIsReadAsTheKubeletDoes(t *testing.T) {
 		"UTF-16":                     {Config{}, onSystemd, files{configYAML: utf16}, Pass, configYAML},
 		"a key given twice":          {Config{}, onSystemd, files{configYAML: "cgroupDriver: cgroupfs\n" + agrees}, Pass, configYAML},
 		"a directory named .conf":    {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf/b.conf": "cgroupDriver: cgroupfs"}), Fail, "/k/a.conf/b.conf"},
+		"too deep a directory":       {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/1/2/3/4/5/a.conf": agrees}), Unknown, "more than 4 levels"},
 		"an unreadable subdirectory": {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a": "forbidden"}), Unknown, "/k/a"},
 	})
 }

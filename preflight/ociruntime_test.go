@@ -71,6 +71,7 @@ func TestOCIRuntime(t *testing.T) {
 		"another process":       changed(files{"/proc/7/status": "Name:\tk3s-server\n"}, Unknown, "k3s-server"),
 		"not root":              changed(files{environ: "forbidden"}, Unknown, "as root"),
 		"an unreadable runc":    changed(files{runcFile: "forbidden"}, Unknown, "as root"),
+		"a very long PATH":      changed(files{environ: "PATH=" + strings.Repeat("/a:", maxEntries) + "/b"}, Unknown, "than the limit"),
 		"no PATH":               changed(files{environ: "TOKEN=hunter2\x00"}, Unknown, "PATH is unset"),
 		"an unknown binary":     changed(files{shimFile: "absent", "/proc/7/exe": "absent"}, Unknown, "/proc/7/exe"),
 		"a PATH for the shims":  changed(files{runcFile: "absent", config: `env = ["PATH=/hunter2"]`}, Unknown, "may change containerd's PATH"),

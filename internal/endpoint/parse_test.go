@@ -58,6 +58,7 @@ var nearMisses = map[string]string{
 	"ssh://-oProxyCommand=x":       "not a host's name",
 	"ssh://$(x)@host":              "not a user's name",
 	"ssh://me:hunter2@host":        "no endpoint takes a password",
+	"unix://run/x?key=hunter2":     "unix:///run/x",
 	"me:hunter2@host:2375":         "no endpoint takes a password",
 	"tcp://me:hunter2/x@host:2375": "no endpoint takes a password",
 	"container://../x":             "not a container's name",

@@ -155,3 +155,11 @@ func TestFilesOnANodeThatIsOutOfReachAreNotAbsent(t *testing.T) {
 		t.Errorf("want an error that does not say that the file is absent, got: %v", err)
 	}
 }
+
+func TestThisMachinesFilesDoNotStandInForADaemonOutOfSight(t *testing.T) {
+	outOfReach := false
+	Local{}.ReadFiles(t.Context(), t.TempDir()+"/x.sock", func(files fs.FS, _ int) { outOfReach = files == nil })
+	if !outOfReach {
+		t.Error("files were offered, though no process here serves the socket")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -124,6 +125,9 @@ func TestFailOnDeadService(t *testing.T) {
 			return unitStarting
 		}
 	}
+	restartsEvery := func(turn time.Duration) func(time.Duration) string {
+		return func(at time.Duration) string { return unitStarting + " NRestarts=" + strconv.Itoa(5+int(at/turn)) }
+	}
 	for name, c := range map[string]struct {
 		unit   func(time.Duration) string
 		opts   []readiness.Option
@@ -134,6 +138,8 @@ func TestFailOnDeadService(t *testing.T) {
 		"with no grace":                {stays(unitFailed), []readiness.Option{readiness.WithFailFast(0)}, 2 * time.Second, readiness.ReasonServiceFailed},
 		"without fail-fast":            {stays(unitFailed), []readiness.Option{readiness.WithoutFailFast()}, time.Minute, readiness.ReasonServiceFailed},
 		"repaired in the grace period": {repairedAt(4 * time.Second), []readiness.Option{readiness.WithFailFast(3 * time.Second)}, time.Minute, readiness.ReasonSocketMissing},
+		"a crash loop":                 {restartsEvery(time.Second), []readiness.Option{readiness.WithFailFast(0)}, 7 * time.Second, readiness.ReasonServiceFailed},
+		"a crash loop that has ended":  {restartsEvery(time.Hour), []readiness.Option{readiness.WithFailFast(0)}, time.Minute, readiness.ReasonSocketMissing},
 		"not installed":                {stays(unitAbsent), nil, time.Minute, readiness.ReasonSocketMissing},
 	} {
 		w := (&diagnosedWait{readyAt: time.Hour, unit: c.unit}).run(t, time.Minute, append(c.opts, readiness.WithFailOnDeadService())...)

@@ -121,3 +121,27 @@ func TestHungEndpointsDoNotHoldBackAnother(t *testing.T) {
 		polls.Wait()
 	})
 }
+
+// countsCloses is a prober that counts how often its connections are closed.
+type countsCloses struct {
+	failing
+	closes int
+}
+
+func (c *countsCloses) Close() { c.closes++ }
+
+func TestWithFewOpenFilesAConnectionIsKeptOnlyToSeeRestarts(t *testing.T) {
+	for _, keepOpen := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			prober := &countsCloses{failing: func(context.Context) fault.Kind { return fault.Unstable }}
+			only := prober.target()
+			only.Prober = prober
+			_ = slices.Collect(Attempts(ctx, only, Config{KeepOpen: keepOpen, Limiter: newLimiter([]*target.Target{only, only}, spareDescriptors)}))
+			if (prober.closes == 0) != keepOpen {
+				t.Errorf("with KeepOpen %t, it was closed %d times between attempts", keepOpen, prober.closes)
+			}
+		})
+	}
+}

@@ -97,3 +97,9 @@ func TestInterruptedPodIsNotPermanent(t *testing.T) {
 		}
 	}
 }
+
+func TestAStartThatTimesOutMayBePulling(t *testing.T) {
+	if got := explainStartFailure(Result{}, &cri.ServerError{Code: codes.DeadlineExceeded}); got.Kind != fault.PodStarting {
+		t.Errorf("got %s: %s", got.Kind.Reason(), got.Message)
+	}
+}

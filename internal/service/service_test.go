@@ -224,6 +224,11 @@ func TestOutputCutShort(t *testing.T) {
 			t.Fatalf("after %q, got %+v", moved[:i], d)
 		}
 	}
+	// Without the node's time, a unit's age and so its state cannot be judged.
+	untimed, _, _ := strings.Cut(fakeNode{units: containerd(isFailed)}.String(), section("uptime 1000.00"))
+	if d := Diagnose(untimed, Missing); d.Cause != "" || d.Dead || !strings.Contains(d.Hint, "by hand") {
+		t.Errorf("with no uptime, got %+v", d)
+	}
 	secret := fakeNode{units: containerd(isStarting), logs: journal("containerd.service", says+"using http://me:hunter2@proxy")}.String()
 	for i := range secret {
 		if d := Diagnose(secret[:i], Missing); strings.Contains(d.Cause, "hunter") {

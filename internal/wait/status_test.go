@@ -1,6 +1,9 @@
 package wait
 
 import (
+	"context"
+	"errors"
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +52,15 @@ func TestEveryFaultIsNotReadyAndHasAHintWithNoPlaceholder(t *testing.T) {
 		s := statusOf(&target.Target{}, &poll.Result{Result: probe.Result{}.Failed(kind, "oops")}, 0)
 		if s.Ready || s.Hint == "" || strings.Contains(s.Hint, "{") {
 			t.Errorf("kind %d gives %+v", kind, s)
+		}
+	}
+}
+
+func TestOnlyTheCallersContextIsMatchedAsOne(t *testing.T) {
+	for cause, matches := range map[error]bool{context.DeadlineExceeded: false, context.Canceled: false, fs.ErrPermission: true} {
+		w := newWaiter(target.Target{}, fault.Wrapf(fault.Unreachable, cause, "oops"), nil)
+		if got := errors.Is(errors.Join(w.failure().Causes...), cause); got != matches {
+			t.Errorf("an attempt's %q matches: %t, want %t", cause, got, matches)
 		}
 	}
 }
