@@ -10,20 +10,20 @@ import (
 	"net/http"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/dockerconn"
+	"github.com/runtimewait/runtimewait/internal/dockerclient"
 )
 
 // Client uses a single connection, so a second reply proves that the server has not restarted.
 // It is for one goroutine. A context that ends during a request closes the connection.
-type Client dockerconn.Conn
+type Client dockerclient.Conn
 
 // NewClient takes conn over. Any TLS must be part of conn already. base gives the requests
 // their host and the start of their path; for a socket, "http://docker" will do.
 func NewClient(conn net.Conn, base string) *Client {
-	return (*Client)(dockerconn.New(&dial.Conn{Conn: conn}, base))
+	return (*Client)(dockerclient.New(&dial.Conn{Conn: conn}, base))
 }
 
-func (c *Client) connection() *dockerconn.Conn { return (*dockerconn.Conn)(c) }
+func (c *Client) connection() *dockerclient.Conn { return (*dockerclient.Conn)(c) }
 
 // Close closes the connection.
 func (c *Client) Close() error { return c.connection().Close() }
@@ -45,9 +45,9 @@ func (e *ServerError) Error() string {
 }
 
 // refusal returns a [ServerError] for a reply other than a Docker API server's 200, and otherwise err.
-func refusal(reply dockerconn.Reply, err error) error {
+func refusal(reply dockerclient.Reply, err error) error {
 	if reply.StatusCode != 0 && !reply.OK() {
-		return &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: dockerconn.APIVersion(reply.Header) != ""}
+		return &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: dockerclient.APIVersion(reply.Header) != ""}
 	}
 	return err
 }

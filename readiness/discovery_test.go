@@ -11,19 +11,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
 const containerdSocket, crioSocket, dockerSocket = "/run/containerd/containerd.sock", "/run/crio/crio.sock", "/var/run/docker.sock"
 
 func TestSettingsInTheirOrder(t *testing.T) {
-	root := sandbox.Root(t)
+	root := testenv.Root(t)
 	simulate(t, readiness.Containerd, behavior{Path: root + containerdSocket})
 	setVariables(t, fmt.Sprintf("CONTAINER_RUNTIME_ENDPOINT=%s/1 CONTAINERD_ADDRESS=%[1]s/3 DOCKER_HOST=unix://%[1]s/4 CONTAINER_HOST=unix://%[1]s/6", root))
-	sandbox.WriteFile(t, root+"/etc/crictl.yaml", "runtime-endpoint: unix://"+root+"/2\n")
-	sandbox.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "mine"}`)
-	sandbox.WriteFile(t, fmt.Sprintf("%s/.docker/contexts/meta/%x/meta.json", root, sha256.Sum256([]byte("mine"))),
+	testenv.WriteFile(t, root+"/etc/crictl.yaml", "runtime-endpoint: unix://"+root+"/2\n")
+	testenv.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "mine"}`)
+	testenv.WriteFile(t, fmt.Sprintf("%s/.docker/contexts/meta/%x/meta.json", root, sha256.Sum256([]byte("mine"))),
 		`{"Endpoints": {"docker": {"Host": "unix://`+root+`/5"}}}`)
 
 	if s, _ := readiness.Check(patient(t), "auto", readiness.WithAPI(readiness.Docker)); s.Source != "DOCKER_HOST" {
@@ -52,7 +52,7 @@ func TestSettingsInTheirOrder(t *testing.T) {
 }
 
 func TestABadSettingFailsAtOnce(t *testing.T) {
-	sandbox.Root(t)
+	testenv.Root(t)
 	t.Setenv("DOCKER_CONTEXT", "gone")
 	fails(t, readiness.WaitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_CONTEXT", `"gone"`)
 	t.Setenv("DOCKER_HOST", "unix://var/run/docker.sock")
@@ -81,7 +81,7 @@ func TestEveryWellKnownSocketIsFoundLate(t *testing.T) {
 		},
 	} {
 		for _, path := range paths {
-			root := sandbox.Root(t)
+			root := testenv.Root(t)
 			lookedFor(t, check(t, "auto"), root+path)
 			w := startWait(t, "auto")
 			w.reaches(readiness.ReasonSocketMissing)
@@ -118,7 +118,7 @@ func TestWhichWellKnownSocketCounts(t *testing.T) {
 		"all are permanent":             {withoutCRI, func(*testing.T, string) {}, containerdSocket, "CRIDisabled"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root := sandbox.Root(t)
+			root := testenv.Root(t)
 			c.first(t, root+containerdSocket)
 			c.second(t, root+dockerSocket)
 			if s, _ := readiness.Check(patient(t), "auto"); s.Reason != c.reason || s.Endpoint != "unix://"+root+c.socket {
@@ -129,7 +129,7 @@ func TestWhichWellKnownSocketCounts(t *testing.T) {
 }
 
 func TestASocketThatIsHeldBackCausesNoSpinning(t *testing.T) {
-	root := sandbox.Root(t)
+	root := testenv.Root(t)
 	w := startWait(t, "auto", readiness.WithBackoff(200*time.Millisecond, 200*time.Millisecond))
 	w.reaches(readiness.ReasonSocketMissing)
 	simulate(t, readiness.Containerd, behavior{Path: root + containerdSocket, InitFor: time.Hour})
@@ -142,7 +142,7 @@ func TestASocketThatIsHeldBackCausesNoSpinning(t *testing.T) {
 }
 
 func TestDockerNeverStandsInForCRI(t *testing.T) {
-	root := sandbox.Root(t)
+	root := testenv.Root(t)
 	t.Setenv("DOCKER_HOST", simulate(t, readiness.Docker, behavior{Path: root + dockerSocket}))
 	lookedFor(t, check(t, "auto", readiness.WithAPI(readiness.CRI)), root+crioSocket)
 	fails(t, check(t, "auto", readiness.WithNetworkReady()), readiness.ReasonSocketMissing)

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/preflight"
 	"github.com/runtimewait/runtimewait/readiness"
 )
@@ -33,7 +33,7 @@ func dialBelow(root string) readiness.Option {
 }
 
 func TestWithDialerLooksOnlyAtTheFarSide(t *testing.T) {
-	near, far := sandbox.Root(t), sandbox.Dir(t)
+	near, far := testenv.Root(t), testenv.Dir(t)
 	t.Setenv("CONTAINER_RUNTIME_ENDPOINT", simulate(t, readiness.Containerd, behavior{Path: near + containerdSocket}))
 	if failure := fails(t, check(t, "auto", dialBelow(far)), readiness.ReasonSocketMissing); strings.Contains(failure.Error(), near) {
 		t.Errorf("got %v", failure)
@@ -155,6 +155,6 @@ func TestPreflight(t *testing.T) {
 	}
 	_, err = readiness.Preflight(patient(t), endpoint, preflight.Config{Skip: []preflight.Check{"nope"}})
 	fails(t, err, readiness.ReasonInvalidOption, "nope")
-	_, err = readiness.Preflight(patient(t), sandbox.Dir(t), preflight.Config{}, readiness.WithFailFast(0))
+	_, err = readiness.Preflight(patient(t), testenv.Dir(t), preflight.Config{}, readiness.WithFailFast(0))
 	fails(t, err, readiness.ReasonNotASocket)
 }

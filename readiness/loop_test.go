@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -70,7 +70,7 @@ func TestADoneContextDialsNothing(t *testing.T) {
 
 func TestCancellingGivesItsCause(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
-	err := readiness.WaitForRuntime(ctx, sandbox.Dir(t)+"/x.sock", readiness.WithProgress(func(readiness.Status) { cancel(io.EOF) }))
+	err := readiness.WaitForRuntime(ctx, testenv.Dir(t)+"/x.sock", readiness.WithProgress(func(readiness.Status) { cancel(io.EOF) }))
 	if fails(t, err, readiness.ReasonSocketMissing); !errors.Is(err, context.Canceled) || !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}

@@ -13,12 +13,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Enter()
+	testenv.Enter()
 	_ = flag.Set("test.parallel", "8") // these tests mostly sleep; the command line still overrides it
 	m.Run()
 }
@@ -118,7 +118,7 @@ func (w *waiting) stop() error {
 func listen(t *testing.T, network string) (net.Listener, string) {
 	address := "127.0.0.1:0"
 	if network == "unix" {
-		address = sandbox.Dir(t) + "/x.sock"
+		address = testenv.Dir(t) + "/x.sock"
 	}
 	listener, err := net.Listen(network, address)
 	must(t, err)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -54,8 +54,8 @@ func TestContainersThatCannotBeEntered(t *testing.T) {
 
 // fakeSSH puts an ssh in PATH that runs script, with the remote command in $command.
 func fakeSSH(t *testing.T, script string) {
-	dir := sandbox.Dir(t)
-	sandbox.WriteFile(t, dir+"/ssh", "#!/bin/sh\nfor command; do [ \"$command\" != -G ] || exit 0; done\n"+script)
+	dir := testenv.Dir(t)
+	testenv.WriteFile(t, dir+"/ssh", "#!/bin/sh\nfor command; do [ \"$command\" != -G ] || exit 0; done\n"+script)
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 }
 
@@ -70,7 +70,7 @@ func TestSSHFailures(t *testing.T) {
 		fakeSSH(t, "echo '"+complaint+"' >&2; exit 255")
 		fails(t, check(t, "ssh://node"), reason, complaint)
 	}
-	t.Setenv("PATH", sandbox.Dir(t))
+	t.Setenv("PATH", testenv.Dir(t))
 	fails(t, check(t, "ssh://node"), readiness.ReasonUnsupported, "no ssh")
 }
 
@@ -80,7 +80,7 @@ func TestTheBridgeCarriesEveryAPI(t *testing.T) {
 	}
 	fakeSSH(t, `echo "Welcome to the node"; eval "exec $command"`)
 	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
-		path := sandbox.Dir(t) + `/it's $(a) "b".sock`
+		path := testenv.Dir(t) + `/it's $(a) "b".sock`
 		w := startWait(t, "ssh://node"+path, readiness.WithAPI(api))
 		w.reaches(readiness.ReasonSocketMissing, path)
 		simulate(t, api, behavior{Path: path})

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"google.golang.org/grpc"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -24,7 +24,7 @@ import (
 type behavior = readinesstest.Behavior
 
 func startRuntime(t *testing.T, api readiness.API, b behavior) *readinesstest.Runtime {
-	sandbox.NeedUnix(t)
+	testenv.NeedUnix(t)
 	return readinesstest.Start(t, api, b)
 }
 
@@ -150,7 +150,7 @@ func TestRecovers(t *testing.T) {
 		"a directory":         {func(t *testing.T, path string) { must(t, os.Mkdir(path, 0o755)) }, readiness.ReasonNotASocket},
 	} {
 		t.Run("from "+name, func(t *testing.T) {
-			dir := sandbox.Dir(t) + "/run"
+			dir := testenv.Dir(t) + "/run"
 			path := dir + "/a/x.sock"
 			must(t, os.MkdirAll(dir+"/a", 0o755))
 			c.before(t, path)
@@ -181,7 +181,7 @@ func TestASocketEndsTheSleep(t *testing.T) {
 	if _, err := os.Stat("/proc/sys/fs/inotify"); err != nil {
 		t.Skip("only Linux watches sockets")
 	}
-	dir := sandbox.Dir(t)
+	dir := testenv.Dir(t)
 	must(t, os.Symlink(dir+"/real/place", dir+"/link"))
 	for path, watched := range map[string]string{"/x.sock": "/x.sock", "/not/yet/x.sock": "/not/yet/x.sock", "/real/place/x.sock": "/link/x.sock"} {
 		w := startWait(t, dir+watched, readiness.WithBackoff(time.Hour, time.Hour))

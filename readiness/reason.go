@@ -1,8 +1,13 @@
 package readiness
 
+import "github.com/runtimewait/runtimewait/internal/fault"
+
 // Reason is a stable CamelCase word for a state, usable as a Kubernetes condition's reason.
 // Later releases may add more.
 type Reason string
+
+// Permanent reports whether waiting alone will not help, as [Error.Permanent] does for an error.
+func (r Reason) Permanent() bool { return fault.Reason(r).Permanent() }
 
 // ReasonReady is the reason of success.
 const ReasonReady Reason = "Ready"

@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -25,9 +25,9 @@ func answerWith(code int, body string) http.HandlerFunc {
 
 // TestReasons has those of a local socket or port. The others are with TLS, containers, ssh, stability and preflight.
 func TestReasons(t *testing.T) {
-	dir := sandbox.Dir(t)
+	dir := testenv.Dir(t)
 	staleSocket(t, dir+"/stale.sock")
-	sandbox.WriteFile(t, dir+"/file", "")
+	testenv.WriteFile(t, dir+"/file", "")
 	strangeGRPC, strangeEndpoint := listen(t, "unix")
 	server := grpc.NewServer()
 	go func() { _ = server.Serve(strangeGRPC) }()

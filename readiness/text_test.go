@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -35,7 +35,7 @@ func TestTheSameStateGivesTheSameText(t *testing.T) {
 		endpoint string
 		opts     []readiness.Option
 	}{
-		"a missing socket":  {sandbox.Dir(t) + "/x.sock", nil},
+		"a missing socket":  {testenv.Dir(t) + "/x.sock", nil},
 		"initializing":      {simulate(t, readiness.Containerd, behavior{InitFor: time.Hour}), nil},
 		"a node":            {emptyNode.Endpoint(), options(readiness.WithDockerClient(emptyNode))},
 		"a reset":           {resets, nil},
@@ -74,8 +74,8 @@ func TestASecretInAnEndpointIsNeverEchoed(t *testing.T) {
 func TestABadDockerConfigIsPassedOverAndNamed(t *testing.T) {
 	for name, path := range map[string]string{"invalid": "/.docker/config.json", "unreadable": "/.docker/config.json/file"} {
 		t.Run(name, func(t *testing.T) {
-			root := sandbox.Root(t)
-			sandbox.WriteFile(t, root+path, `{"currentContext": "other", "auths": SECRET`)
+			root := testenv.Root(t)
+			testenv.WriteFile(t, root+path, `{"currentContext": "other", "auths": SECRET`)
 			err := check(t, "auto", readiness.WithAPI(readiness.Docker))
 			if fails(t, err, readiness.ReasonSocketMissing, "was ignored", root+"/.docker/config.json"); strings.Contains(err.Error(), "SECRET") {
 				t.Errorf("the file is quoted in: %v", err)

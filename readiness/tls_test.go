@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
 	"github.com/runtimewait/runtimewait/internal/testca"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -30,10 +30,10 @@ func filesIn(dir string) readiness.Option {
 }
 
 func TestTLSFilesAreReadOnEveryAttempt(t *testing.T) {
-	ca, dir := testca.New(t), sandbox.Dir(t)
+	ca, dir := testca.New(t), testenv.Dir(t)
 	w := startWait(t, serveTLS(t, ca.Issue("127.0.0.1"), ca), filesIn(dir), readiness.WithoutFailFast())
 	w.reaches(readiness.ReasonTLSNotReady, "ca.pem does not exist")
-	sandbox.WriteFile(t, dir+"/ca.pem", "-----BEGIN CERTIFICATE-----\nMIIB")
+	testenv.WriteFile(t, dir+"/ca.pem", "-----BEGIN CERTIFICATE-----\nMIIB")
 	w.reaches(readiness.ReasonTLSNotReady, "no complete certificate")
 	testca.New(t).WriteFiles(dir)
 	w.reaches(readiness.ReasonTLSRejected, "not trusted")
@@ -45,7 +45,7 @@ func TestTLSFilesAreReadOnEveryAttempt(t *testing.T) {
 
 	cert, err := os.ReadFile(dir + "/next/cert.pem")
 	must(t, err)
-	sandbox.WriteFile(t, dir+"/cert.pem", "\ufeff"+strings.ReplaceAll(string(cert), "\n", "\r\n"))
+	testenv.WriteFile(t, dir+"/cert.pem", "\ufeff"+strings.ReplaceAll(string(cert), "\n", "\r\n"))
 	w.endsReady()
 }
 
@@ -63,7 +63,7 @@ func TestTLSConfig(t *testing.T) {
 }
 
 func TestDockersTLSVariables(t *testing.T) {
-	home, ca := sandbox.Root(t), testca.New(t)
+	home, ca := testenv.Root(t), testca.New(t)
 	ca.WriteFiles(home + "/.docker")
 	ca.WriteFiles(home + "/only-ca")
 	must(t, os.Remove(home+"/only-ca/cert.pem"))

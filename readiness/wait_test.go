@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -44,7 +44,7 @@ func TestWaitForAllCountsAnEndpointOnceReady(t *testing.T) {
 }
 
 func TestWaitForAllNamesThoseNotReady(t *testing.T) {
-	endpoints := []string{simulate(t, readiness.CRI, behavior{}), sandbox.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{InitFor: time.Hour})}
+	endpoints := []string{simulate(t, readiness.CRI, behavior{}), testenv.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{InitFor: time.Hour})}
 	ctx, cancel := context.WithCancel(patient(t))
 	reports := 0
 	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithProgress(func(readiness.Status) {
@@ -60,7 +60,7 @@ func TestWaitForAllNamesThoseNotReady(t *testing.T) {
 }
 
 func TestWaitForAllGivesUpWithOne(t *testing.T) {
-	endpoints := []string{sandbox.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{DisableCRI: true})}
+	endpoints := []string{testenv.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{DisableCRI: true})}
 	statuses, err := readiness.WaitForAll(patient(t), endpoints, readiness.WithFailFast(time.Second))
 	hasReasons(t, statuses, "SocketMissing", "CRIDisabled")
 	if fails(t, err, readiness.ReasonCRIDisabled, endpoints[1]); errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
@@ -113,7 +113,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		return len(entries)
 	}
 	endpoints := []string{
-		sandbox.Dir(t) + "/x.sock", closedPort(t), serveRaw(t, "unix", staySilent), serveRaw(t, "tcp", staySilent), docker29(t, answerPing),
+		testenv.Dir(t) + "/x.sock", closedPort(t), serveRaw(t, "unix", staySilent), serveRaw(t, "tcp", staySilent), docker29(t, answerPing),
 		simulate(t, readiness.Containerd, behavior{Hang: true}), simulate(t, readiness.Containerd, behavior{DisableCRI: true}),
 		simulate(t, readiness.Containerd, behavior{}), simulate(t, readiness.Docker, behavior{}), simulate(t, readiness.Docker, behavior{Hang: true}),
 	}

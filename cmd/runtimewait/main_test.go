@@ -18,7 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -29,7 +29,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 const beTheCommand = "RUNTIMEWAIT_TEST_MAIN"
 
 func TestMain(m *testing.M) {
-	sandbox.Enter()
+	testenv.Enter()
 	if os.Getenv(beTheCommand) != "" {
 		main()
 	}
@@ -48,7 +48,7 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 
 // TestGolden pins the flags, exit codes, JSON and messages. Scripts depend on the first three.
 func TestGolden(t *testing.T) {
-	dir := sandbox.Dir(t)
+	dir := testenv.Dir(t)
 	for name, behavior := range map[string]readinesstest.Behavior{
 		"ready": {}, "starting": {InitFor: time.Hour}, "disabled": {DisableCRI: true}, "old": {Version: "1.5.2", V1Alpha2Only: true},
 	} {
@@ -56,7 +56,7 @@ func TestGolden(t *testing.T) {
 		readinesstest.Start(t, readiness.Containerd, behavior)
 	}
 	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: dir + "/docker"})
-	sandbox.WriteFile(t, dir+"/seven", "#!/bin/sh\nprintf '[%s]' \"$@\"; echo; exit 7\n")
+	testenv.WriteFile(t, dir+"/seven", "#!/bin/sh\nprintf '[%s]' \"$@\"; echo; exit 7\n")
 	const onlyCRIVersion = "--preflight --skip cgroup-driver,mount-propagation --skip cni --skip cgroup-leak,responsive,oci-runtime,kubelet-support "
 
 	for name, lines := range map[string][]string{
@@ -116,7 +116,7 @@ func TestASignalEndsTheWaitWithTheDiagnosis(t *testing.T) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
 	defer signal.Reset(syscall.SIGINT)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
-		cmd := command(t, sandbox.Dir(t)+"/x.sock", "--", "echo", "ran")
+		cmd := command(t, testenv.Dir(t)+"/x.sock", "--", "echo", "ran")
 		pipe, err := cmd.StderrPipe()
 		if err != nil || cmd.Start() != nil {
 			t.Fatal("the command did not start")

@@ -16,7 +16,7 @@ import (
 
 // refuse reports a bad command line.
 func refuse(err error, asJSON bool, stdout, stderr io.Writer) int {
-	status := wait.Status{Reason: fault.BadOption.Reason(), Message: text.Sanitize(err.Error()), Hint: "see runtimewait --help"}
+	status := wait.Status{Reason: string(fault.BadOption.Reason), Message: text.Sanitize(err.Error()), Hint: "see runtimewait --help"}
 	fmt.Fprintf(stderr, "runtimewait: %s (%s)\n", status.Message, status.Hint)
 	if asJSON {
 		_ = printResult(stdout, false, []wait.Outcome{{Status: status}}, &wait.Failure{Status: status}) // stderr has it too
@@ -35,7 +35,7 @@ func printFailures(w io.Writer, outcomes []wait.Outcome, failure *wait.Failure) 
 			lines = append(lines, outcome.Failure.Status.Describe(true))
 		}
 	}
-	if failure.Status.Reason == fault.BadOption.Reason() {
+	if failure.Status.Reason == string(fault.BadOption.Reason) {
 		lines = lines[:1] // it is the same for all
 	}
 	if len(outcomes) > 1 && !failure.Status.IsInvalid() {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -110,7 +110,7 @@ func fullPipe(t *testing.T) *os.File {
 func TestAFullPipeDoesNotHoldTheCommandPastItsDeadline(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]int{"--watch=false": exitTimedOut, "--watch --json": exitReady} {
-		cmd := command(t, append(strings.Fields(flags), "-t", "0.3", sandbox.Dir(t)+"/x.sock")...)
+		cmd := command(t, append(strings.Fields(flags), "-t", "0.3", testenv.Dir(t)+"/x.sock")...)
 		cmd.Stdout, cmd.Stderr = fullPipe(t), fullPipe(t)
 		if code := start(t, cmd)(); code != want {
 			t.Errorf("%s gave exit code %d, want %d", flags, code, want)
@@ -120,7 +120,7 @@ func TestAFullPipeDoesNotHoldTheCommandPastItsDeadline(t *testing.T) {
 
 func TestAFullPipeDoesNotHoldTheCommandPastSIGTERM(t *testing.T) {
 	t.Parallel()
-	socket := sandbox.Dir(t) + "/x.sock"
+	socket := testenv.Dir(t) + "/x.sock"
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
 		t.Fatal(err)

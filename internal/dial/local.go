@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/watch"
+	"github.com/runtimewait/runtimewait/internal/inotify"
 )
 
 // Local is the route to this machine's sockets and named pipes.
@@ -31,7 +31,7 @@ type Local struct {
 type localSocket struct {
 	file    fs.FileInfo // nil for nothing
 	refused bool
-	watch   *watch.Watch
+	watch   *inotify.Watch
 }
 
 // NewLocal returns a route that, after [Local.Watch], calls wake when a socket has changed.
@@ -83,7 +83,7 @@ func (l *Local) Watch() {
 	l.armedAt = time.Now()
 	for path, socket := range l.sockets {
 		if socket.watch == nil {
-			socket.watch = watch.New(path, l.notice)
+			socket.watch = inotify.New(path, l.notice)
 		}
 		socket.watch.Arm()
 		if hasChanged(path, socket.file) {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 )
 
 func TestLocalTriesSocketsInTurnAndSaysWhyEachRefused(t *testing.T) {
-	dir := sandbox.Dir(t)
+	dir := testenv.Dir(t)
 	listen := func(name string) *net.UnixListener {
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: dir + name})
 		if err != nil {
@@ -25,7 +25,7 @@ func TestLocalTriesSocketsInTurnAndSaysWhyEachRefused(t *testing.T) {
 	stale, live := listen("/stale"), listen("/live")
 	stale.SetUnlinkOnClose(false)
 	stale.Close()
-	sandbox.WriteFile(t, dir+"/file", "")
+	testenv.WriteFile(t, dir+"/file", "")
 
 	paths := []string{dir + "/absent", dir, dir + "/file", dir + "/file/below", dir + "/stale", dir + "/live", dir + "/untried"}
 	outcomes, err := dial.NewLocal(func() {}).Connect(t.Context(), paths, dial.GRPC)
@@ -34,8 +34,8 @@ func TestLocalTriesSocketsInTurnAndSaysWhyEachRefused(t *testing.T) {
 	}
 	conn := outcomes[5].Conn
 	defer conn.Close()
-	want := []fault.Kind{fault.SocketMissing, fault.NotASocket, fault.NotASocket, fault.NotASocket, fault.SocketRefused}
-	if !slices.EqualFunc(outcomes[:5], want, func(o dial.Outcome, kind fault.Kind) bool { return o.Refusal.Kind == kind }) {
+	want := []*fault.Kind{fault.SocketMissing, fault.NotASocket, fault.NotASocket, fault.NotASocket, fault.SocketRefused}
+	if !slices.EqualFunc(outcomes[:5], want, func(o dial.Outcome, kind *fault.Kind) bool { return o.Refusal.Kind == kind }) {
 		t.Errorf("want the kinds %v, got %+v", want, outcomes)
 	}
 	if conn.Replaced() {

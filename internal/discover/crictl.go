@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -66,4 +68,17 @@ func runtimeEndpoint(data []byte) (value string, line int, err error) {
 		}
 	}
 	return value, line, nil
+}
+
+// NodeSockets lists another machine's well-known sockets. The one that its crictl.yaml names goes first, if that file is valid.
+func NodeSockets(api string, crictlYAML []byte) []runtimes.Socket {
+	sockets := runtimes.NodeSockets(api)
+	value, _, _ := runtimeEndpoint(crictlYAML)
+	named, err := endpoint.Parse(value)
+	isSocket := err == nil && named.Scheme == endpoint.Unix && !named.IsRelative()
+	if !isSocket || api != "" && api != runtimes.CRI {
+		return sockets
+	}
+	sockets = slices.DeleteFunc(sockets, func(s runtimes.Socket) bool { return s.Endpoint == named })
+	return slices.Insert(sockets, 0, runtimes.Socket{Endpoint: named, APIs: []string{runtimes.CRI}})
 }

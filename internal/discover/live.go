@@ -11,6 +11,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // LiveSockets returns the well-known sockets that something listens on.
@@ -18,7 +19,7 @@ func LiveSockets() []endpoint.Endpoint {
 	ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
 	defer cancel()
 	var live []endpoint.Endpoint
-	for _, socket := range LocalSockets("") {
+	for _, socket := range runtimes.LocalSockets(Root, "") {
 		info, err := os.Stat(socket.Path)
 		if err != nil {
 			continue

@@ -1,4 +1,4 @@
-// Package discover finds the runtime that this machine's settings name, and lists the well-known sockets.
+// Package discover finds the runtime that this machine's settings name.
 package discover
 
 import (
@@ -8,15 +8,12 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// The APIs, as package readiness spells them.
-const (
-	CRI        = "cri"
-	Containerd = "containerd"
-	Docker     = "docker"
-)
+// WellKnown is the source of an endpoint that no setting names.
+const WellKnown = "well-known sockets"
 
 // Root goes before every system path. Tests set it to keep away from the machine's own runtimes.
 var Root string
@@ -37,12 +34,12 @@ func FromSettings(api string) (*Setting, error) {
 		api  string
 		read func() (*Setting, error)
 	}{
-		{CRI, func() (*Setting, error) { return fromVariable("CONTAINER_RUNTIME_ENDPOINT", endpoint.Parse) }},
-		{CRI, fromCrictlConfig},
-		{Containerd, func() (*Setting, error) { return fromVariable("CONTAINERD_ADDRESS", endpoint.Parse) }},
-		{Docker, fromDockerHost},
-		{Docker, fromDockerContext},
-		{Docker, func() (*Setting, error) { return fromVariable("CONTAINER_HOST", parsePodmanHost) }},
+		{runtimes.CRI, func() (*Setting, error) { return fromVariable("CONTAINER_RUNTIME_ENDPOINT", endpoint.Parse) }},
+		{runtimes.CRI, fromCrictlConfig},
+		{runtimes.Containerd, func() (*Setting, error) { return fromVariable("CONTAINERD_ADDRESS", endpoint.Parse) }},
+		{runtimes.Docker, fromDockerHost},
+		{runtimes.Docker, fromDockerContext},
+		{runtimes.Docker, func() (*Setting, error) { return fromVariable("CONTAINER_HOST", parsePodmanHost) }},
 	} {
 		if api != "" && api != source.api {
 			continue

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 func write(t *testing.T, content string) string {
@@ -95,11 +97,11 @@ func TestContainerHostAsPodmanReadsIt(t *testing.T) {
 
 func TestANodesCrictlConfigGoesFirst(t *testing.T) {
 	for _, content := range crictlConfigs {
-		if first := NodeSockets(CRI, []byte(content))[0].Path; first != "/run/x.sock" {
+		if first := NodeSockets(runtimes.CRI, []byte(content))[0].Path; first != "/run/x.sock" {
 			t.Errorf("%q puts %s first", content, first)
 		}
-		if first := NodeSockets(Docker, []byte(content))[0].Path; first != "/var/run/docker.sock" {
-			t.Errorf("for Docker, %q puts %s first", content, first)
+		if first := NodeSockets(runtimes.Docker, []byte(content))[0].Path; first != "/var/run/docker.sock" {
+			t.Errorf("for runtimes.Docker, %q puts %s first", content, first)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // Error is one fault. Its message is complete: the cause is there for errors.Is only.
 type Error struct {
-	Kind    Kind
+	Kind    *Kind
 	Message string
 	Cause   error
 	// HTTPStatus is the status code of the reply that shows the fault, or 0.
@@ -16,17 +16,17 @@ type Error struct {
 }
 
 // Newf returns a fault with no cause.
-func Newf(kind Kind, format string, args ...any) *Error {
+func Newf(kind *Kind, format string, args ...any) *Error {
 	return Wrapf(kind, nil, format, args...)
 }
 
 // Wrapf returns a fault that wraps cause.
-func Wrapf(kind Kind, cause error, format string, args ...any) *Error {
+func Wrapf(kind *Kind, cause error, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...), Cause: cause}
 }
 
 // From returns the fault in err, or else err as a fault of the given kind.
-func From(err error, otherwise Kind) *Error {
+func From(err error, otherwise *Kind) *Error {
 	var known *Error
 	if errors.As(err, &known) {
 		return known
@@ -35,7 +35,7 @@ func From(err error, otherwise Kind) *Error {
 }
 
 // Is reports whether err is a fault of the given kind.
-func Is(err error, kind Kind) bool {
+func Is(err error, kind *Kind) bool {
 	var known *Error
 	return errors.As(err, &known) && known.Kind == kind
 }

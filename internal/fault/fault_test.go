@@ -15,16 +15,16 @@ func TestEveryKindHasAHintAndAPublicReason(t *testing.T) {
 		t.Fatal(err)
 	}
 	transient, permanent, _ := strings.Cut(string(source), "// These are permanent")
-	for kind := Kind(1); kind < kindCount; kind++ {
+	for _, kind := range Kinds {
 		section := transient
 		if kind.Permanent() {
 			section = permanent
 		}
-		if !strings.Contains(section, fmt.Sprintf("Reason = %q", kind.Reason())) {
-			t.Errorf("kind %d: package readiness declares no reason %q with permanent=%t", kind, kind.Reason(), kind.Permanent())
+		if !strings.Contains(section, fmt.Sprintf("Reason = %q", kind.Reason)) {
+			t.Errorf("kind %+v: package readiness declares no reason %q with permanent=%t", kind, kind.Reason, kind.Permanent())
 		}
-		if hint := strings.NewReplacer("{start}", "start", "{log}", "log").Replace(kind.Hint()); hint == "" || strings.Contains(hint, "{") {
-			t.Errorf("kind %d: the hint %q is empty or has an unknown placeholder", kind, kind.Hint())
+		if hint := strings.NewReplacer("{start}", "start", "{log}", "log").Replace(kind.Hint); hint == "" || strings.Contains(hint, "{") {
+			t.Errorf("kind %+v: the hint %q is empty or has an unknown placeholder", kind, kind.Hint)
 		}
 	}
 }

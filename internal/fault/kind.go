@@ -1,90 +1,132 @@
 package fault
 
-// Kind is finer than a reason: faults of one kind have one fix.
-type Kind int
+import "time"
+
+// Kind is finer than a reason: faults of one kind have one fix. Kinds are compared by identity.
+type Kind struct {
+	Reason Reason
+	// Hint is the usual fix. {start} and {log} stand for how to start the runtime and how to read its log.
+	Hint string
+	Pace Pace
+}
+
+// Pace changes the sleep that follows a fault. The zero value leaves it to the backoff.
+type Pace struct {
+	// AtLeast is the shortest sleep, to which a random part of Spread is added.
+	AtLeast, Spread time.Duration
+	// Strict keeps a change to the target, or the end of a grace period, from shortening that sleep.
+	Strict bool
+	// Every caps the default backoff, for a state whose end nothing signals.
+	Every time.Duration
+	// Crowding says that the call's other endpoints may have caused the fault, so that even a single attempt is repeated.
+	Crowding bool
+}
+
+var (
+	// OpenSSH 9.8 adds a 5 s penalty towards a ban for each refused login, and 6 s outlasts it.
+	afterRefusedLogin = Pace{AtLeast: 6 * time.Second, Strict: true}
+	// An sshd turns logins away when many come at once.
+	afterDroppedLogin = Pace{AtLeast: time.Second / 2, Spread: time.Second, Crowding: true}
+	whileInitializing = Pace{Every: 20 * time.Millisecond}
+)
 
 // The kinds, from the caller outwards.
-const (
-	BadEndpoint Kind = iota + 1
-	BadSetting
-	BadOption
+var (
+	BadEndpoint = newKind(ReasonInvalidEndpoint, "correct the endpoint")
+	BadSetting  = newKind(ReasonInvalidEndpoint, "correct that setting, or name the endpoint")
+	BadOption   = newKind(ReasonInvalidOption, "correct the options")
 
-	Unreachable
-	SlowLink
-	ProxyFailed
-	ProxyForbidden
-	EngineUnreachable
-	NoSSH
-	SSHConfig
-	SSHAlgorithms
-	SSHUnreachable
-	SSHDropped
-	SSHKey
-	HostKeyUnknown
-	HostKeyChanged
-	LoginShell
-	SudoForbidden
-	SudoNeedsTerminal
-	NoSudo
-	NoBridge
-	NoTool
+	Unreachable       = newKind(ReasonUnreachable, "check the name, and that the machine is up and can be reached")
+	SlowLink          = newKind(ReasonUnreachable, "allow more time, or check the network between here and the machine")
+	ProxyFailed       = newKind(ReasonUnreachable, "check the proxy, or add the host to NO_PROXY")
+	ProxyForbidden    = newKind(ReasonPermissionDenied, "give the proxy's credentials in its URL, or add the host to NO_PROXY")
+	EngineUnreachable = newKind(ReasonUnreachable, "check that the engine is running (docker info), and that DOCKER_HOST or the Docker context names the right one")
+	NoSSH             = newKind(ReasonUnsupported, "install the OpenSSH client, or use WithDialer")
+	SSHConfig         = newKind(ReasonUnsupported, "correct ssh's configuration until a plain ssh to the host works")
+	SSHAlgorithms     = newKind(ReasonUnsupported, "allow one of the host's algorithms in ssh's config, or upgrade its sshd").paced(afterRefusedLogin)
+	SSHUnreachable    = newKind(ReasonUnreachable, "check that the host is up and that its sshd listens on that port")
+	SSHDropped        = newKind(ReasonUnreachable, "check that the host's sshd has started, and that its MaxStartups and PerSourcePenalties let this client in").paced(afterDroppedLogin)
+	SSHKey            = newKind(ReasonPermissionDenied, "check the user's name, and add a key that the host accepts to ssh-agent or to ssh's config").paced(afterRefusedLogin)
+	HostKeyUnknown    = newKind(ReasonPermissionDenied, "verify the key and add it to known_hosts, or set StrictHostKeyChecking accept-new in ssh's config").paced(afterRefusedLogin)
+	HostKeyChanged    = newKind(ReasonPermissionDenied, "only if the host was rebuilt, remove its old key with ssh-keygen -R and add the new one").paced(afterRefusedLogin)
+	LoginShell        = newKind(ReasonUnsupported, "log in as a user whose login shell is a POSIX one, such as sh, bash or zsh").paced(afterRefusedLogin)
+	SudoForbidden     = newKind(ReasonPermissionDenied, "give the user NOPASSWD in sudoers, or log in as one who may open the socket").paced(afterRefusedLogin)
+	SudoNeedsTerminal = newKind(ReasonPermissionDenied, "add \"Defaults:USER !requiretty\" to sudoers, or log in as a user who may open the socket").paced(afterRefusedLogin)
+	NoSudo            = newKind(ReasonUnsupported, "install sudo on the host, or log in as root without ?sudo")
+	NoBridge          = newKind(ReasonUnsupported, "install perl or socat on the node")
+	NoTool            = newKind(ReasonUnsupported, "put that tool in the node's PATH; for container:// and ssh://, perl or socat will do too")
 
-	ContainerAbsent
-	ContainerStopped
-	ContainerStarting
-	ContainerExited
+	ContainerAbsent   = newKind(ReasonContainerNotReady, "check the name with docker ps -a, and that this is the right engine")
+	ContainerStopped  = newKind(ReasonContainerNotReady, "start or unpause it (docker start, docker unpause)")
+	ContainerStarting = newKind(ReasonContainerNotReady, "allow more time, or see where it is stuck with docker logs")
+	ContainerExited   = newKind(ReasonContainerExited, "read the rest with docker logs, fix the cause and start it again")
 
-	SocketMissing
-	NoWellKnownSocket
-	NotASocket
-	SocketForbidden
-	SocketRefused
-	PortRefused
+	SocketMissing     = newKind(ReasonSocketMissing, "{start}")
+	NoWellKnownSocket = newKind(ReasonSocketMissing, "{start}")
+	NotASocket        = newKind(ReasonNotASocket, "a bind mount made before the socket existed leaves a directory: remove it, restart the runtime, and mount the socket's directory instead")
+	SocketForbidden   = newKind(ReasonPermissionDenied, "run as root (over ssh, add ?sudo), or join the socket's group and log in again")
+	SocketRefused     = newKind(ReasonConnectionRefused, "the runtime has stopped or crashed: {log}, then {start}")
+	PortRefused       = newKind(ReasonConnectionRefused, "check that the runtime is running and listens on that port")
 
-	TLSFiles
-	TLSFileForbidden
-	TLSUntrusted
-	TLSWrongName
-	TLSClientRejected
-	TLSExpected
-	TLSUnexpected
+	TLSFiles          = newKind(ReasonTLSNotReady, "check DOCKER_CERT_PATH or the TLS options, and that docker:dind's /certs/client is shared with this job")
+	TLSFileForbidden  = newKind(ReasonPermissionDenied, "make the TLS files readable to this user")
+	TLSUntrusted      = newKind(ReasonTLSRejected, "use the ca.pem of the CA that signed the server's certificate, and check the clock")
+	TLSWrongName      = newKind(ReasonTLSRejected, "connect by one of those names, or add this one to the certificate (for docker:dind, DOCKER_TLS_SAN=DNS:name)")
+	TLSClientRejected = newKind(ReasonTLSRejected, "use a client certificate and key from the CA that the server trusts")
+	TLSExpected       = newKind(ReasonWrongProtocol, "turn TLS on with DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH, or with --tlscacert, --tlscert and --tlskey")
+	TLSUnexpected     = newKind(ReasonWrongProtocol, "use the TLS port (usually 2376), or turn TLS off by unsetting DOCKER_TLS_VERIFY and the TLS options")
 
-	Unfinished
-	Silent
-	HungUp
-	FoundDocker
-	FoundCRI
-	FoundTTRPC
-	UnknownServer
-	UnknownGRPCServer
-	OtherCRIVersion
-	RequestForbidden
-	ServerError
-	Initializing
-	CRIDisabled
-	CRIPluginFailed
-	InotifyLimit
-	RuntimeNotReady
-	NetworkNotReady
-	NetworkConfigRejected
-	Unstable
-	ServiceFailed
+	Unfinished            = newKind(ReasonNoAnswer, "allow more time")
+	Silent                = newKind(ReasonNoAnswer, "a daemon can be silent while it starts: allow more time, or {log}")
+	HungUp                = newKind(ReasonNoAnswer, "it may be restarting, or be a forwarder with nothing behind it: {log}")
+	FoundDocker           = newKind(ReasonWrongProtocol, "use --api docker; for Kubernetes, use a CRI socket such as /run/containerd/containerd.sock or /run/cri-dockerd.sock")
+	FoundCRI              = newKind(ReasonWrongProtocol, "use --api cri, or the other runtime's own socket (Docker's is /var/run/docker.sock)")
+	FoundTTRPC            = newKind(ReasonWrongProtocol, `use containerd's main socket, which has the same path without ".ttrpc"`)
+	UnknownServer         = newKind(ReasonWrongProtocol, "check the path or port: use the runtime's own, such as /run/containerd/containerd.sock or /var/run/docker.sock")
+	UnknownGRPCServer     = newKind(ReasonWrongProtocol, "check the path or port; over TCP, containerd serves CRI only with disable_tcp_service = false")
+	OtherCRIVersion       = newKind(ReasonWrongProtocol, "upgrade containerd to 1.6 or later and crictl to 1.24 or later, which both have CRI v1")
+	RequestForbidden      = newKind(ReasonPermissionDenied, "allow the request in the daemon's authorization plugin, or in the proxy in front of it")
+	ServerError           = newKind(ReasonServerError, "{log}")
+	Initializing          = newKind(ReasonInitializing, "it is recovering its pods: allow more time, or {log}").paced(whileInitializing)
+	CRIDisabled           = newKind(ReasonCRIDisabled, `remove "cri" from disabled_plugins in containerd's config.toml and restart it`)
+	CRIPluginFailed       = newKind(ReasonCRIPluginFailed, "correct that in containerd's config.toml and restart it")
+	InotifyLimit          = newKind(ReasonCRIPluginFailed, "the node has run out of inotify instances: raise the limit (sysctl -w fs.inotify.max_user_instances=512; for a node in a container, on its host) and restart containerd")
+	RuntimeNotReady       = newKind(ReasonRuntimeNotReady, "if this is cri-dockerd, start dockerd; otherwise {log}")
+	NetworkNotReady       = newKind(ReasonNetworkNotReady, "install a CNI plugin, or restart the runtime if its config is there already; before kubeadm init there is normally none, so do not wait for the network then")
+	NetworkConfigRejected = newKind(ReasonNetworkNotReady, "correct that CNI config, and restart the runtime if it does not load it again")
+	Unstable              = newKind(ReasonUnstable, "allow more time; if it keeps restarting, {log}")
+	ServiceFailed         = newKind(ReasonServiceFailed, "{log}")
 
-	PodStarting
-	SandboxImage
-	NoOCIRuntime
-	NoShim
-	ShimMismatch
-	NoRuntimeType
-	RootOnOverlay
-	DiskFull
-	ReadOnly
-	NoSystemd
-	NoOOMScore
-	SandboxFailed
-	PodNotRemoved
+	PodStarting   = newKind(ReasonSandboxImageUnavailable, "allow more time, or load the sandbox image beforehand")
+	SandboxImage  = newKind(ReasonSandboxImageUnavailable, "load that image (for containerd: ctr -n k8s.io images import), or set the runtime's sandbox image to one that is present")
+	NoOCIRuntime  = newKind(ReasonSandboxFailed, "install runc, or the program that the runtime's config names in its place, in the daemon's PATH")
+	NoShim        = newKind(ReasonSandboxFailed, "install that shim in containerd's PATH, or correct runtime_type in its config.toml")
+	ShimMismatch  = newKind(ReasonSandboxFailed, "the shim is newer than the running daemon: restart containerd after the upgrade")
+	NoRuntimeType = newKind(ReasonSandboxFailed, `set runtime_type = "io.containerd.runc.v2" for the default runtime in containerd's config.toml and restart it`)
+	RootOnOverlay = newKind(ReasonSandboxFailed, "overlayfs cannot be stacked on itself: put containerd's root directory on a volume, or change the snapshotter")
+	DiskFull      = newKind(ReasonSandboxFailed, "free space or inodes on the filesystem that holds that path")
+	ReadOnly      = newKind(ReasonSandboxFailed, "mount the filesystem that holds that path read-write")
+	NoSystemd     = newKind(ReasonSandboxFailed, "the node has no systemd: use cgroupfs on both sides (SystemdCgroup = false for the runtime, cgroupDriver: cgroupfs for the kubelet)")
+	NoOOMScore    = newKind(ReasonSandboxFailed, "if the node lacks CAP_SYS_RESOURCE, as in LXD, set restrict_oom_score_adj = true in containerd's config.toml and restart it; otherwise {log}")
+	SandboxFailed = newKind(ReasonSandboxFailed, "{log}")
+	PodNotRemoved = newKind(ReasonSandboxFailed, "remove it (crictl rmp --force), and {log}")
 
-	PreflightFailed
-
-	kindCount
+	PreflightFailed = newKind(ReasonPreflightFailed, "fix what the failed checks name")
 )
+
+// Kinds has every kind, so that tests can check them all.
+var Kinds []*Kind
+
+func newKind(reason Reason, hint string) *Kind {
+	kind := &Kind{Reason: reason, Hint: hint}
+	Kinds = append(Kinds, kind)
+	return kind
+}
+
+func (k *Kind) paced(pace Pace) *Kind {
+	k.Pace = pace
+	return k
+}
+
+// Permanent reports whether waiting alone cannot fix the fault.
+func (k *Kind) Permanent() bool { return k.Reason.Permanent() }

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/service"
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
@@ -32,14 +32,14 @@ type diagnoser struct {
 	notUntil time.Time
 
 	// symptom is what the probes see. It counts only since troubledSince, which is zero when they see none.
-	symptom       service.Symptom
+	symptom       diagnose.Symptom
 	sockets       []string
 	troubledSince time.Time
 	restarts      int
 	restartedAt   time.Time
 
 	evidence   evidence
-	diagnosis  service.Diagnosis
+	diagnosis  diagnose.Diagnosis
 	receivedAt time.Time
 }
 
@@ -66,33 +66,33 @@ func (d *diagnoser) observe(result *probe.Result, began time.Time) {
 	symptom, troubled := d.symptomOf(result)
 	sockets := d.target.Suspects()
 	if !troubled || sockets == nil || !d.enabled() {
-		d.troubledSince, d.diagnosis = time.Time{}, service.Diagnosis{}
+		d.troubledSince, d.diagnosis = time.Time{}, diagnose.Diagnosis{}
 		return
 	}
 	// In a crash loop the symptoms take turns. Otherwise a new one shows that the unit has moved on.
 	if (symptom != d.symptom || !slices.Equal(sockets, d.sockets)) && d.diagnosis.Restarts == 0 {
-		d.diagnosis = service.Diagnosis{}
+		d.diagnosis = diagnose.Diagnosis{}
 	}
 	if d.symptom, d.sockets = symptom, sockets; d.troubledSince.IsZero() {
 		d.troubledSince = began
 	}
 }
 
-func (d *diagnoser) symptomOf(result *probe.Result) (symptom service.Symptom, troubled bool) {
+func (d *diagnoser) symptomOf(result *probe.Result) (symptom diagnose.Symptom, troubled bool) {
 	if result.Fault == nil {
 		return 0, false
 	}
 	switch result.Fault.Kind {
 	case fault.SocketMissing, fault.NoWellKnownSocket:
-		return service.Missing, true
+		return diagnose.Missing, true
 	case fault.SocketRefused:
-		return service.Refusing, true
+		return diagnose.Refusing, true
 	case fault.Silent:
-		return service.Silent, true
+		return diagnose.Silent, true
 	case fault.HungUp:
-		return service.Restarting, true
+		return diagnose.Restarting, true
 	case fault.Unstable, fault.Initializing:
-		return service.Restarting, time.Since(d.restartedAt) < diagnoseEvery
+		return diagnose.Restarting, time.Since(d.restartedAt) < diagnoseEvery
 	default:
 		return 0, false
 	}
@@ -141,8 +141,8 @@ func (d *diagnoser) start(ctx context.Context, sockets []string) {
 	d.gathered, d.notUntil = gathered, time.Now().Add(diagnoseEvery)
 	go func() {
 		var output node.Output
-		if !d.target.Local || service.MayTellHere() {
-			output, _ = d.node.Run(ctx, service.Command(sockets)...) // what is missing from the output is not known
+		if !d.target.Local || diagnose.MayTellHere() {
+			output, _ = d.node.Run(ctx, diagnose.Command(sockets)...) // what is missing from the output is not known
 		}
 		gathered <- evidence{sockets, output.Stdout}
 	}()
@@ -158,12 +158,12 @@ func (d *diagnoser) receive(e evidence) {
 		return
 	}
 	previous := d.diagnosis
-	d.diagnosis, d.receivedAt = service.Diagnose(e.stdout, d.symptom), time.Now()
+	d.diagnosis, d.receivedAt = diagnose.Diagnose(e.stdout, d.symptom), time.Now()
 	// One look at a loop rarely falls between two runs. Two looks show that it keeps dying.
 	if d.diagnosis.Looping && d.diagnosis.Unit == previous.Unit && d.diagnosis.Restarts >= previous.Restarts+2 {
 		d.diagnosis.Dead = true
 	}
-	if d.diagnosis == (service.Diagnosis{}) {
+	if d.diagnosis == (diagnose.Diagnosis{}) {
 		d.notUntil = d.notUntil.Add(diagnoseRarely - diagnoseEvery)
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/service"
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
@@ -22,7 +22,7 @@ func diagnoserOf(place target.Place) *diagnoser {
 func TestANewSymptomEndsADiagnosisExceptInACrashLoop(t *testing.T) {
 	for restarts, stands := range []bool{false, true} {
 		d := diagnoserOf(target.Place{OS: "linux"})
-		d.diagnosis = service.Diagnosis{Dead: true, Restarts: restarts}
+		d.diagnosis = diagnose.Diagnosis{Dead: true, Restarts: restarts}
 		if d.observe(&probe.Result{Fault: &fault.Error{Kind: fault.Silent}}, time.Now()); d.diagnosis.Dead != stands {
 			t.Errorf("after %d restarts, got %+v", restarts, d.diagnosis)
 		}

@@ -43,10 +43,10 @@ type pacer struct {
 	started time.Time
 
 	within time.Duration // the prober's limit on the sleep, or 0
-	kind   fault.Kind    // 0 for ready
+	kind   *fault.Kind   // 0 for ready
 	took   time.Duration
 	// lastSeen keeps a server that alternates between two faults from restarting the backoff each time.
-	lastSeen map[fault.Kind]time.Time
+	lastSeen map[*fault.Kind]time.Time
 	wakes    int
 
 	commands                func() int64
@@ -60,13 +60,13 @@ func newPacer(config Config, t *target.Target) *pacer {
 			backoff.WithInitialInterval(limits.Initial), backoff.WithMaxInterval(limits.Max),
 			backoff.WithMultiplier(1.4), backoff.WithRandomizationFactor(0.2), backoff.WithMaxElapsedTime(0)),
 		adapts: config.Backoff == Backoff{}, share: config.Limiter.endpoints, started: time.Now(),
-		lastSeen: map[fault.Kind]time.Time{}, commands: t.Commands,
+		lastSeen: map[*fault.Kind]time.Time{}, commands: t.Commands,
 	}
 }
 
 // observe starts the backoff again if the state has changed.
 func (p *pacer) observe(result *probe.Result, took time.Duration) {
-	var kind fault.Kind
+	var kind *fault.Kind
 	if result.Fault != nil {
 		kind = result.Fault.Kind
 	}
@@ -102,7 +102,7 @@ func (p *pacer) next(limit time.Duration) (pause time.Duration, wakeable bool) {
 
 func (p *pacer) adapt(pause time.Duration) time.Duration {
 	switch p.kind {
-	case 0:
+	case nil:
 		pause = readyPause
 		if p.counted > 0 {
 			pause = readyPauseOnNode

@@ -6,9 +6,9 @@ import (
 	"iter"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/service"
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
@@ -36,7 +36,7 @@ type Config struct {
 type Result struct {
 	probe.Result
 	// Service says why the daemon is not serving, if that is known.
-	Service  service.Diagnosis
+	Service  diagnose.Diagnosis
 	Attempts int
 	// Final says that the loop ends here by its own choice: it was to try once, or has given up.
 	Final bool
@@ -174,7 +174,7 @@ func (l *loop) result() *Result {
 func (l *loop) report(yield func(Result) bool) bool {
 	r, reason := l.result(), ""
 	if r.Fault != nil {
-		reason = r.Fault.Kind.Reason()
+		reason = string(r.Fault.Kind.Reason)
 	}
 	if reason != l.reason {
 		l.reason, l.reasonSince = reason, time.Now()

@@ -14,7 +14,7 @@ import (
 )
 
 // failing is a prober that gives the fault which the function returns.
-type failing func(context.Context) fault.Kind
+type failing func(context.Context) *fault.Kind
 
 func (f failing) Probe(ctx context.Context) probe.Result {
 	return probe.Result{}.Failed(f(ctx), "oops")
@@ -28,11 +28,11 @@ func (f failing) target() *target.Target {
 }
 
 // attemptTimes polls for a minute a target that always has one fault. If restless, the target keeps announcing changes.
-func attemptTimes(t *testing.T, kind fault.Kind, restless bool, config Config) (times []time.Duration) {
+func attemptTimes(t *testing.T, kind *fault.Kind, restless bool, config Config) (times []time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		only, began := failing(func(context.Context) fault.Kind { return kind }).target(), time.Now()
+		only, began := failing(func(context.Context) *fault.Kind { return kind }).target(), time.Now()
 		if restless {
 			changed := make(chan struct{})
 			close(changed)
@@ -104,7 +104,7 @@ func TestHungEndpointsDoNotHoldBackAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		hung := slices.Repeat([]*target.Target{failing(func(ctx context.Context) fault.Kind {
+		hung := slices.Repeat([]*target.Target{failing(func(ctx context.Context) *fault.Kind {
 			<-ctx.Done()
 			return fault.Silent
 		}).target()}, 200)
@@ -114,7 +114,7 @@ func TestHungEndpointsDoNotHoldBackAnother(t *testing.T) {
 			polls.Go(func() { _ = slices.Collect(Attempts(ctx, each, config)) })
 		}
 		synctest.Wait()
-		answers := failing(func(context.Context) fault.Kind { return fault.ServerError }).target()
+		answers := failing(func(context.Context) *fault.Kind { return fault.ServerError }).target()
 		if got := slices.Collect(Attempts(ctx, answers, config)); len(got) != 1 || got[0].CutShort {
 			t.Errorf("want an attempt within a second, got %+v", got)
 		}
@@ -135,7 +135,7 @@ func TestWithFewOpenFilesAConnectionIsKeptOnlyToSeeRestarts(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			prober := &countsCloses{failing: func(context.Context) fault.Kind { return fault.Unstable }}
+			prober := &countsCloses{failing: func(context.Context) *fault.Kind { return fault.Unstable }}
 			only := prober.target()
 			only.Prober = prober
 			_ = slices.Collect(Attempts(ctx, only, Config{KeepOpen: keepOpen, Limiter: newLimiter([]*target.Target{only, only}, spareDescriptors)}))

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // connection is an open connection in one protocol.
@@ -32,7 +32,7 @@ func newConnections(config Config) *connections {
 	return &connections{config: config, kept: map[string]connection{}, protocols: map[string]dial.Protocol{}}
 }
 
-func (c *connections) probeFirst(ctx context.Context, sockets []discover.Socket, found func(discover.Socket)) ([]Result, error) {
+func (c *connections) probeFirst(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]Result, error) {
 	hungUp := false
 	if address := sockets[0].Address(); c.kept[address] != nil {
 		found(sockets[0])
@@ -43,12 +43,12 @@ func (c *connections) probeFirst(ctx context.Context, sockets []discover.Socket,
 		// The end of a command may be the end of its link. A node's restarts show in the socket's instance.
 		hungUp = !c.config.ThroughCommands
 	}
-	if next := slices.IndexFunc(sockets, func(s discover.Socket) bool { return c.kept[s.Address()] != nil }); next > 0 {
+	if next := slices.IndexFunc(sockets, func(s runtimes.Socket) bool { return c.kept[s.Address()] != nil }); next > 0 {
 		sockets = sockets[:next]
 	}
 
 	began := time.Now()
-	outcomes, err := c.config.Route.Connect(ctx, discover.Addresses(sockets), c.firstProtocol(sockets[0]))
+	outcomes, err := c.config.Route.Connect(ctx, runtimes.Addresses(sockets), c.firstProtocol(sockets[0]))
 	if err != nil {
 		return nil, err
 	}

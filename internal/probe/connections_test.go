@@ -20,9 +20,9 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // routeFunc is a route on which every socket accepts.
@@ -34,8 +34,8 @@ func (connect routeFunc) Connect(_ context.Context, addresses []string, _ dial.P
 }
 
 func machineOver(t *testing.T, api string, route routeFunc, wake func()) *Machine {
-	m := New(Config{API: api, Route: route, HTTPBase: "http://docker", Wake: wake, Sockets: func() []discover.Socket {
-		return []discover.Socket{{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/x.sock"}}}
+	m := New(Config{API: api, Route: route, HTTPBase: "http://docker", Wake: wake, Sockets: func() []runtimes.Socket {
+		return []runtimes.Socket{{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/x.sock"}}}
 	}})
 	t.Cleanup(m.Close)
 	return m
@@ -49,7 +49,7 @@ type breaking struct {
 
 func (c *breaking) probe(context.Context) Result {
 	c.answersLeft--
-	return Result{API: discover.CRI, session: c}
+	return Result{API: runtimes.CRI, session: c}
 }
 func (c *breaking) broken() bool { return c.answersLeft <= 0 }
 func (c *breaking) close()       {}
@@ -65,17 +65,17 @@ func TestABrokenConnectionProvesNothing(t *testing.T) {
 }
 
 func TestASlowConnectIsNotTheRuntimesSilence(t *testing.T) {
-	for takes, want := range map[time.Duration]fault.Kind{100 * time.Millisecond: fault.Silent, 1500 * time.Millisecond: fault.SlowLink} {
+	for takes, want := range map[time.Duration]*fault.Kind{100 * time.Millisecond: fault.Silent, 1500 * time.Millisecond: fault.SlowLink} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := WithLimit(t.Context(), 2*time.Second)
 			defer cancel()
-			result := machineOver(t, discover.Docker, func() (*dial.Conn, error) {
+			result := machineOver(t, runtimes.Docker, func() (*dial.Conn, error) {
 				time.Sleep(takes)
 				silent, _ := net.Pipe()
 				return &dial.Conn{Conn: silent}, nil
 			}, nil).Probe(ctx)
 			if result.Fault == nil || result.Fault.Kind != want {
-				t.Errorf("after connecting for %s: got %v, want %s", takes, result.Fault, want.Reason())
+				t.Errorf("after connecting for %s: got %v, want %s", takes, result.Fault, want.Reason)
 			}
 		})
 	}
@@ -88,7 +88,7 @@ func TestARestartIsSeenThoughDockerKeepsNoConnectionAlive(t *testing.T) {
 	}))
 	defer server.Close()
 	instance := 0
-	m := machineOver(t, discover.Docker, func() (*dial.Conn, error) {
+	m := machineOver(t, runtimes.Docker, func() (*dial.Conn, error) {
 		conn, err := net.Dial("tcp", server.Listener.Addr().String())
 		return &dial.Conn{Conn: conn, Instance: strconv.Itoa(instance)}, err
 	}, nil)
@@ -135,7 +135,7 @@ func TestAnswersFromTwoRunsOfContainerdAreNotAWrongProtocol(t *testing.T) {
 	}
 	go func() { _ = server.Serve(listener) }() // it ends when stopped
 	defer server.Stop()
-	result := machineOver(t, discover.CRI, func() (*dial.Conn, error) {
+	result := machineOver(t, runtimes.CRI, func() (*dial.Conn, error) {
 		conn, err := net.Dial("tcp", listener.Addr().String())
 		return &dial.Conn{Conn: conn}, err
 	}, func() {}).Probe(t.Context())

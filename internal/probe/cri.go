@@ -12,8 +12,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/cri"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -38,7 +38,7 @@ type criRuntime interface {
 // judgeStatus needs only RuntimeReady, and NetworkReady if wanted: other conditions are false on healthy daemons.
 // It returns an error if the runtime stopped answering.
 func judgeStatus(ctx context.Context, runtime criRuntime, status cri.Status, needNetwork bool) (Result, error) {
-	result := Result{API: discover.CRI, Runtime: status.Runtime, Version: status.Version, APIVersion: status.APIVersion, cri: runtime}
+	result := Result{API: runtimes.CRI, Runtime: status.Runtime, Version: status.Version, APIVersion: status.APIVersion, cri: runtime}
 	for _, c := range status.Conditions[:min(len(status.Conditions), maxConditions)] {
 		result.Conditions = append(result.Conditions, cri.Condition{Type: text.Sanitize(c.Type), Status: c.Status, Reason: text.Sanitize(c.Reason), Message: text.Sanitize(c.Message)})
 	}
@@ -93,7 +93,7 @@ func unmet(status cri.Status, condition string) string {
 
 // judgeCRIError matches a text, since containerd gives its start-up no code of its own: Unknown on 1.x, Unavailable on 2.x.
 func judgeCRIError(message string) Result {
-	result := Result{API: discover.CRI}
+	result := Result{API: runtimes.CRI}
 	if strings.Contains(message, notInitialized) {
 		result.Runtime = "containerd"
 		return result.Failed(fault.Initializing, "containerd is up, but its CRI plugin says: %s", text.Sanitize(message))
@@ -103,7 +103,7 @@ func judgeCRIError(message string) Result {
 
 // judgePlugins says why a containerd serves no CRI.
 func judgePlugins(version string, plugins []cri.Plugin) Result {
-	result := Result{API: discover.CRI, Runtime: "containerd", Version: version}
+	result := Result{API: runtimes.CRI, Runtime: "containerd", Version: version}
 	// On 2.x the two io.containerd.cri.v1 plugins load even when this one is disabled.
 	service := slices.IndexFunc(plugins, func(p cri.Plugin) bool { return p.Type == "io.containerd.grpc.v1" && p.ID == "cri" })
 	switch {
@@ -130,7 +130,7 @@ func judgeAPI(result Result, wanted string) Result {
 	switch {
 	case wanted == "" || result.API == "" || result.API == wanted:
 		return result
-	case result.API == discover.Docker:
+	case result.API == runtimes.Docker:
 		return result.Failed(fault.FoundDocker, "%s answers here with the Docker API, not the %s API", result.Title(), wanted)
 	}
 	result.Conditions = nil

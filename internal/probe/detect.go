@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -17,7 +17,7 @@ import (
 const hedgeDelay = 500 * time.Millisecond
 
 // firstProtocol lets a socket's name choose what to try first. Only answers decide.
-func (c *connections) firstProtocol(s discover.Socket) dial.Protocol {
+func (c *connections) firstProtocol(s runtimes.Socket) dial.Protocol {
 	if protocol, known := c.protocols[s.Address()]; known {
 		return protocol
 	}
@@ -28,12 +28,12 @@ func (c *connections) firstProtocol(s discover.Socket) dial.Protocol {
 }
 
 // expectsDocker goes by the wanted API or, if that is to be detected, by the socket's name.
-func expectsDocker(api string, s discover.Socket) bool {
+func expectsDocker(api string, s runtimes.Socket) bool {
 	if api != "" {
-		return api == discover.Docker
+		return api == runtimes.Docker
 	}
 	name := s.Path[strings.LastIndexByte(s.Path, '/')+1:]
-	return s.IsTCP() || slices.Contains(s.APIs, discover.Docker) ||
+	return s.IsTCP() || slices.Contains(s.APIs, runtimes.Docker) ||
 		strings.HasPrefix(name, "docker") || strings.HasPrefix(name, "podman")
 }
 
@@ -45,7 +45,7 @@ type trial struct {
 
 // detect probes in one protocol and, unless a runtime answers that, in the other on a new connection.
 // A link that was slow to connect is given that much longer before the second is tried.
-func (c *connections) detect(ctx context.Context, s discover.Socket, conn *dial.Conn, connecting time.Duration) (Result, connection) {
+func (c *connections) detect(ctx context.Context, s runtimes.Socket, conn *dial.Conn, connecting time.Duration) (Result, connection) {
 	if strings.HasSuffix(s.Path, ".ttrpc") && c.speaksTTRPC(ctx, s) {
 		conn.Close()
 		return Result{Runtime: "containerd"}.Failed(fault.FoundTTRPC, "this is containerd's ttrpc socket, which only its shims use"), nil
@@ -79,7 +79,7 @@ func (c *connections) detect(ctx context.Context, s discover.Socket, conn *dial.
 	return c.explainUnknownServer(ctx, s, first.result, second.result), nil
 }
 
-func (c *connections) try(ctx context.Context, s discover.Socket, conn *dial.Conn, protocol dial.Protocol) trial {
+func (c *connections) try(ctx context.Context, s runtimes.Socket, conn *dial.Conn, protocol dial.Protocol) trial {
 	var opened connection = newDockerConnection(c.config, s.Address(), conn)
 	if protocol == dial.GRPC {
 		var err error
@@ -127,7 +127,7 @@ func hedge(ctx context.Context, delay time.Duration, tryFirst, trySecond func(co
 }
 
 // explainUnknownServer picks the more telling of two probes that found no runtime.
-func (c *connections) explainUnknownServer(ctx context.Context, s discover.Socket, first, second Result) Result {
+func (c *connections) explainUnknownServer(ctx context.Context, s runtimes.Socket, first, second Result) Result {
 	switch {
 	case first.maybeStarting:
 		return first
@@ -137,7 +137,7 @@ func (c *connections) explainUnknownServer(ctx context.Context, s discover.Socke
 		second = Result{} // many proxies forward a request, but open no tunnel to the same port
 	}
 	// Prefer an HTTP error to "unknown server": a proxy returns 502 while the runtime behind it starts.
-	telling := []fault.Kind{
+	telling := []*fault.Kind{
 		fault.TLSFiles, fault.TLSClientRejected, fault.TLSExpected, fault.ProxyForbidden, fault.ProxyFailed,
 		fault.RequestForbidden, fault.ServerError, fault.UnknownGRPCServer, fault.UnknownServer,
 	}
@@ -178,7 +178,7 @@ func unanswered(ctx context.Context, conn *dial.Conn, sent dial.Detected, err er
 }
 
 // speaksTTRPC sends a request, since a ttrpc server is silent to every other protocol. It hangs up on a user other than its own.
-func (c *connections) speaksTTRPC(ctx context.Context, s discover.Socket) bool {
+func (c *connections) speaksTTRPC(ctx context.Context, s runtimes.Socket) bool {
 	const emptyRequest, responseHead = "\x00\x00\x00\x00\x00\x00\x00\x01\x01\x00", "\x00\x00\x00\x01\x02"
 	conn, err := dial.One(ctx, c.config.Route, s.Address(), dial.Stream)
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/runtimewait/runtimewait/dockerapi"
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
-	"github.com/runtimewait/runtimewait/internal/dockerconn"
+	"github.com/runtimewait/runtimewait/internal/dockerclient"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -33,7 +33,7 @@ func newDockerConnection(config Config, address string, conn *dial.Conn) *docker
 }
 
 func newDockerClient(config Config, conn *dial.Conn) *dockerapi.Client {
-	return (*dockerapi.Client)(dockerconn.New(conn, config.HTTPBase))
+	return (*dockerapi.Client)(dockerclient.New(conn, config.HTTPBase))
 }
 
 // reconnect readies the client for another request.
@@ -57,7 +57,7 @@ func (c *dockerConnection) probe(ctx context.Context) Result {
 	}
 	defer closeIfReplaced(c.conn)()
 	engine, err := c.client.Ping(ctx)
-	result := Result{API: discover.Docker, Runtime: engine.Name, Version: engine.Version, APIVersion: engine.APIVersion}
+	result := Result{API: runtimes.Docker, Runtime: engine.Name, Version: engine.Version, APIVersion: engine.APIVersion}
 	if answer := new(dockerapi.ServerError); errors.As(err, &answer) {
 		result = judgeHTTP(answer, c.conn.Forwarded())
 	} else if err != nil {
@@ -99,7 +99,7 @@ func (c *dockerConnection) requestVersion(ctx context.Context) string {
 
 func judgeHTTP(answer *dockerapi.ServerError, throughProxy bool) (result Result) {
 	if answer.FromDocker {
-		result.API = discover.Docker
+		result.API = runtimes.Docker
 	}
 	code, words := answer.StatusCode, strings.TrimSuffix(text.Sanitize(answer.Error()), ":")
 	isRefusal := code == http.StatusUnauthorized || code == http.StatusForbidden || code == http.StatusProxyAuthRequired
@@ -153,7 +153,7 @@ func (i dockerInfo) addTo(facts *preflight.Runtime) {
 }
 
 // requests has those that are no part of the public client.
-func (c *dockerConnection) requests() *dockerconn.Conn { return (*dockerconn.Conn)(c.client) }
+func (c *dockerConnection) requests() *dockerclient.Conn { return (*dockerclient.Conn)(c.client) }
 
 func (c *dockerConnection) broken() bool {
 	return c.replaced || c.conn.Replaced() || c.events != nil && c.events.ended.Load()

@@ -13,8 +13,8 @@ import (
 	"github.com/runtimewait/runtimewait/cri"
 	"github.com/runtimewait/runtimewait/internal/criconn"
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -47,7 +47,7 @@ func newGRPCConnection(config Config, conn *dial.Conn) (connection, error) {
 func (c *grpcConnection) probe(ctx context.Context) Result {
 	defer closeIfReplaced(c.conn)()
 	probe := c.probeCRI
-	if c.config.API == discover.Containerd {
+	if c.config.API == runtimes.Containerd {
 		probe = c.probeContainerd
 	}
 	result, err := probe(ctx)
@@ -110,11 +110,11 @@ func (c *grpcConnection) probeContainerd(ctx context.Context) (Result, error) {
 	version, err := c.client.ContainerdVersion(ctx)
 	switch answer := serverError(err); {
 	case err == nil:
-		return Result{API: discover.Containerd, Runtime: "containerd", Version: version}, nil
+		return Result{API: runtimes.Containerd, Runtime: "containerd", Version: version}, nil
 	case answer == nil:
 		return Result{}, err
 	case answer.Code != codes.Unimplemented:
-		return Result{API: discover.Containerd}.Failed(fault.ServerError, "the runtime answered with an error: %s", text.Sanitize(answer.Message)), nil
+		return Result{API: runtimes.Containerd}.Failed(fault.ServerError, "the runtime answered with an error: %s", text.Sanitize(answer.Message)), nil
 	}
 	return c.probeCRI(ctx) // to name what is there instead
 }

@@ -13,7 +13,7 @@ import (
 // podFailures are the known causes, by the runtime's words. The first that matches counts:
 // a full disk also makes a pull fail, but waiting does not help then.
 var podFailures = []struct {
-	kind    fault.Kind
+	kind    *fault.Kind
 	pattern func() *regexp.Regexp
 }{
 	{fault.DiskFull, text.Pattern(`no space left on device`)},
@@ -37,7 +37,7 @@ func explainStartFailure(ready Result, err error) *fault.Error {
 	if answer == nil {
 		return interrupted(ready, err, "starting the test pod")
 	}
-	refused := func(kind fault.Kind) *fault.Error {
+	refused := func(kind *fault.Kind) *fault.Error {
 		return fault.Newf(kind, "%s could not start a test pod: %s", ready.Title(), trimRuntimeError(answer.Message))
 	}
 	for _, known := range podFailures {

@@ -34,7 +34,7 @@ func TestPodFailureTexts(t *testing.T) {
 			"but was built against the new API; if you upgraded containerd, you may need to restart the daemon: exit status 1"
 	)
 	for _, c := range []struct {
-		kind       fault.Kind
+		kind       *fault.Kind
 		text, want string
 	}{
 		{fault.SandboxImage, image + `{pull}failed to resolve reference "localhost/pause:lab": failed to do request: ` + refused, image + refused},
@@ -78,7 +78,7 @@ func TestPodFailureTexts(t *testing.T) {
 	} {
 		got := explainStartFailure(Result{}, &cri.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)})
 		if got.Kind != c.kind || got.Message != "the runtime could not start a test pod: "+c.want {
-			t.Errorf("%s\n got: %s (%s)\nwant: %s (%s)", c.text, got.Message, got.Kind.Hint(), c.want, c.kind.Hint())
+			t.Errorf("%s\n got: %s (%s)\nwant: %s (%s)", c.text, got.Message, got.Kind.Hint, c.want, c.kind.Hint)
 		}
 	}
 }
@@ -100,6 +100,6 @@ func TestInterruptedPodIsNotPermanent(t *testing.T) {
 
 func TestAStartThatTimesOutMayBePulling(t *testing.T) {
 	if got := explainStartFailure(Result{}, &cri.ServerError{Code: codes.DeadlineExceeded}); got.Kind != fault.PodStarting {
-		t.Errorf("got %s: %s", got.Kind.Reason(), got.Message)
+		t.Errorf("got %s: %s", got.Kind.Reason, got.Message)
 	}
 }

@@ -104,11 +104,11 @@ func (r *podRuntime) has(t *testing.T, started, left int) {
 	}
 }
 
-// podGives checks the kind of a result's fault, which is 0 for ready.
-func podGives(t *testing.T, result Result, want fault.Kind) {
+// podGives checks the kind of a result's fault, which is nil for ready.
+func podGives(t *testing.T, result Result, want *fault.Kind) {
 	t.Helper()
-	if want == 0 && !result.Ready() || want != 0 && (result.Ready() || result.Fault.Kind != want) {
-		t.Fatalf("got the fault %v, want the reason %q", result.Fault, want.Reason())
+	if want == nil && !result.Ready() || want != nil && (result.Ready() || result.Fault.Kind != want) {
+		t.Fatalf("got the fault %v, want the kind %v", result.Fault, want)
 	}
 }
 
@@ -122,7 +122,7 @@ func TestPodStartsOnceForEachRunOfAReadyDaemon(t *testing.T) {
 			r.has(t, run, 0)
 			r.notReady = false
 			for range 3 {
-				podGives(t, prober.Probe(t.Context()), 0)
+				podGives(t, prober.Probe(t.Context()), nil)
 				time.Sleep(time.Minute)
 			}
 			r.has(t, run+1, 0)
@@ -158,7 +158,7 @@ func TestPodOutcomes(t *testing.T) {
 	for name, c := range map[string]struct {
 		runtime        podRuntime
 		cancelAt, ends time.Duration
-		want           fault.Kind
+		want           *fault.Kind
 		left           int
 	}{
 		"a slow pull":                     {runtime: podRuntime{startTakes: 3 * time.Minute}, cancelAt: never, ends: 3 * time.Minute},
@@ -225,7 +225,7 @@ func TestPodsDoNotPileUp(t *testing.T) {
 		}
 		r.has(t, 1, 1)
 		r.removeErr = nil
-		podGives(t, prober.Probe(t.Context()), 0)
+		podGives(t, prober.Probe(t.Context()), nil)
 		r.has(t, 2, 0)
 	})
 }
@@ -239,7 +239,7 @@ func TestAnotherCallersPodIsRemovedOnlyAfterItsLifetime(t *testing.T) {
 		r.removeErr = nil
 
 		time.Sleep(time.Minute + cleanUpTimeout) // its caller might still be removing it
-		podGives(t, TestPod(r).Probe(t.Context()), 0)
+		podGives(t, TestPod(r).Probe(t.Context()), nil)
 		r.has(t, 2, 1)
 		r.startErr = errPodRefused // with no ID, a caller has to tell its own pod by the label
 		podGives(t, TestPod(r).Probe(t.Context()), fault.SandboxFailed)
@@ -247,7 +247,7 @@ func TestAnotherCallersPodIsRemovedOnlyAfterItsLifetime(t *testing.T) {
 
 		r.startErr = nil
 		time.Sleep(cleanUpTimeout)
-		podGives(t, TestPod(r).Probe(t.Context()), 0)
+		podGives(t, TestPod(r).Probe(t.Context()), nil)
 		r.has(t, 4, 0)
 	})
 }
@@ -261,7 +261,7 @@ func TestPodSuitsTheCgroupDriver(t *testing.T) {
 		{"", fmt.Sprintf(config, false), ""},
 	} {
 		r := &podRuntime{driver: c.driver, config: c.config}
-		podGives(t, TestPod(r).Probe(t.Context()), 0)
+		podGives(t, TestPod(r).Probe(t.Context()), nil)
 		linux := r.latest.GetLinux()
 		if linux.GetCgroupParent() != c.want || linux.GetSecurityContext().GetNamespaceOptions().GetNetwork() != runtimeapi.NamespaceMode_NODE {
 			t.Errorf("%+v: want that parent and the host's network, got %v", c, linux)
@@ -271,6 +271,6 @@ func TestPodSuitsTheCgroupDriver(t *testing.T) {
 
 func TestAPodIsRemovedThoughItsIDWasMisread(t *testing.T) {
 	runtime := &podRuntime{trailer: "Connection to node closed."}
-	podGives(t, TestPod(runtime).Probe(t.Context()), 0)
+	podGives(t, TestPod(runtime).Probe(t.Context()), nil)
 	runtime.has(t, 1, 0)
 }

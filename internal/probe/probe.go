@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/cri"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -29,7 +29,7 @@ type Result struct {
 	Runtime, Version, APIVersion string
 	Conditions                   []cri.Condition
 	// Socket is the one that the result is about, if there is one.
-	Socket discover.Socket
+	Socket runtimes.Socket
 	// Fault is nil if the runtime is ready.
 	Fault *fault.Error
 	// Missing lists the well-known sockets that were looked for and do not exist.
@@ -80,7 +80,7 @@ func (r Result) Title() string {
 }
 
 // Failed returns r with a fault.
-func (r Result) Failed(kind fault.Kind, format string, args ...any) Result {
+func (r Result) Failed(kind *fault.Kind, format string, args ...any) Result {
 	r.Fault = fault.Newf(kind, format, args...)
 	return r
 }
@@ -92,9 +92,9 @@ func Failure(err error) Result { return Result{Fault: fault.From(err, fault.Unre
 func (r Result) Identity() preflight.Runtime {
 	facts := preflight.Runtime{Name: r.Runtime, Version: r.Version}
 	switch r.API {
-	case discover.CRI:
+	case runtimes.CRI:
 		facts.CRIVersion = r.APIVersion
-	case discover.Docker:
+	case runtimes.Docker:
 		facts.APIVersion = r.APIVersion
 	}
 	return facts

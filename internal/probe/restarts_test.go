@@ -8,7 +8,7 @@ import (
 
 func TestWhatCountsAsARestart(t *testing.T) {
 	a, b := Result{API: "cri", instance: "a"}, Result{API: "cri", instance: "b"}
-	failed := func(kind fault.Kind) Result { return Result{}.Failed(kind, "oops") }
+	failed := func(kind *fault.Kind) Result { return Result{}.Failed(kind, "oops") }
 	for name, c := range map[string]struct {
 		results []Result
 		want    int

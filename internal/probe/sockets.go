@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // Config says where a machine's sockets are and how to probe them.
@@ -22,7 +22,7 @@ type Config struct {
 
 	// Sockets returns the socket to probe or, with Discover, those to choose from. A probe can change it,
 	// by reading a node's crictl.yaml.
-	Sockets  func() []discover.Socket
+	Sockets  func() []runtimes.Socket
 	Discover bool
 
 	// Route connects to the sockets. It is nil if only Tools can be used.
@@ -46,7 +46,7 @@ type Config struct {
 type method interface {
 	// probeFirst probes sockets in order, and stops at the first that accepts, or sooner. It returns a result
 	// for each that it tried, or an error if the machine was not reached. Before it waits for an answer, it calls found.
-	probeFirst(ctx context.Context, sockets []discover.Socket, found func(discover.Socket)) ([]Result, error)
+	probeFirst(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]Result, error)
 	close()
 }
 
@@ -56,7 +56,7 @@ type Machine struct {
 	method   method
 	restarts restartCounter
 	// ready is the socket that the previous probe found ready. It stays chosen for as long as it is.
-	ready    []discover.Socket
+	ready    []runtimes.Socket
 	suspects atomic.Pointer[[]string]
 }
 
@@ -83,8 +83,8 @@ func (m *Machine) Suspects() []string {
 	return nil
 }
 
-func (m *Machine) suspect(sockets ...discover.Socket) {
-	addresses := discover.Addresses(sockets)
+func (m *Machine) suspect(sockets ...runtimes.Socket) {
+	addresses := runtimes.Addresses(sockets)
 	m.suspects.Store(&addresses)
 }
 
@@ -107,15 +107,15 @@ func (m *Machine) Close() {
 }
 
 // probe tries the sockets in order. The first ready one wins, and one that is starting holds back those after it.
-func (m *Machine) probe(ctx context.Context, sockets []discover.Socket) Result {
+func (m *Machine) probe(ctx context.Context, sockets []runtimes.Socket) Result {
 	remaining := sockets
 	if m.ready != nil {
-		others := slices.DeleteFunc(slices.Clone(sockets), func(s discover.Socket) bool { return s.Endpoint == m.ready[0].Endpoint })
+		others := slices.DeleteFunc(slices.Clone(sockets), func(s runtimes.Socket) bool { return s.Endpoint == m.ready[0].Endpoint })
 		remaining, m.ready = slices.Concat(m.ready, others), nil
 	}
 	var tried []Result
 	for len(remaining) > 0 {
-		results, err := m.method.probeFirst(ctx, remaining, func(s discover.Socket) { m.suspect(s) })
+		results, err := m.method.probeFirst(ctx, remaining, func(s runtimes.Socket) { m.suspect(s) })
 		if err != nil {
 			m.suspects.Store(nil)
 			return Failure(err)
@@ -124,7 +124,7 @@ func (m *Machine) probe(ctx context.Context, sockets []discover.Socket) Result {
 			result.Socket, remaining = remaining[0], remaining[1:]
 			m.restarts.observe(result)
 			if result.Ready() {
-				m.ready = []discover.Socket{result.Socket}
+				m.ready = []runtimes.Socket{result.Socket}
 			}
 			if !m.config.Discover || result.Ready() {
 				m.suspect(result.Socket)
@@ -138,7 +138,7 @@ func (m *Machine) probe(ctx context.Context, sockets []discover.Socket) Result {
 	existing := slices.DeleteFunc(slices.Clone(tried), isMissing)
 	if len(existing) == 0 {
 		m.suspect(sockets...)
-		missing := discover.Addresses(sockets)
+		missing := runtimes.Addresses(sockets)
 		cause := &fs.PathError{Op: "stat", Path: strings.Join(missing, ", "), Err: fs.ErrNotExist}
 		return Result{Fault: fault.Wrapf(fault.NoWellKnownSocket, cause, "none of the well-known sockets exists"), Missing: missing}
 	}
@@ -150,7 +150,7 @@ func (m *Machine) probe(ctx context.Context, sockets []discover.Socket) Result {
 func isMissing(r Result) bool { return r.Fault.Kind == fault.SocketMissing }
 
 func isStarting(r Result) bool {
-	switch r.Fault.Kind.Reason() {
+	switch r.Fault.Kind.Reason {
 	case "NoAnswer", "Initializing", "ServerError", "RuntimeNotReady", "NetworkNotReady":
 		return true
 	}
@@ -166,7 +166,7 @@ func (m *Machine) summarize(tried []Result, chosen Result) Result {
 		case isMissing(r):
 			chosen.Missing = append(chosen.Missing, r.Socket.Address())
 		case r.Socket.Endpoint != chosen.Socket.Endpoint:
-			others = append(others, r.Socket.Address()+": "+r.Fault.Kind.Reason())
+			others = append(others, r.Socket.Address()+": "+string(r.Fault.Kind.Reason))
 		}
 	}
 	if others != nil {
@@ -183,7 +183,7 @@ type withFallback struct {
 	noBridge           bool
 }
 
-func (f *withFallback) probeFirst(ctx context.Context, sockets []discover.Socket, found func(discover.Socket)) ([]Result, error) {
+func (f *withFallback) probeFirst(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]Result, error) {
 	if !f.noBridge {
 		results, err := f.connections.probeFirst(ctx, sockets, found)
 		if f.noBridge = fault.Is(err, fault.NoBridge); !f.noBridge {

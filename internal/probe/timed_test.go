@@ -32,7 +32,7 @@ func TestWhoIsBlamedForASilence(t *testing.T) {
 	for name, c := range map[string]struct {
 		link   fakeLink
 		strict bool
-		want   fault.Kind
+		want   *fault.Kind
 	}{
 		"the link answers":            {fakeLink{login: 4 * s}, false, fault.Silent},
 		"the link is dead":            {fakeLink{check: fault.Newf(fault.SSHUnreachable, "silent")}, false, fault.SSHUnreachable},

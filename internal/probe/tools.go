@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -37,9 +37,9 @@ type toolSession struct {
 	api   string // the one that answered
 }
 
-func (t *tools) probeFirst(ctx context.Context, sockets []discover.Socket, found func(discover.Socket)) ([]Result, error) {
+func (t *tools) probeFirst(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]Result, error) {
 	// A look at the files is cheaper than a tool, and says more about a socket that is not there.
-	surveyed, err := node.Survey(ctx, t.config.Tools, t.config.CrictlConfig, discover.Addresses(sockets))
+	surveyed, err := node.Survey(ctx, t.config.Tools, t.config.CrictlConfig, runtimes.Addresses(sockets))
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (t *tools) probeFirst(ctx context.Context, sockets []discover.Socket, found
 			if t.previous = socket; socket.Instance == "" {
 				result.blindSpot = "the node has no sh for inspecting the socket"
 			}
-		} else if result.Fault.Kind.Reason() == "Unreachable" {
+		} else if result.Fault.Kind.Reason == "Unreachable" {
 			return nil, result.Fault
 		}
 		results[i] = judgeAPI(result, t.config.API)
@@ -67,16 +67,16 @@ func (t *tools) probeFirst(ctx context.Context, sockets []discover.Socket, found
 func (t *tools) close() { t.previous = node.Socket{} }
 
 // detect tries the other tool when the first finds no runtime on a socket that is there.
-func (s *toolSession) detect(ctx context.Context, found discover.Socket) Result {
+func (s *toolSession) detect(ctx context.Context, found runtimes.Socket) Result {
 	first, second := s.probeCrictl, s.probeDocker
 	switch api := s.tools.config.API; {
-	case api == discover.Containerd:
+	case api == runtimes.Containerd:
 		first = s.probeCtr
 	case expectsDocker(api, found):
 		first, second = second, first
 	}
 	result := first(ctx)
-	if result.API == "" && slices.Contains([]fault.Kind{fault.UnknownServer, fault.HungUp, fault.NoTool}, result.Fault.Kind) {
+	if result.API == "" && slices.Contains([]*fault.Kind{fault.UnknownServer, fault.HungUp, fault.NoTool}, result.Fault.Kind) {
 		if other := second(ctx); other.API != "" {
 			return other
 		}
@@ -137,9 +137,9 @@ func toolError(output node.Output) string {
 
 func (s *toolSession) describe(ctx context.Context, facts *preflight.Runtime) error {
 	switch s.api {
-	case discover.CRI:
+	case runtimes.CRI:
 		return describeCRI(ctx, s, facts)
-	case discover.Docker:
+	case runtimes.Docker:
 		return s.describeDocker(ctx, facts)
 	}
 	return errors.ErrUnsupported

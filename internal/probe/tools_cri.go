@@ -15,9 +15,9 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/cri"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -100,7 +100,7 @@ func (s *toolSession) probeCtr(ctx context.Context) Result {
 	}
 	_, server, _ := strings.Cut(output.Stdout, "Server:")
 	if version := valueOf(server, "Version:"); version != "" && output.Code == 0 {
-		return Result{API: discover.Containerd, Runtime: "containerd", Version: version}
+		return Result{API: runtimes.Containerd, Runtime: "containerd", Version: version}
 	}
 	return s.explainFailure("ctr", output)
 }

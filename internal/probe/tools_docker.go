@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/preflight"
 )
 
@@ -37,7 +37,7 @@ func (s *toolSession) probeDocker(ctx context.Context) Result {
 	if server.APIVersion == "" {
 		return s.explainFailure("docker", output)
 	}
-	result := Result{API: discover.Docker, Runtime: "docker", Version: server.Version, APIVersion: server.APIVersion}
+	result := Result{API: runtimes.Docker, Runtime: "docker", Version: server.Version, APIVersion: server.APIVersion}
 	if len(server.Components) > 0 && strings.HasPrefix(server.Components[0].Name, "Podman") {
 		result.Runtime = "podman"
 	}

@@ -8,23 +8,23 @@ import (
 	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
-	"github.com/runtimewait/runtimewait/internal/engine"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node/container"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
-func container(e endpoint.Endpoint, o Options, wake func()) (machine, error) {
+func inContainer(e endpoint.Endpoint, o Options, wake func()) (machine, error) {
 	forEngine := o
-	forEngine.API = discover.Docker
+	forEngine.API = runtimes.Docker
 	host, err := direct(endpoint.Endpoint{Scheme: endpoint.Auto}, forEngine, wake)
 	if err != nil {
 		return machine{}, err
 	}
 	dialer := &engineDialer{route: host.probe.Route, sockets: host.probe.Sockets(), place: host.place}
-	inside := &engine.Container{
-		Engine: &engine.Engine{Dial: dialer.dial, Base: cmp.Or(host.probe.HTTPBase, socketBase)},
+	inside := &container.Container{
+		Engine: &container.Engine{Dial: dialer.dial, Base: cmp.Or(host.probe.HTTPBase, socketBase)},
 		Name:   e.Host, Wake: wake, OnDisconnect: host.disconnect,
 	}
 
@@ -47,9 +47,9 @@ func container(e endpoint.Endpoint, o Options, wake func()) (machine, error) {
 
 // containerGate probes a container only while it runs and has booted, and drops what was opened to an earlier run.
 type containerGate struct {
-	container *engine.Container
+	container *container.Container
 	prober    probe.Prober
-	run       engine.Run
+	run       container.Run
 }
 
 func (g *containerGate) Probe(ctx context.Context) probe.Result {
@@ -68,14 +68,14 @@ func (g *containerGate) Close() { g.prober.Close() }
 // engineDialer connects to the first of an engine's sockets that accepts.
 type engineDialer struct {
 	route   dial.Route
-	sockets []discover.Socket
+	sockets []runtimes.Socket
 	place   Place
 	// answered is the well-known socket that did.
 	answered atomic.Pointer[string]
 }
 
 func (d *engineDialer) dial(ctx context.Context) (*dial.Conn, error) {
-	outcomes, err := d.route.Connect(ctx, discover.Addresses(d.sockets), dial.Stream)
+	outcomes, err := d.route.Connect(ctx, runtimes.Addresses(d.sockets), dial.Stream)
 	for i, outcome := range outcomes {
 		if outcome.Conn != nil {
 			name := d.sockets[i].String()

@@ -12,6 +12,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -25,7 +26,7 @@ func custom(e endpoint.Endpoint, o Options) (m machine, err error) {
 		sockets, _ := nodeSockets(e.Path, o.API)
 		m = throughDialer("unix", o.Dialer, sockets)
 	case o.Dialer != nil && e.Scheme == endpoint.Pipe:
-		m = throughDialer("npipe", o.Dialer, fixed(discover.Socket{Endpoint: e}))
+		m = throughDialer("npipe", o.Dialer, fixed(runtimes.Socket{Endpoint: e}))
 		m.place.OS = "windows"
 	case o.Dialer != nil && e.IsTCP():
 		route := dial.NewForeign("tcp", o.Dialer)
@@ -40,7 +41,7 @@ func custom(e endpoint.Endpoint, o Options) (m machine, err error) {
 	return m, err
 }
 
-func throughDialer(network string, dialer dial.Func, sockets func() []discover.Socket) machine {
+func throughDialer(network string, dialer dial.Func, sockets func() []runtimes.Socket) machine {
 	route := dial.NewForeign(network, dialer)
 	return machine{probe: probe.Config{Sockets: sockets, Route: route}, hooks: Hooks{Dialing: route.Dialing}}
 }
@@ -76,7 +77,7 @@ func dockerClient(o Options) (machine, error) {
 		}
 	}
 	dialer := func(ctx context.Context, _, _ string) (net.Conn, error) { return o.DockerClient.Dial(ctx) }
-	m := throughDialer(network, dialer, fixed(discover.Socket{Endpoint: endpoint.Endpoint{Path: address}}))
-	m.place = Place{Name: name, Source: "WithDockerClient", API: discover.Docker}
+	m := throughDialer(network, dialer, fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Path: address}}))
+	m.place = Place{Name: name, Source: "WithDockerClient", API: runtimes.Docker}
 	return m, nil
 }

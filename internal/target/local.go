@@ -7,9 +7,10 @@ import (
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
-func local(sockets []discover.Socket, wake func()) machine {
+func local(sockets []runtimes.Socket, wake func()) machine {
 	route := dial.NewLocal(wake)
 	return machine{
 		place: Place{Local: true, OS: runtime.GOOS, Node: node.Local{}, ClientAPIVersion: discover.DockerAPIVersion()},

@@ -8,6 +8,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 func resolve(spelled string, o Options, wake func()) (machine, error) {
@@ -20,8 +21,8 @@ func resolve(spelled string, o Options, wake func()) (machine, error) {
 	case o.Dialer != nil || o.Exec != nil:
 		m, err = custom(e, o)
 	case e.Scheme == endpoint.Container:
-		m, err = container(e, o, wake)
-	case o.DockerClient != nil && (e.Scheme != endpoint.Auto || o.API != "" && o.API != discover.Docker):
+		m, err = inContainer(e, o, wake)
+	case o.DockerClient != nil && (e.Scheme != endpoint.Auto || o.API != "" && o.API != runtimes.Docker):
 		err = fault.Newf(fault.BadOption, "WithDockerClient needs a container:// endpoint, or auto and the Docker API")
 	default:
 		m, err = direct(e, o, wake)
@@ -45,14 +46,14 @@ func direct(e endpoint.Endpoint, o Options, wake func()) (machine, error) {
 	}
 	var m machine
 	if setting == nil {
-		m = local(discover.LocalSockets(o.API), wake)
+		m = local(runtimes.LocalSockets(discover.Root, o.API), wake)
 		m.place.Source, m.place.Discovers, m.place.Renames = discover.WellKnown, true, true
 	} else {
 		m, err = address(*setting, o, wake)
 		m.place.Name, m.place.Source, m.place.API = setting.Endpoint.String(), setting.Source, setting.API
 	}
 	// The file may have named another engine, had it been valid.
-	if setting == nil && (o.API == "" || o.API == discover.Docker) || setting != nil && setting.Source == "CONTAINER_HOST" {
+	if setting == nil && (o.API == "" || o.API == runtimes.Docker) || setting != nil && setting.Source == "CONTAINER_HOST" {
 		if ignored := discover.IgnoredDockerConfig(); ignored != nil {
 			location := m.hooks.complete().Location
 			m.hooks.Location = func() string {
@@ -72,5 +73,5 @@ func address(s discover.Setting, o Options, wake func()) (machine, error) {
 	case s.Endpoint.Scheme == endpoint.SSH:
 		return ssh(s, o, wake), nil
 	}
-	return local([]discover.Socket{{Endpoint: s.Endpoint}}, wake), nil
+	return local([]runtimes.Socket{{Endpoint: s.Endpoint}}, wake), nil
 }

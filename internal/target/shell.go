@@ -9,6 +9,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // throughShell reaches the sockets of a node on which commands can be started. The returned shell counts those of the probes.
@@ -26,12 +27,12 @@ func throughShell(shell node.Shell, socket, api string, timeouts probe.Timeouts,
 }
 
 // nodeSockets returns the named socket or, for "", the one in the node's crictl.yaml and then the well-known ones.
-func nodeSockets(socket, api string) (func() []discover.Socket, *node.ConfigFile) {
+func nodeSockets(socket, api string) (func() []runtimes.Socket, *node.ConfigFile) {
 	if socket != "" {
-		return fixed(discover.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}}), &node.ConfigFile{}
+		return fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}}), &node.ConfigFile{}
 	}
 	config, parsed, sockets := &node.ConfigFile{Path: "/etc/crictl.yaml"}, "", discover.NodeSockets(api, nil)
-	return func() []discover.Socket {
+	return func() []runtimes.Socket {
 		if content := config.Content(); content != parsed {
 			parsed, sockets = content, discover.NodeSockets(api, []byte(content))
 		}

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // Options are the caller's choices of what to probe and how to get there.
@@ -141,8 +141,8 @@ func New(spelled string, o Options) (Target, error) {
 // socketBase gives the Docker API's requests a host where there is none.
 const socketBase = "http://docker"
 
-func fixed(sockets ...discover.Socket) func() []discover.Socket {
-	return func() []discover.Socket { return sockets }
+func fixed(sockets ...runtimes.Socket) func() []runtimes.Socket {
+	return func() []runtimes.Socket { return sockets }
 }
 
 func (h Hooks) complete() Hooks {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Enter()
+	testenv.Enter()
 	m.Run()
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // tcp reaches a port, through a caller's dialer if via is not nil.
@@ -21,7 +22,7 @@ func tcp(e endpoint.Endpoint, tls *dial.TLS, via dial.Route) (machine, error) {
 	}
 	route := &dial.TCP{TLS: tls, Via: via}
 	m := machine{probe: probe.Config{
-		Sockets: fixed(discover.Socket{Endpoint: e}), Route: route,
+		Sockets: fixed(runtimes.Socket{Endpoint: e}), Route: route,
 		HTTPBase: (&url.URL{Scheme: "http", Host: e.Address(), Path: e.Path}).String(),
 	}}
 	if tls == nil {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/poll"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -60,8 +60,8 @@ func (c Config) Validate(endpoints []string) error {
 			transports++
 		}
 	}
-	switch otherAPI := t.API != "" && t.API != discover.CRI; {
-	case otherAPI && t.API != discover.Containerd && t.API != discover.Docker:
+	switch otherAPI := t.API != "" && t.API != runtimes.CRI; {
+	case otherAPI && t.API != runtimes.Containerd && t.API != runtimes.Docker:
 		return fmt.Errorf("the API %q is not cri, containerd or docker", t.API)
 	case t.TLS != nil && (t.TLS.Cert == "") != (t.TLS.Key == ""):
 		return errors.New("a TLS certificate and its key go together")
@@ -84,7 +84,7 @@ func (c Config) Validate(endpoints []string) error {
 func (c Config) targetOptions() target.Options {
 	o := c.Target
 	if o.NetworkReady || o.TestPod {
-		o.API = discover.CRI
+		o.API = runtimes.CRI
 	}
 	o.FollowRestarts = c.Mode == Watch
 	o.Timeouts = probe.Timeouts{First: cmp.Or(c.AttemptTimeout, firstAttemptTimeout), Max: cmp.Or(c.AttemptTimeout, lastAttemptTimeout), Strict: c.AttemptTimeout > 0}

@@ -5,16 +5,16 @@ import (
 	"net"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/poll"
-	"github.com/runtimewait/runtimewait/internal/service"
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
 // hint fits a fault's usual fix to the platform, the socket and what the node has said.
 func hint(place *target.Place, r *poll.Result) string {
 	kind, socket := r.Fault.Kind, &r.Socket
-	fix := kind.Hint()
+	fix := kind.Hint
 	switch tlsPort := net.JoinHostPort(socket.Host, "2376"); {
 	case r.Service.Hint != "":
 		return r.Service.Hint
@@ -27,6 +27,6 @@ func hint(place *target.Place, r *poll.Result) string {
 	case !strings.Contains(fix, "{"):
 		return fix
 	}
-	fix = strings.ReplaceAll(fix, "{start}", service.StartHint(place.OS, socket.Path))
-	return strings.ReplaceAll(fix, "{log}", service.LogHint(place.OS, socket.Path))
+	fix = strings.ReplaceAll(fix, "{start}", diagnose.StartHint(place.OS, socket.Path))
+	return strings.ReplaceAll(fix, "{log}", diagnose.LogHint(place.OS, socket.Path))
 }

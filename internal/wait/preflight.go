@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/poll"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -57,7 +57,7 @@ func (w *waiter) runChecks(ctx context.Context, ready probe.Result, config prefl
 	ctx, cancel := context.WithTimeout(ctx, inspectionTimeout)
 	defer cancel()
 	identity, described := ready.Identity(), make(chan preflight.Runtime, 1)
-	if ready.API == discover.Docker {
+	if ready.API == runtimes.Docker {
 		identity.ClientAPIVersion = w.target.ClientAPIVersion
 	}
 	go func() { described <- describe(ctx, ready, identity) }()

@@ -53,11 +53,11 @@ type Failure struct {
 
 // IsInvalid reports whether the endpoint or an option is invalid.
 func (s Status) IsInvalid() bool {
-	return s.Reason == fault.BadEndpoint.Reason() || s.Reason == fault.BadOption.Reason()
+	return s.Reason == string(fault.BadEndpoint.Reason) || s.Reason == string(fault.BadOption.Reason)
 }
 
 // FailedPreflight reports whether the runtime is ready, but a check has failed.
-func (s Status) FailedPreflight() bool { return s.Reason == fault.PreflightFailed.Reason() }
+func (s Status) FailedPreflight() bool { return s.Reason == string(fault.PreflightFailed.Reason) }
 
 // Describe says in one line what is wrong. Without withTime, the same state gives the same text.
 func (s Status) Describe(withTime bool) string {
@@ -105,7 +105,7 @@ func statusOf(t *target.Target, r *poll.Result, elapsed time.Duration) Status {
 	if t.Location != nil {
 		message += t.Location()
 	}
-	s.Reason, s.Permanent = r.Fault.Kind.Reason(), r.Fault.Kind.Permanent()
+	s.Reason, s.Permanent = string(r.Fault.Kind.Reason), r.Fault.Kind.Permanent()
 	s.Message, s.Hint = text.Printable(withoutPortsAndClock(message)), text.Printable(hint(&t.Place, r))
 	if d := r.Service; d.Unit != "" {
 		s.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}

@@ -48,10 +48,10 @@ func TestOnlyTheCommandsTextHasTheTime(t *testing.T) {
 }
 
 func TestEveryFaultIsNotReadyAndHasAHintWithNoPlaceholder(t *testing.T) {
-	for kind := fault.BadEndpoint; kind <= fault.PreflightFailed; kind++ {
+	for _, kind := range fault.Kinds {
 		s := statusOf(&target.Target{}, &poll.Result{Result: probe.Result{}.Failed(kind, "oops")}, 0)
 		if s.Ready || s.Hint == "" || strings.Contains(s.Hint, "{") {
-			t.Errorf("kind %d gives %+v", kind, s)
+			t.Errorf("kind %+v gives %+v", kind, s)
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (w *waiter) elapsed() time.Duration {
 func (w *waiter) failure(contextErrors ...error) *Failure {
 	status := &w.outcome.Status
 	status.Elapsed = w.elapsed()
-	if status.Reason == fault.SocketMissing.Reason() && w.target.Local {
+	if status.Reason == string(fault.SocketMissing.Reason) && w.target.Local {
 		status.Hint = w.mentionLiveSockets() + status.Hint
 	}
 	failure := &Failure{Status: *status, Causes: contextErrors}

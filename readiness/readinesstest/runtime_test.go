@@ -7,18 +7,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/sandbox"
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Enter()
+	testenv.Enter()
 	m.Run()
 }
 
 func TestAScript(t *testing.T) {
-	sandbox.NeedUnix(t)
+	testenv.NeedUnix(t)
 	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
 		runtime := readinesstest.Start(t, api, readinesstest.Behavior{StartAfter: time.Hour})
 		is := func(want readiness.Reason, opts ...readiness.Option) {
@@ -43,7 +43,7 @@ func TestAScript(t *testing.T) {
 }
 
 func TestNewSaysWhatIsWrong(t *testing.T) {
-	sandbox.NeedUnix(t)
+	testenv.NeedUnix(t)
 	if _, err := readinesstest.New("rkt", readinesstest.Behavior{}); err == nil {
 		t.Error("an unknown API was taken")
 	}
@@ -62,7 +62,7 @@ func (v *verdict) Skipf(string, ...any) { v.ended = "skip" }
 func (v *verdict) Fatal(args ...any)    { v.ended = "fail: " + fmt.Sprint(args...) }
 
 func TestSkipIfAbsent(t *testing.T) {
-	root := sandbox.Root(t)
+	root := testenv.Root(t)
 	t.Setenv("PATH", root+"/bin")
 	ends := func(want, endpoint string, opts ...readiness.Option) {
 		t.Helper()
@@ -78,7 +78,7 @@ func TestSkipIfAbsent(t *testing.T) {
 	ends("pass", readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{InitFor: 100 * time.Millisecond}).Endpoint())
 	ends("fail", readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{DisableCRI: true}).Endpoint())
 
-	sandbox.WriteFile(t, root+"/bin/dockerd", "")
+	testenv.WriteFile(t, root+"/bin/dockerd", "")
 	ends("skip", "auto", readiness.WithAPI(readiness.CRI))
 	late := readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: root + "/var/run/docker.sock", StartAfter: 100 * time.Millisecond})
 	ends("pass", "auto")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -50,7 +51,7 @@ func hasNoEngine(status readiness.Status, err error) bool {
 	if !strings.HasPrefix(status.Endpoint, "container://") || status.Reason != readiness.ReasonUnreachable || !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	setting, _ := discover.FromSettings(discover.Docker) // an invalid one has another reason
+	setting, _ := discover.FromSettings(runtimes.Docker) // an invalid one has another reason
 	return setting == nil && !isInstalled(readiness.Docker)
 }
 

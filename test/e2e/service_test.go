@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/discover"
-	"github.com/runtimewait/runtimewait/internal/service"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
@@ -27,11 +27,11 @@ type serviceNode struct {
 	// enter is the command line that runs a command in it.
 	enter []string
 	// symptom is what a probe would see. A socket that does not exist is Missing in any case.
-	symptom service.Symptom
+	symptom diagnose.Symptom
 }
 
 // diagnosis asks about the sockets, or with none about the well-known ones.
-func diagnosis(t *testing.T, node serviceNode, sockets ...string) service.Diagnosis {
+func diagnosis(t *testing.T, node serviceNode, sockets ...string) diagnose.Diagnosis {
 	t.Helper()
 	if len(sockets) == 0 {
 		for _, socket := range discover.NodeSockets("", nil) {
@@ -40,9 +40,9 @@ func diagnosis(t *testing.T, node serviceNode, sockets ...string) service.Diagno
 	}
 	symptom := node.symptom
 	if _, code := lab.Try(slices.Concat(node.enter, []string{"sh", "-c", `for s; do [ -S "$s" ] && exit; done`, "sh"}, sockets)...); code != 0 {
-		symptom = service.Missing
+		symptom = diagnose.Missing
 	}
-	return service.Diagnose(lab.Run(t, slices.Concat(node.enter, service.Command(sockets))...)+"\n", symptom)
+	return diagnose.Diagnose(lab.Run(t, slices.Concat(node.enter, diagnose.Command(sockets))...)+"\n", symptom)
 }
 
 // verdict is the expected diagnosis. Cause and hint are parts of it, and an empty one must be empty.
@@ -51,7 +51,7 @@ type verdict struct {
 	dead              bool
 }
 
-func (n serviceNode) becomes(t *testing.T, want verdict, sockets ...string) (d service.Diagnosis) {
+func (n serviceNode) becomes(t *testing.T, want verdict, sockets ...string) (d diagnose.Diagnosis) {
 	t.Helper()
 	has := func(text, part string) bool { return strings.Contains(text, part) && (part != "" || text == "") }
 	lab.Eventually(t, func() string {
@@ -64,7 +64,7 @@ func (n serviceNode) becomes(t *testing.T, want verdict, sockets ...string) (d s
 	return d
 }
 
-func (n serviceNode) seeing(symptom service.Symptom) serviceNode {
+func (n serviceNode) seeing(symptom diagnose.Symptom) serviceNode {
 	n.symptom = symptom
 	return n
 }
@@ -86,7 +86,7 @@ func (n serviceNode) unit(t *testing.T, name string, lines ...string) {
 }
 
 // followHint runs the last command that a hint gives.
-func (n serviceNode) followHint(t *testing.T, d service.Diagnosis) {
+func (n serviceNode) followHint(t *testing.T, d diagnose.Diagnosis) {
 	t.Helper()
 	n.sh(t, strings.TrimSuffix(d.Hint[strings.LastIndex(d.Hint, "(")+1:], ")"))
 }
@@ -104,7 +104,7 @@ func TestServiceDiagnosis(t *testing.T) {
 	node := lab.StartEngine(t).Create(t, "--volume", "/usr:/host:ro").Start()
 	lab.Run(t, command(node.Endpoint())...)
 	node.Sh("cp /etc/containerd/config.toml /root")
-	n := serviceNode{Node: node, enter: node.Exec(), symptom: service.Refusing}
+	n := serviceNode{Node: node, enter: node.Exec(), symptom: diagnose.Refusing}
 	for name, test := range map[string]func(*testing.T, serviceNode){
 		"not installed, not started, masked": testAbsentUnits,
 		"a bad config":                       testBadConfig,
@@ -192,9 +192,9 @@ func testKilledRepeatedly(t *testing.T, n serviceNode) {
 		"ExecStartPost=/bin/sh -c '(sleep 0.3; kill -KILL $MAINPID) &'")
 	n.sh(t, "systemctl start containerd")
 	const cause = "): Main process exited, code=killed, status=9/KILL"
-	n.seeing(service.Restarting).becomes(t, verdict{"containerd.service", cause, "journalctl", true}, containerdSocket)
+	n.seeing(diagnose.Restarting).becomes(t, verdict{"containerd.service", cause, "journalctl", true}, containerdSocket)
 	for range 10 {
-		d := diagnosis(t, n.seeing(service.Restarting), containerdSocket)
+		d := diagnosis(t, n.seeing(diagnose.Restarting), containerdSocket)
 		if want := fmt.Sprint("containerd.service is restarting (restart count ", d.Restarts, cause); d.Cause != want {
 			t.Errorf("while %s, the cause is %q, not %q", d.State, d.Cause, want)
 		}
@@ -221,7 +221,7 @@ func testStuckStart(t *testing.T, n serviceNode) {
 
 func testRunningUnit(t *testing.T, n serviceNode) {
 	n.sh(t, "systemctl start containerd; systemctl kill --signal STOP containerd")
-	n.seeing(service.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer; its last log line is: ", "journalctl", false})
+	n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer; its last log line is: ", "journalctl", false})
 	n.sh(t, "systemctl kill --signal CONT containerd; rm "+containerdSocket)
 	n.followHint(t, n.becomes(t, verdict{"containerd.service", "is running, but its socket " + containerdSocket + " is gone", "restart", false}))
 	n.sh(t, "test -S "+containerdSocket)
@@ -237,7 +237,7 @@ func testDockerUnits(t *testing.T, n serviceNode) {
 	n.unit(t, "provisioned.target", "[Unit]", "Wants=provision.service", "After=provision.service")
 	n.unit(t, "provision.service", "[Service]", "Type=oneshot", "ExecStart=/bin/sleep 1h")
 	n.sh(t, "systemctl start containerd; systemctl start --no-block provisioned.target docker")
-	n.seeing(service.Silent).becomes(t, verdict{"docker.service", "docker.service is queued behind provision.service", "list-jobs", false}, dockerSocket)
+	n.seeing(diagnose.Silent).becomes(t, verdict{"docker.service", "docker.service is queued behind provision.service", "list-jobs", false}, dockerSocket)
 
 	n.sh(t, `mkdir /etc/docker; echo '{"registry-mirrors": ["ftp://me:hunter2@mirror.example/?key=hunter2"]}' >/etc/docker/daemon.json; systemctl stop provision`)
 	d := n.becomes(t, verdict{"docker.service", "has failed: failed to start daemon: invalid mirror", "reset-failed", true}, dockerSocket)
@@ -289,7 +289,7 @@ func testStandInUnits(t *testing.T, n serviceNode) {
 	n.unit(t, "custom.socket", "[Socket]", "ListenStream=/run/custom.sock")
 	n.unit(t, "custom.service", "[Service]", "Type=notify", "ExecStart=/bin/sh -c 'echo loading; exec sleep 1h'")
 	n.sh(t, "systemctl start custom.socket; systemctl start --no-block custom.service")
-	n.seeing(service.Silent).becomes(t, verdict{"custom.service", "is starting; its last log line is: loading", "journalctl -u custom", false}, "/run/custom.sock")
+	n.seeing(diagnose.Silent).becomes(t, verdict{"custom.service", "is starting; its last log line is: loading", "journalctl -u custom", false}, "/run/custom.sock")
 }
 
 func testUserUnits(t *testing.T, n serviceNode) {

@@ -1,0 +1,149 @@
+package inotify
+
+import (
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// linger lets waits that follow one another share an instance, since closing one takes up to 18 ms.
+const linger = 10 * time.Millisecond
+
+var shared = instance{watches: map[string]map[string]map[*Watch]bool{}}
+
+// instance is the process's watcher. It is open while there are watches.
+type instance struct {
+	// control is held over calls into fsnotify, which may wait for dispatch; dispatch takes only routes.
+	control sync.Mutex
+	watcher *fsnotify.Watcher
+	closing bool
+	idle    *time.Timer
+
+	routes  sync.Mutex
+	watches map[string]map[string]map[*Watch]bool // by directory, then by entry
+}
+
+// move points w at entry, or at nothing for "", and reports whether that is a change.
+func (in *instance) move(w *Watch, entry string) bool {
+	in.control.Lock()
+	defer in.control.Unlock()
+	moved := entry != w.entry
+	if moved {
+		if unused := in.reroute(w, entry); unused != "" && in.watcher != nil {
+			_ = in.watcher.Remove(unused) // it may have gone with its directory
+		}
+	}
+	switch {
+	case entry != "" && in.open():
+		_ = in.watcher.Add(filepath.Dir(entry)) // on failure the caller's backoff is still correct
+	case len(in.watches) == 0 && in.watcher != nil:
+		in.idle.Reset(linger)
+	}
+	return moved
+}
+
+// reroute returns the directory that w was the last to need, if any.
+func (in *instance) reroute(w *Watch, entry string) (unused string) {
+	in.routes.Lock()
+	defer in.routes.Unlock()
+	if entry != "" {
+		dir := filepath.Dir(entry)
+		if in.watches[dir] == nil {
+			in.watches[dir] = map[string]map[*Watch]bool{}
+		}
+		if in.watches[dir][entry] == nil {
+			in.watches[dir][entry] = map[*Watch]bool{}
+		}
+		in.watches[dir][entry][w] = true
+	}
+	old, dir := w.entry, filepath.Dir(w.entry)
+	w.entry = entry
+	if old == "" {
+		return ""
+	}
+	if delete(in.watches[dir][old], w); len(in.watches[dir][old]) == 0 {
+		delete(in.watches[dir], old)
+	}
+	if len(in.watches[dir]) > 0 {
+		return ""
+	}
+	delete(in.watches, dir)
+	return dir
+}
+
+func (in *instance) open() bool {
+	if in.watcher == nil && !in.closing {
+		if watcher, err := fsnotify.NewWatcher(); err == nil {
+			in.watcher = watcher
+			in.idle = time.AfterFunc(linger, in.closeIfIdle)
+			go in.dispatch(watcher)
+		}
+	}
+	return in.watcher != nil
+}
+
+func (in *instance) closeIfIdle() {
+	in.control.Lock()
+	watcher := in.watcher
+	if watcher == nil || len(in.watches) > 0 {
+		in.control.Unlock()
+		return
+	}
+	in.watcher, in.closing = nil, true
+	in.control.Unlock()
+
+	watcher.Close()
+
+	in.control.Lock()
+	in.closing = false
+	in.control.Unlock()
+	in.notifyAll() // whoever came meanwhile has to arm again
+}
+
+func (in *instance) dispatch(watcher *fsnotify.Watcher) {
+	for {
+		select {
+		case event, open := <-watcher.Events:
+			if !open {
+				return
+			}
+			if event.Op != fsnotify.Write {
+				in.notify(filepath.Clean(event.Name), event.Has(fsnotify.Remove|fsnotify.Rename))
+			}
+		case _, open := <-watcher.Errors:
+			if !open {
+				return
+			}
+			in.notifyAll() // events were lost
+		}
+	}
+}
+
+func (in *instance) notify(path string, gone bool) {
+	in.routes.Lock()
+	defer in.routes.Unlock()
+	for w := range in.watches[filepath.Dir(path)][path] {
+		w.notify()
+	}
+	if gone {
+		notifyDir(in.watches[path])
+	}
+}
+
+func (in *instance) notifyAll() {
+	in.routes.Lock()
+	defer in.routes.Unlock()
+	for _, entries := range in.watches {
+		notifyDir(entries)
+	}
+}
+
+func notifyDir(entries map[string]map[*Watch]bool) {
+	for _, watches := range entries {
+		for w := range watches {
+			w.notify()
+		}
+	}
+}

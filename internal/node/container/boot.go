@@ -1,0 +1,179 @@
+package container
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+)
+
+// Some nodes never print the end of their boot: they have no terminal or no log, or the runtime hangs it.
+// They are entered once their log has been quiet this long, or they have run this long.
+const (
+	quietBoot   = 10 * time.Second
+	longestBoot = 30 * time.Second
+)
+
+// logTail bounds what the engine reads of a log. Given only a start time, it would read the whole file to find it.
+const logTail = "2000"
+
+// bootGate keeps commands out of one run of a container until its init has arranged its cgroups:
+// a process that joins before then can break the node's cgroup v2 hierarchy for good.
+type bootGate struct {
+	engine    *Engine
+	run       Run
+	container inspection
+	started   time.Time
+	wake      func()
+
+	init           *initSystem // nil until it is known
+	cancelFollower context.CancelFunc
+	scannedAt      time.Time
+
+	mu        sync.Mutex
+	booted    bool
+	lastLine  time.Time
+	following bool
+}
+
+// initSystem is how a kind of node shows that it has booted.
+type initSystem struct {
+	booting  string
+	endsBoot func(line string) bool // nil if it need only be running
+}
+
+var (
+	systemd = &initSystem{"systemd in the container is still booting", endsSystemdBoot}
+	// k3d's entrypoint arranges the cgroups before anything prints.
+	k3d   = &initSystem{"the k3d node is still booting", func(line string) bool { return line != "" }}
+	plain = &initSystem{}
+)
+
+// endsSystemdBoot matches the two lines that kind waits for. Colors may come between the words.
+func endsSystemdBoot(line string) bool {
+	_, target, _ := strings.Cut(line, "Reached target ")
+	return strings.Contains(strings.ToLower(target), "multi-user") || strings.Contains(line, "detected cgroup v1")
+}
+
+func newBootGate(engine *Engine, run Run, found inspection, wake func()) *bootGate {
+	started, _ := time.Parse(time.RFC3339Nano, run.StartedAt) // without it, the container counts as old
+	return &bootGate{engine: engine, run: run, container: found, started: started, wake: wake}
+}
+
+// check returns nil once the boot is over.
+func (g *bootGate) check(ctx context.Context, now time.Time) error {
+	g.mu.Lock()
+	open, following := g.booted || now.Sub(g.started) >= longestBoot, g.following
+	g.mu.Unlock()
+	if !open && g.init == nil {
+		var err error
+		if g.init, err = g.detectInit(ctx); err != nil {
+			return err
+		}
+	}
+	// A proxy may buffer the followed log, so it is still read every second.
+	if open = open || g.init == plain; !open && (!following || now.Sub(g.scannedAt) >= time.Second) {
+		g.scannedAt = now
+		// A refusal only means that the log driver cannot be read.
+		if err := g.scanLog(ctx, false); err != nil && statusOf(err) == 0 {
+			return err
+		}
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.booted = open || g.booted || now.Sub(g.started) >= quietBoot && now.Sub(g.lastLine) >= quietBoot; g.booted {
+		g.stopFollowing()
+		return nil
+	}
+	if g.cancelFollower == nil && g.wake != nil {
+		g.follow(ctx)
+	}
+	return fault.Newf(fault.ContainerStarting, "%s", g.init.booting)
+}
+
+func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
+	config, command := g.container.Config, append([]string{g.container.Path}, g.container.Args...)
+	startsSystemd := slices.ContainsFunc(strings.Fields(strings.Join(command, " ")), func(word string) bool { return path.Base(word) == "systemd" })
+	switch {
+	case config.Labels["k3d.role"] != "":
+		return k3d, nil
+	case startsSystemd, config.Labels["io.x-k8s.kind.role"] != "", strings.HasSuffix(config.StopSignal, "RTMIN+3"), config.StopSignal == "37":
+		return systemd, nil
+	}
+	// /sbin/init may be another init, as on Talos. An entrypoint may start systemd without saying so, which takes a tmpfs on /run.
+	if _, tmpfsOnRun := g.container.HostConfig.Tmpfs["/run"]; !tmpfsOnRun && !strings.Contains(strings.Join(command, " "), "sbin/init") {
+		return plain, nil
+	}
+	for _, binary := range []string{"/lib/systemd/systemd", "/usr/lib/systemd/systemd"} {
+		_, err := g.engine.do(ctx, func(docker *client.Client) error {
+			_, err := docker.ContainerStatPath(ctx, g.run.ID, client.ContainerStatPathOptions{Path: binary})
+			return err
+		})
+		if err != nil && ctx.Err() != nil {
+			return nil, err
+		}
+		if !hasStatus(err, http.StatusNotFound) {
+			return systemd, nil
+		}
+	}
+	return plain, nil
+}
+
+// follow wakes the wait when the boot ends. If the stream fails, each attempt reads the log itself.
+func (g *bootGate) follow(ctx context.Context) {
+	ctx, g.cancelFollower = context.WithCancel(context.WithoutCancel(ctx))
+	g.following = true
+	go func() {
+		_ = g.scanLog(ctx, true)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.following = false; g.booted && ctx.Err() == nil {
+			g.wake()
+		}
+	}()
+}
+
+func (g *bootGate) stopFollowing() {
+	if g.cancelFollower != nil {
+		g.cancelFollower()
+	}
+}
+
+// scanLog looks for the end of the boot in the log of this run. It keeps one line at a time, so the log may have any size.
+func (g *bootGate) scanLog(ctx context.Context, follow bool) error {
+	since := fmt.Sprintf("%d.%09d", g.started.Unix(), g.started.Nanosecond())
+	log, err := g.engine.openLog(ctx, g.container, client.ContainerLogsOptions{Since: since, Tail: logTail, Timestamps: true, Follow: follow})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	for lines := bufio.NewReader(log); ; {
+		data, err := lines.ReadSlice('\n')
+		line := string(data)
+		stamp, _, _ := strings.Cut(line, " ")
+		at, _ := time.Parse(time.RFC3339Nano, stamp)
+		booted := g.init.endsBoot(line)
+		g.mu.Lock()
+		if g.booted = g.booted || booted; at.After(g.lastLine) {
+			g.lastLine = at
+		}
+		g.mu.Unlock()
+		switch {
+		case ctx.Err() != nil:
+			return fault.Newf(fault.EngineUnreachable, "the engine did not send the container's log in time")
+		case booted && follow, err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return nil // a log that is not followed is read to its end, so that its connection can be used again
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// Container is a node on an engine.
+type Container struct {
+	Engine *Engine
+	Name   string
+	// Wake, if set, is called when a boot that Enter reported has ended.
+	Wake func()
+	// OnDisconnect, if set, drops the connection that the engine is reached through.
+	OnDisconnect func()
+
+	boot *bootGate // of the latest start
+	// entered is the container's ID while commands may run in it.
+	entered atomic.Pointer[string]
+}
+
+// inspection is the part of a container's JSON that is used.
+type inspection struct {
+	ID, Name, Path string
+	Args           []string
+	State          struct {
+		Status, Error, StartedAt string
+		ExitCode                 int
+		OOMKilled                bool
+	}
+	Config struct {
+		Tty        bool
+		StopSignal string
+		Labels     map[string]string
+	}
+	HostConfig struct{ Tmpfs map[string]string }
+}
+
+// Run identifies one start of one container.
+type Run struct{ ID, StartedAt string }
+
+// Enter returns the container's present run if commands may be started in it now.
+func (c *Container) Enter(ctx context.Context) (Run, error) {
+	run, err := c.enter(ctx)
+	if err != nil {
+		c.entered.Store(nil)
+		return Run{}, err
+	}
+	c.entered.Store(&run.ID)
+	return run, nil
+}
+
+func (c *Container) enter(ctx context.Context) (Run, error) {
+	found, engineTime, err := c.inspect(ctx)
+	if err != nil {
+		return Run{}, err
+	}
+	run := Run{found.ID, found.State.StartedAt}
+	if c.boot == nil || c.boot.run != run {
+		c.stopFollowing()
+		c.boot = newBootGate(c.Engine, run, found, c.Wake)
+	}
+	switch status := text.Sanitize(found.State.Status); status {
+	case "running":
+		return run, c.boot.check(ctx, engineTime)
+	case "exited", "stopped", "dead":
+		return run, c.explainExit(ctx, found)
+	case "restarting":
+		return run, fault.Newf(fault.ContainerStarting, "the container is restarting after exit code %d", found.State.ExitCode)
+	default:
+		if found.State.Error != "" {
+			return run, fault.Newf(fault.ContainerExited, "the container could not start: %s", text.Sanitize(found.State.Error))
+		}
+		return run, fault.Newf(fault.ContainerStopped, "the container is %s, not running", status)
+	}
+}
+
+// inspect also returns the time on the engine's clock, which stamps the container's start and its log.
+func (c *Container) inspect(ctx context.Context) (found inspection, now time.Time, err error) {
+	reply, err := c.Engine.decode(ctx, &found, func(docker *client.Client) error {
+		_, err := docker.ContainerInspect(ctx, c.Name, client.ContainerInspectOptions{})
+		return err
+	})
+	switch {
+	case hasStatus(err, http.StatusNotFound), err == nil && found.ID != "" && !c.is(found):
+		return found, now, fault.Newf(fault.ContainerAbsent, "there is no container named %s", c.Name)
+	case err != nil:
+		return found, now, err
+	case found.ID == "" || found.State.Status == "":
+		return found, now, notDocker()
+	}
+	if now, err = http.ParseTime(reply.header.Get("Date")); err != nil {
+		now = time.Now()
+	}
+	return found, now, nil
+}
+
+// is guards against a name such as "db", which the engine also takes for the start of another container's ID.
+func (c *Container) is(found inspection) bool {
+	const shortID = 12
+	return len(c.Name) >= shortID || strings.TrimPrefix(found.Name, "/") == c.Name || !strings.HasPrefix(found.ID, c.Name)
+}
+
+func (c *Container) explainExit(ctx context.Context, found inspection) error {
+	const lines = 5
+	message := fmt.Sprintf("the container exited with code %d", found.State.ExitCode)
+	if found.State.OOMKilled {
+		message += ", out of memory"
+	}
+	if found.State.Error != "" {
+		message += " (" + text.Sanitize(found.State.Error) + ")"
+	}
+	// The exit code stands even if the log cannot be had.
+	if log, err := c.Engine.openLog(ctx, found, client.ContainerLogsOptions{Tail: strconv.Itoa(4 * lines)}); err == nil {
+		defer log.Close()
+		tail, _ := io.ReadAll(io.LimitReader(log, dial.MaxReply))
+		if last := text.LastLines(string(tail), lines); last != "" {
+			message += "; its log ends: " + last
+		}
+	}
+	return fault.Newf(fault.ContainerExited, "%s", message)
+}
+
+// openLog returns stdout and stderr together. The stream ends with ctx.
+func (e *Engine) openLog(ctx context.Context, of inspection, options client.ContainerLogsOptions) (log io.ReadCloser, err error) {
+	options.ShowStdout, options.ShowStderr = true, true
+	_, err = e.do(ctx, func(docker *client.Client) (err error) {
+		log, err = docker.ContainerLogs(ctx, of.ID, options)
+		return err
+	})
+	if err == nil && !of.Config.Tty {
+		log = demux(log, nil)
+	}
+	return log, err
+}
+
+func (c *Container) stopFollowing() {
+	if c.boot != nil {
+		c.boot.stopFollowing()
+	}
+}
+
+// Close stops following the container's log, and closes the connection to the engine. The container can be used again.
+func (c *Container) Close() {
+	c.stopFollowing()
+	c.Engine.Close()
+}
