@@ -6,9 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // The limits on what is read from a node.
@@ -49,8 +50,7 @@ func newNode(files fs.FS, pid int) node {
 		return node{unreachable: fmt.Errorf("the process that answers cannot be identified: %w", err)}
 	}
 	name := strings.Join(fieldsAfter(status, "Name:"), " ")
-	isRuntime := func(known string) bool { return strings.Contains(name, known) }
-	if !slices.ContainsFunc([]string{"containerd", "dockerd", "crio", "podman", "k3s"}, isRuntime) {
+	if !runtimes.IsDaemon(name) {
 		return node{unreachable: fmt.Errorf("%w: %q (PID %d) answers on the socket, and may forward to another machine", errOutOfReach, name, pid)}
 	}
 	n.daemon, n.daemonName = daemon, name

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 //go:embed gather.sh
@@ -19,18 +20,22 @@ var script string
 // Its output can hold secrets, and is only for [Diagnose].
 func Command(sockets []string) []string {
 	// Any daemon may be configured for any socket. The usual owners go first, in case time runs out.
-	var likely, others []string
-	for _, d := range daemons {
+	var likely, others, processes []string
+	for _, d := range runtimes.All {
+		if d.Process != "" {
+			processes = append(processes, d.Process)
+		}
 		rows := &others
-		if slices.ContainsFunc(sockets, d.usuallyOwns) {
+		if slices.ContainsFunc(sockets, d.UsuallyOwns) {
 			rows = &likely
 		}
-		for _, name := range d.services {
-			*rows = append(*rows, strings.Join([]string{name, cmp.Or(d.socketUnit, "-"), cmp.Or(d.logFile, "-"), d.configs}, " "))
+		for _, name := range d.Services {
+			*rows = append(*rows, strings.Join([]string{name, cmp.Or(d.SocketUnit, "-"), cmp.Or(strings.Join(d.LogFiles, ""), "-"), strings.Join(d.Configs, " ")}, " "))
 		}
 	}
 	table := "table='" + strings.Join(append(likely, others...), "\n") + "'\n"
-	return node.Script(node.ServiceScript, table+script, sockets...)
+	names := "daemons='" + strings.Join(processes, "|") + "'\n"
+	return node.Script(node.ServiceScript, table+names+script, sockets...)
 }
 
 // MayTellHere reports whether [Command] could learn anything on this machine: that takes systemd or a stale bind mount.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -90,7 +91,7 @@ func staleMount(s socket) Diagnosis {
 func (r *report) usualOwners() (found []daemon, managers []*manager) {
 	for _, s := range r.sockets {
 		for _, m := range r.managers {
-			for _, d := range daemons {
+			for _, d := range runtimes.All {
 				if !s.mounted && s.path == r.defaultSocket(d, m.scope) {
 					found, managers = append(found, d), append(managers, m)
 				}
@@ -112,7 +113,7 @@ func (r *report) askByHand() Diagnosis {
 	}
 	var names []string
 	for _, d := range usual {
-		names = append(names, d.services[0])
+		names = append(names, d.Services[0])
 	}
 	return Diagnosis{Hint: lead + "(" + managers[0].scope.systemctl("status", strings.Join(names, " ")) + ")"}
 }
@@ -124,12 +125,12 @@ func (r *report) noOwner() Diagnosis {
 		return Diagnosis{}
 	}
 	for i, d := range usual {
-		for _, name := range d.services {
+		for _, name := range d.Services {
 			service := find(managers[i].units, name)
 			if !service.installed() {
 				continue
 			}
-			addresses := append(service.addresses(d), find(managers[i].units, d.socketUnit).listens()...)
+			addresses := append(service.addresses(d), find(managers[i].units, d.SocketUnit).listens()...)
 			if j := slices.IndexFunc(addresses, func(a string) bool { return strings.HasPrefix(a, "/") }); j >= 0 {
 				return Diagnosis{Hint: name + " is configured for " + quote(addresses[j]) + ": name that socket"}
 			}
@@ -141,12 +142,12 @@ func (r *report) noOwner() Diagnosis {
 	}
 	var products []string
 	for _, d := range usual {
-		products = append(products, d.name)
+		products = append(products, d.Name)
 	}
 	product := strings.Join(slices.Compact(products), " or ")
 	d := Diagnosis{Cause: product + " is not installed as a systemd service", Hint: "install " + product + ", or name the socket of the runtime that this node has"}
 	if len(usual) == 1 {
-		d.Unit, d.State = usual[0].services[0], "not-found"
+		d.Unit, d.State = usual[0].Services[0], "not-found"
 	}
 	return d
 }

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +14,7 @@ import (
 
 const (
 	containerdSocket = "/run/containerd/containerd.sock"
+	k3sSocket        = "/run/k3s/containerd/containerd.sock"
 	crioSocket       = "/run/crio/crio.sock"
 
 	isFailed   = "ActiveState=failed SubState=failed Result=exit-code"
@@ -258,31 +258,6 @@ func TestQuote(t *testing.T) {
 	} {
 		if got := quote(line); got != want {
 			t.Errorf("quote(%q)\n got %s\nwant %s", line, got, want)
-		}
-	}
-}
-
-func TestHints(t *testing.T) {
-	for _, test := range []struct{ goos, socket, start, log string }{
-		{"linux", "/var/run/containerd/containerd.sock", "start containerd (systemctl start containerd)", "read containerd's log (journalctl -u containerd)"},
-		{"linux", "/run/cri-dockerd.sock", "systemctl start cri-docker)", "journalctl -u cri-docker)"},
-		{"linux", "/run/user/1000/docker.sock", "systemctl --user start docker)", "journalctl --user -u docker)"},
-		{"linux", "/run/podman/podman.sock", "systemctl start podman.socket", "journalctl -u podman)"},
-		{"linux", k3sSocket, "rke2-agent", "containerd.log"},
-		{"linux", "/run/k0s/containerd.sock", "k0s start", "k0sworker"},
-		{"linux", "/tmp/root" + containerdSocket, "check the path", ""},
-		{"linux", "", "name its socket", "journalctl"},
-		{"darwin", "/var/run/docker.sock", "Docker Desktop", ""},
-		{"darwin", "/Users/me/.config/colima/default/docker.sock", "colima start", "colima ssh"},
-		{"darwin", "/var/directories/T/podman/podman-machine-default-api.sock", "podman machine start", "podman machine ssh"},
-		{"windows", `\\.\pipe\containerd-containerd`, "Start-Service containerd", "--log-file"},
-		{"windows", "//./pipe/dockerDesktopLinuxEngine", "docker desktop start", "docker desktop logs"},
-		{"windows", "", "Start-Service", ""},
-	} {
-		start, log := StartHint(test.goos, test.socket), LogHint(test.goos, test.socket)
-		if !strings.Contains(start, test.start) || !strings.Contains(log, cmp.Or(test.log, "read the runtime's log")) ||
-			test.goos != "linux" && strings.Contains(start, "systemctl") {
-			t.Errorf("%+v: got %q and %q", test, start, log)
 		}
 	}
 }

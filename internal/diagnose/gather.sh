@@ -33,7 +33,7 @@ sockets() {
 
 # The cgroups of the daemons in this PID namespace, which show whether a unit started them.
 processes() {
-	for status in $(bounded grep -lE '^Name:.(containerd|dockerd|crio|cri-dockerd)$' /proc/[0-9]*/status); do
+	for status in $(bounded grep -lE "^Name:.($daemons)\$" /proc/[0-9]*/status); do
 		grep -q '^NSpid:.[0-9]*[^0-9]' "$status" && continue
 		read -r name <"${status%status}comm" && section process "$name" && cat "${status%status}cgroup"
 	done

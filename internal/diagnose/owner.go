@@ -3,6 +3,8 @@ package diagnose
 import (
 	"slices"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // owner is a service that is known to serve a socket, and the socket unit that listens for it. One may have no name.
@@ -28,10 +30,10 @@ func (r *report) owners(s socket) (owners []owner, sure bool) {
 			return []owner{{s, m, find(m.units, listener.properties["Triggers"]), listener}}, true
 		}
 		count := len(owners)
-		for _, d := range daemons {
-			for _, name := range d.services {
+		for _, d := range runtimes.All {
+			for _, name := range d.Services {
 				service := find(m.units, name)
-				o, owns := r.claim(d, owner{s, m, service, find(m.units, d.socketUnit)})
+				o, owns := r.claim(d, owner{s, m, service, find(m.units, d.SocketUnit)})
 				switch {
 				case !owns:
 				case service.unreadable, !service.active() && r.runsOutsideUnits(d):
@@ -66,9 +68,9 @@ func (r *report) claim(d daemon, o owner) (_ owner, owns bool) {
 
 func (r *report) defaultSocket(d daemon, s scope) string {
 	if s == user {
-		return r.userDir + "/" + d.userSocket
+		return d.DefaultSocket(r.userDir)
 	}
-	return d.socket
+	return d.DefaultSocket("")
 }
 
 // addresses returns what a service's arguments and config make it listen on, or nothing if they leave the default.
@@ -76,11 +78,11 @@ func (u *unit) addresses(d daemon) []string {
 	if !u.installed() {
 		return nil
 	}
-	addresses := d.addresses(u.properties["ExecStart"] + "\n " + u.properties["Environment"] + "\n" + u.config)
+	addresses := configuredAddresses(d, u.name()+" "+u.properties["ExecStart"]+"\n "+u.properties["Environment"]+"\n"+u.config)
 	for i, address := range addresses {
-		addresses[i] = canonical(address)
+		addresses[i] = runtimes.Canonical(address)
 		if address == "unix://" { // dockerd's word for its default
-			addresses[i] = d.socket
+			addresses[i] = d.DefaultSocket("")
 		}
 	}
 	return addresses
@@ -90,7 +92,7 @@ func (u *unit) listens() []string {
 	var addresses []string
 	for field := range strings.FieldsSeq(u.properties["Listen"]) {
 		if !strings.HasPrefix(field, "(") {
-			addresses = append(addresses, canonical(field))
+			addresses = append(addresses, runtimes.Canonical(field))
 		}
 	}
 	return addresses
@@ -110,8 +112,8 @@ func (m *manager) listenerOn(path string) *unit {
 // runsOutsideUnits reports whether the daemon was started by hand, or by a unit that is not a known one.
 func (r *report) runsOutsideUnits(d daemon) bool {
 	return slices.ContainsFunc(r.processes, func(p process) bool {
-		return p.name == d.process && !slices.ContainsFunc(daemons, func(parent daemon) bool {
-			return slices.ContainsFunc(parent.services, func(name string) bool { return strings.Contains(p.cgroups, "/"+name) })
+		return p.name == d.Process && !slices.ContainsFunc(runtimes.All, func(parent daemon) bool {
+			return slices.ContainsFunc(parent.Services, func(name string) bool { return strings.Contains(p.cgroups, "/"+name) })
 		})
 	})
 }

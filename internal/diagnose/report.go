@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 const sectionMarker = "\n@runtimewait-service "
@@ -111,17 +113,17 @@ func (r *report) add(kind, header, body string) {
 }
 
 func parseSocket(path string, present bool, mounts string) socket {
-	s := socket{path: canonical(path), present: present}
+	s := socket{path: runtimes.Canonical(path), present: present}
 	for line := range strings.Lines(mounts) {
 		source, rest, _ := strings.Cut(line, " ")
 		target, _, _ := strings.Cut(rest, " ")
 		if strings.HasSuffix(source, "//deleted") {
-			s.staleMount = canonical(target)
-		} else if s.staleMount == canonical(target) { // mounted again
+			s.staleMount = runtimes.Canonical(target)
+		} else if s.staleMount == runtimes.Canonical(target) { // mounted again
 			s.staleMount = ""
 		}
 		// logind mounts a tmpfs for each user.
-		s.mounted = s.mounted || source != "/" || userDirectory().FindString(s.path) != target+"/"
+		s.mounted = s.mounted || source != "/" || runtimes.UserDirectory(s.path) != target
 	}
 	return s
 }

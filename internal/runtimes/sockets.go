@@ -1,22 +1,16 @@
-// Package runtimes is the one catalog of container runtimes.
 package runtimes
 
 import (
 	"cmp"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
-)
-
-// The APIs, as package readiness spells them.
-const (
-	CRI        = "cri"
-	Containerd = "containerd"
-	Docker     = "docker"
 )
 
 // Socket is a place where a runtime may listen.
@@ -26,69 +20,17 @@ type Socket struct {
 	APIs []string
 }
 
-var (
-	servesCRI        = []string{CRI}
-	servesContainerd = []string{CRI, Containerd}
-	servesDocker     = []string{Docker}
-)
-
-func unixSocket(apis []string, path ...string) Socket {
-	return Socket{endpoint.Endpoint{Scheme: endpoint.Unix, Path: filepath.ToSlash(filepath.Join(path...))}, apis}
-}
-
-func pipe(apis []string, name string) Socket {
-	return Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + name}, apis}
-}
-
-func systemSockets(root string) []Socket {
-	return []Socket{
-		unixSocket(servesContainerd, root, "/run/containerd/containerd.sock"),
-		unixSocket(servesCRI, root, "/run/crio/crio.sock"),
-		unixSocket(servesCRI, root, "/run/cri-dockerd.sock"),
-		unixSocket(servesContainerd, root, "/run/k3s/containerd/containerd.sock"), // RKE2 too
-		unixSocket(servesCRI, root, "/run/k3s/cri-dockerd/cri-dockerd.sock"),
-		unixSocket(servesContainerd, root, "/run/k0s/containerd.sock"),
-		unixSocket(servesContainerd, root, "/var/snap/microk8s/common/run/containerd.sock"),
-		unixSocket(servesDocker, root, "/var/run/docker.sock"),
-		unixSocket(servesDocker, root, "/run/podman/podman.sock"),
-	}
-}
-
-func userSockets(root string) []Socket {
-	runtimeDir := cmp.Or(getenv("XDG_RUNTIME_DIR"), filepath.Join(root, "/run/user", strconv.Itoa(os.Getuid())))
-	sockets := []Socket{unixSocket(servesDocker, runtimeDir, "docker.sock")}
-	if home, err := os.UserHomeDir(); err == nil {
-		configDir := cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-		sockets = append(sockets,
-			unixSocket(servesDocker, home, ".docker/run/docker.sock"),
-			unixSocket(servesDocker, home, ".docker/desktop/docker.sock"),
-			unixSocket(servesDocker, cmp.Or(getenv("COLIMA_HOME"), filepath.Join(home, ".colima")), "default/docker.sock"),
-			unixSocket(servesDocker, configDir, "colima/default/docker.sock"),
-			unixSocket(servesDocker, home, ".rd/docker.sock"),
-			unixSocket(servesDocker, home, ".orbstack/run/docker.sock"),
-			unixSocket(servesDocker, home, ".local/share/containers/podman/machine/podman.sock"))
-	}
-	return append(sockets, unixSocket(servesDocker, runtimeDir, "podman/podman.sock"))
-}
-
 // LocalSockets lists this machine's well-known sockets for api, CRI ones first. An empty api takes all.
 // root goes before every system path.
 func LocalSockets(root, api string) []Socket {
 	if runtime.GOOS == "windows" {
-		return serving(api, []Socket{
-			pipe(servesContainerd, "containerd-containerd"),
-			pipe(servesCRI, "cri-dockerd"),
-			pipe(servesDocker, "docker_engine"),
-			pipe(servesDocker, "dockerDesktopLinuxEngine"),
-		})
+		return pipes(api)
 	}
-	// Every Docker goes before Podman, which is last in both lists.
-	system := systemSockets(root)
-	return serving(api, slices.Insert(system, len(system)-1, userSockets(root)...))
+	return unixSockets(root, api, userDirectories(root))
 }
 
 // NodeSockets is [LocalSockets] for another Linux machine, of whose users nothing is known.
-func NodeSockets(api string) []Socket { return serving(api, systemSockets("")) }
+func NodeSockets(api string) []Socket { return unixSockets("", api, nil) }
 
 // Addresses returns the address of each socket.
 func Addresses(sockets []Socket) []string {
@@ -99,8 +41,119 @@ func Addresses(sockets []Socket) []string {
 	return addresses
 }
 
-func serving(api string, sockets []Socket) []Socket {
-	return slices.DeleteFunc(sockets, func(s Socket) bool { return api != "" && !slices.Contains(s.APIs, api) })
+// Serves reports whether the runtime has an API. An empty api stands for any.
+func (r Runtime) Serves(api string) bool { return api == "" || slices.Contains(r.APIs, api) }
+
+func pipes(api string) []Socket {
+	var sockets []Socket
+	for _, r := range All {
+		if r.Pipe != "" && r.Serves(api) {
+			sockets = append(sockets, Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs})
+		}
+	}
+	return sockets
+}
+
+// unixSockets leaves out a user's socket if its variable is not in userDirs.
+func unixSockets(root, api string, userDirs map[string]string) []Socket {
+	var sockets []Socket
+	for _, r := range All {
+		if !r.Serves(api) {
+			continue
+		}
+		for _, socket := range r.Sockets {
+			variable, rest, _ := strings.Cut(socket, "/")
+			dir, known := userDirs[variable]
+			if variable == "" {
+				dir = root + "/"
+			} else if !known {
+				continue
+			}
+			e := endpoint.Endpoint{Scheme: endpoint.Unix, Path: filepath.ToSlash(filepath.Join(dir, rest))}
+			if !slices.ContainsFunc(sockets, func(s Socket) bool { return s.Endpoint == e }) {
+				sockets = append(sockets, Socket{e, r.APIs})
+			}
+		}
+	}
+	return sockets
+}
+
+func userDirectories(root string) map[string]string {
+	dirs := map[string]string{
+		"$XDG_RUNTIME_DIR": cmp.Or(getenv("XDG_RUNTIME_DIR"), filepath.Join(root, "/run/user", strconv.Itoa(os.Getuid()))),
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		dirs["$HOME"] = home
+		dirs["$XDG_CONFIG_HOME"] = cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+		dirs["$COLIMA_HOME"] = cmp.Or(getenv("COLIMA_HOME"), filepath.Join(home, ".colima"))
+	}
+	return dirs
 }
 
 func getenv(name string) string { return endpoint.Trim(os.Getenv(name)) }
+
+// Canonical spells a Linux socket's path or unix:// address one way.
+func Canonical(address string) string {
+	address = path.Clean(strings.TrimPrefix(address, "unix:"))
+	if rest, found := strings.CutPrefix(address, "/var/run/"); found {
+		return "/run/" + rest
+	}
+	return address
+}
+
+// UserDirectory returns the /run/user/UID that a socket is in, or "".
+func UserDirectory(socket string) string {
+	const parent = "/run/user/"
+	rest, inParent := strings.CutPrefix(Canonical(socket), parent)
+	uid, _, isDirectory := strings.Cut(rest, "/")
+	if !inParent || !isDirectory || strings.Trim(uid, "0123456789") != "" {
+		return ""
+	}
+	return parent + uid
+}
+
+// DefaultSocket returns the socket of the system-wide daemon, or with a userDir that of a user's own. It is "" if there is none.
+func (r Runtime) DefaultSocket(userDir string) string {
+	for _, socket := range r.Sockets {
+		if userDir == "" && path.IsAbs(socket) {
+			return Canonical(socket)
+		}
+		if rest, found := strings.CutPrefix(socket, "$XDG_RUNTIME_DIR"); found && userDir != "" {
+			return userDir + rest
+		}
+	}
+	return ""
+}
+
+// UsuallyOwns reports whether a socket or pipe is where this runtime listens by default.
+func (r Runtime) UsuallyOwns(socket string) bool {
+	if Canonical(socket) == r.DefaultSocket(UserDirectory(socket)) {
+		return true
+	}
+	normal := strings.ToLower(strings.ReplaceAll(socket, `\`, "/"))
+	if r.Pipe != "" && strings.HasSuffix(normal, "/pipe/"+strings.ToLower(r.Pipe)) {
+		return true
+	}
+	for _, own := range r.Sockets {
+		if rest, found := strings.CutPrefix(own, "$HOME"); found && strings.HasSuffix(normal, rest) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.PathParts, func(part string) bool { return strings.Contains(normal, part) })
+}
+
+// UsualOwners returns the runtimes that listen on a socket or pipe by default.
+func UsualOwners(socket string) []Runtime {
+	var owners []Runtime
+	for _, r := range All {
+		if r.UsuallyOwns(socket) {
+			owners = append(owners, r)
+		}
+	}
+	return owners
+}
+
+// IsDaemon reports whether a process's name is that of a runtime's daemon, or a variant of it such as k3s-server.
+func IsDaemon(processName string) bool {
+	return slices.ContainsFunc(All, func(r Runtime) bool { return r.Process != "" && strings.Contains(processName, r.Process) })
+}

@@ -5,9 +5,9 @@ import (
 	"net"
 	"strings"
 
-	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/poll"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/target"
 )
 
@@ -27,6 +27,6 @@ func hint(place *target.Place, r *poll.Result) string {
 	case !strings.Contains(fix, "{"):
 		return fix
 	}
-	fix = strings.ReplaceAll(fix, "{start}", diagnose.StartHint(place.OS, socket.Path))
-	return strings.ReplaceAll(fix, "{log}", diagnose.LogHint(place.OS, socket.Path))
+	fix = strings.ReplaceAll(fix, "{start}", runtimes.StartHint(place.OS, socket.Path))
+	return strings.ReplaceAll(fix, "{log}", runtimes.LogHint(place.OS, socket.Path))
 }

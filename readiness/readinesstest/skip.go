@@ -21,8 +21,8 @@ const startLimit = 10 * time.Second
 // fails it when there is one that is broken or is not ready within 10 s.
 //
 // A runtime is absent when its socket does not exist. For "auto" it must also be that no setting
-// names one, and that no containerd, crio or dockerd of the wanted API is in PATH. For container://
-// it is absent when the engine is, by the same rule.
+// names one, and that no containerd, crio, cri-dockerd or dockerd of the wanted API is in PATH.
+// For container:// it is absent when the engine is, by the same rule.
 func SkipIfAbsent(t testing.TB, endpoint string, opts ...readiness.Option) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), startLimit)
@@ -56,15 +56,11 @@ func hasNoEngine(status readiness.Status, err error) bool {
 }
 
 func isInstalled(api readiness.API) bool {
-	// Podman is left out: it is commonly installed with no service.
-	daemons := map[readiness.API][]string{
-		"":                   {"containerd", "crio", "dockerd"},
-		readiness.CRI:        {"containerd", "crio"},
-		readiness.Containerd: {"containerd"},
-		readiness.Docker:     {"dockerd"},
-	}
-	return slices.ContainsFunc(daemons[api], func(name string) bool {
-		_, err := exec.LookPath(name)
+	return slices.ContainsFunc(runtimes.All, func(r runtimes.Runtime) bool {
+		if r.Process == "" || r.OnDemand || r.Supervisor || !r.Serves(string(api)) {
+			return false
+		}
+		_, err := exec.LookPath(r.Process)
 		return err == nil
 	})
 }

@@ -1,0 +1,195 @@
+// Package runtimes is the one catalog of container runtimes. Discovery, diagnosis and hints are all derived from it.
+package runtimes
+
+// The APIs, as package readiness spells them.
+const (
+	CRI        = "cri"
+	Containerd = "containerd"
+	Docker     = "docker"
+)
+
+// Runtime is a container runtime, or a product that brings its own, as its packages install it.
+type Runtime struct {
+	Name string
+	APIs []string
+	// Sockets are its default sockets, in the order that discovery tries them. A user's own starts with
+	// $HOME, $XDG_RUNTIME_DIR, $XDG_CONFIG_HOME or $COLIMA_HOME.
+	Sockets []string
+	// Pipe is the name of its default pipe on Windows.
+	Pipe string
+	// PathParts, in lower case, mark any socket whose path has one as this runtime's.
+	PathParts []string
+
+	// Services are its systemd units, the usual one first.
+	Services   []string
+	SocketUnit string
+	// Process is the name of its daemon's executable, or of the supervisor that runs the daemon.
+	Process string
+	// Supervisor is set if Process starts the daemon as one of several parts, at a time of its own choosing.
+	Supervisor bool
+	// OnDemand is set if the daemon is commonly installed and not running, because SocketUnit starts it when needed.
+	OnDemand bool
+	// Configs are shell patterns for its default config files.
+	Configs []string
+	// LogFiles are where its log goes if not to the journal.
+	LogFiles []string
+	// DependsOn is the Name of the runtime that it passes requests on to.
+	DependsOn string
+
+	// The next four fields are regular expressions over its arguments and config files.
+
+	// Address captures what it listens on in place of its default socket. The first expression that matches counts,
+	// and of its matches the last, as a drop-in does.
+	Address []string
+	// AllAddresses is for a daemon that listens on every address that this captures.
+	AllAddresses string
+	// A supervisor runs this runtime only if OnlyIf matches and Unless does not.
+	OnlyIf, Unless string
+
+	// Start and Log are the commands that start it and show its log, if systemd's are not the usual ones.
+	Start, Log string
+	// WindowsStart and WindowsLog are whole hints for its Pipe, if Start and Log do not fit that.
+	WindowsStart, WindowsLog string
+}
+
+// All is the catalog, in the order that discovery tries it: CRI runtimes first, and every Docker before Podman.
+// It is plain data, so that it costs a program nothing at start-up.
+var All = []Runtime{{
+	Name:         "containerd",
+	APIs:         []string{CRI, Containerd},
+	Sockets:      []string{"/run/containerd/containerd.sock"},
+	Pipe:         "containerd-containerd",
+	Services:     []string{"containerd.service"},
+	Process:      "containerd",
+	Configs:      []string{"/etc/containerd/config.toml"},
+	Address:      []string{`\s(?:-a|--address)[= ]([^\s"']+)`, `(?m)^\s*\[.*\bgrpc["']?\].*\n(?:\s*[^\s\[].*\n)*?\s*address *= *["']([^"']+)`},
+	WindowsStart: "start containerd (Start-Service containerd)",
+	WindowsLog:   "read containerd's log, in the file that its --log-file names",
+}, {
+	Name:     "CRI-O",
+	APIs:     []string{CRI},
+	Sockets:  []string{"/run/crio/crio.sock"},
+	Services: []string{"crio.service"},
+	Process:  "crio",
+	Configs:  []string{"/etc/crio/crio.conf", "/etc/crio/crio.conf.d/*"},
+	Address:  []string{`--listen[= ]([^\s"']+)`, `(?m)^\s*listen *= *["']([^"']+)`},
+}, {
+	Name:         "cri-dockerd",
+	APIs:         []string{CRI},
+	Sockets:      []string{"/run/cri-dockerd.sock"},
+	Pipe:         "cri-dockerd",
+	Services:     []string{"cri-docker.service"},
+	SocketUnit:   "cri-docker.socket",
+	Process:      "cri-dockerd",
+	DependsOn:    "Docker",
+	Address:      []string{`--container-runtime-endpoint[= ]([^\s"']+)`},
+	WindowsStart: "start the cri-dockerd service",
+	WindowsLog:   "read cri-dockerd's log",
+}, {
+	Name:       "k3s",
+	APIs:       []string{CRI, Containerd},
+	Sockets:    []string{"/run/k3s/containerd/containerd.sock"},
+	Services:   []string{"k3s.service", "k3s-agent.service"},
+	Process:    "k3s",
+	Supervisor: true,
+	Configs:    []string{"/etc/rancher/k3s/config.yaml", "/etc/rancher/k3s/config.yaml.d/*.yaml"},
+	LogFiles:   []string{"/var/lib/rancher/k3s/agent/containerd/containerd.log"},
+	Unless:     `container-runtime-endpoint|` + k3sUsesDocker,
+	Log:        "tail -n 100 /var/lib/rancher/k3s/agent/containerd/containerd.log",
+}, {
+	Name:       "RKE2",
+	APIs:       []string{CRI, Containerd},
+	Sockets:    []string{"/run/k3s/containerd/containerd.sock"},
+	Services:   []string{"rke2-server.service", "rke2-agent.service"},
+	Process:    "rke2",
+	Supervisor: true,
+	Configs:    []string{"/etc/rancher/rke2/config.yaml", "/etc/rancher/rke2/config.yaml.d/*.yaml"},
+	LogFiles:   []string{"/var/lib/rancher/rke2/agent/containerd/containerd.log"},
+	Unless:     `container-runtime-endpoint`,
+	Log:        "tail -n 100 /var/lib/rancher/rke2/agent/containerd/containerd.log",
+}, {
+	Name:       "k3s",
+	APIs:       []string{CRI},
+	Sockets:    []string{"/run/k3s/cri-dockerd/cri-dockerd.sock"},
+	Services:   []string{"k3s.service", "k3s-agent.service"},
+	Process:    "k3s",
+	Supervisor: true,
+	Configs:    []string{"/etc/rancher/k3s/config.yaml", "/etc/rancher/k3s/config.yaml.d/*.yaml"},
+	DependsOn:  "Docker",
+	OnlyIf:     k3sUsesDocker,
+}, {
+	Name:       "k0s",
+	APIs:       []string{CRI, Containerd},
+	Sockets:    []string{"/run/k0s/containerd.sock"},
+	Services:   []string{"k0sworker.service", "k0scontroller.service"},
+	Process:    "k0s",
+	Supervisor: true,
+	OnlyIf:     `k0sworker\.service|\sworker\s|--(?:enable-worker|single)(?:=true)?\s`,
+	Unless:     `--cri-socket`,
+	Start:      "k0s start",
+}, {
+	Name:     "MicroK8s",
+	APIs:     []string{CRI, Containerd},
+	Sockets:  []string{"/var/snap/microk8s/common/run/containerd.sock"},
+	Services: []string{"snap.microk8s.daemon-containerd.service"},
+	Configs:  []string{"/var/snap/microk8s/current/args/containerd"},
+	Address:  []string{`--address[= ](/\S+)`},
+	Start:    "microk8s start",
+}, {
+	Name:         "Docker",
+	APIs:         []string{Docker},
+	Sockets:      []string{"/var/run/docker.sock", "$XDG_RUNTIME_DIR/docker.sock"},
+	Pipe:         "docker_engine",
+	PathParts:    []string{"/run/docker/containerd/"},
+	Services:     []string{"docker.service", "snap.docker.dockerd.service"},
+	SocketUnit:   "docker.socket",
+	Process:      "dockerd",
+	Configs:      []string{"/etc/docker/daemon.json"},
+	DependsOn:    "containerd",
+	AllAddresses: `[\s"'=](?:-H|--host)[= ]?([^\s"']+)|"hosts"\s*:\s*\[([^\]]*)`,
+	WindowsStart: "start Docker Desktop (docker desktop start) or the Docker service (Start-Service docker)",
+	WindowsLog:   "read Docker Desktop's log (docker desktop logs) or the Docker service's (Get-WinEvent -ProviderName docker)",
+}, {
+	Name:    "Docker Desktop",
+	APIs:    []string{Docker},
+	Sockets: []string{"$HOME/.docker/run/docker.sock", "$HOME/.docker/desktop/docker.sock"},
+	Pipe:    "dockerDesktopLinuxEngine",
+	Start:   "docker desktop start",
+	Log:     "docker desktop logs",
+}, {
+	Name:      "Colima",
+	APIs:      []string{Docker},
+	Sockets:   []string{"$COLIMA_HOME/default/docker.sock", "$XDG_CONFIG_HOME/colima/default/docker.sock"},
+	PathParts: []string{"colima/"},
+	Start:     "colima start",
+	Log:       "colima ssh -- sudo journalctl",
+}, {
+	Name:    "Rancher Desktop",
+	APIs:    []string{Docker},
+	Sockets: []string{"$HOME/.rd/docker.sock"},
+	Start:   "rdctl start",
+}, {
+	Name:    "OrbStack",
+	APIs:    []string{Docker},
+	Sockets: []string{"$HOME/.orbstack/run/docker.sock"},
+	Start:   "orb start",
+	Log:     "orb logs docker",
+}, {
+	Name:      "the Podman machine",
+	APIs:      []string{Docker},
+	Sockets:   []string{"$HOME/.local/share/containers/podman/machine/podman.sock"},
+	PathParts: []string{"/podman/machine/", "podman-machine"},
+	Start:     "podman machine start",
+	Log:       "podman machine ssh journalctl",
+}, {
+	Name:       "Podman",
+	APIs:       []string{Docker},
+	Sockets:    []string{"$XDG_RUNTIME_DIR/podman/podman.sock", "/run/podman/podman.sock"},
+	Services:   []string{"podman.service"},
+	SocketUnit: "podman.socket",
+	Process:    "podman",
+	OnDemand:   true,
+	Address:    []string{`\s((?:unix|tcp):\S+)`},
+}}
+
+const k3sUsesDocker = `--docker(?:=true)?\s|(?m:^docker: *"?true)`
