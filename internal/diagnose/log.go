@@ -201,7 +201,7 @@ func lastLine(lines []string) string {
 // parseLine reads logrus's text and JSON formats and klog's. Any other line has no level.
 // Fields other than the message and the error are dropped: they hold times, IDs and whole configs.
 func parseLine(line string) (level, message string) {
-	line = text.Printable(line)
+	line = text.WithoutControls(line)
 	if crash().MatchString(line) {
 		return "fatal", line
 	}

@@ -10,26 +10,12 @@ import (
 // maxLine is the most bytes of a log line that reach a message.
 const maxLine = 400
 
-const (
-	secretName  = `(?:passw(?:or)?d|passphrase|pwd|token|secret|\bauth|[_.-]auth|credential|(?:api|access|private)[_-]?key)[\w.-]*`
-	secretValue = `(?:(?:bearer|basic) +)?(?:\\*"(?:[^"\\]|\\.)*"?|'[^']*'?|\[[^\]]*\]?|\S+)`
-)
-
-// rewrites apply in order.
+// rewrites drop the parts of a line that change while the state does not, since a controller would
+// rewrite its condition for each. They apply in order.
 var rewrites = []struct {
 	pattern func() *regexp.Regexp
 	with    string
 }{
-	// Credentials. A password may itself hold "@", "/" or "?", and a proxy may be given with no scheme.
-	{text.Pattern(`://\S*@`), "://xxxxx@"},
-	{text.Pattern(`(^|[\s"'=])[^\s"'=:/]+:[^\s/]\S*@`), "${1}xxxxx@"},
-	{text.Pattern(`(/[^\s?"]*\?)[^\s"]+`), "${1}xxxxx"},
-	{text.Pattern(`(?i)(` + secretName + `\\*["']? *[:=] *)` + secretValue), "${1}xxxxx"},
-	{text.Pattern(`(?i)(\s--?[\w-]*(?:password|token|secret) +)` + secretValue), "${1}xxxxx"},
-	{text.Pattern(`(?i)\b(bearer +)\S+`), "${1}xxxxx"},
-	{text.Pattern(`\bK10[0-9a-f]+::\S+|\beyJ[\w-]+\.[\w.-]+`), "xxxxx"}, // a k3s token, a JWT
-
-	// Parts that change while the state does not. A controller would rewrite its condition for each.
 	{text.Pattern(`(?:time=)?["\[]?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d)?(?: UTC)?(?: m=\S+)?["\]]? ?`), ""},
 	{text.Pattern(`\b\d\d:\d\d:\d\d(?:\.\d+)? ?`), ""},
 	{text.Pattern(`(?i)\b((?:pid|process|goroutine|attempt)[ =:]+)\d+`), "${1}N"},

@@ -137,5 +137,5 @@ func (c *child) Wait(ctx context.Context) (code int, stderr string, err error) {
 	if ctx.Err() != nil {
 		return 0, "", ctx.Err()
 	}
-	return c.code, c.stderr.String(), nil
+	return c.code, c.stderr.Lines(), nil
 }

@@ -24,7 +24,7 @@ func WithExec(exec ExecFunc) Remote {
 			if stdout.Overflowed() {
 				return Output{}, errTooMuchOutput
 			}
-			return outputOf(stdout.String(), stderr.String(), err), nil
+			return outputOf(stdout.String(), stderr.Lines(), err), nil
 		}, func(Output) {})
 		if ctx.Err() != nil {
 			return Output{Stdout: stdout.String(), Code: -1}, unfinished(argv)

@@ -1,6 +1,9 @@
 package text
 
-import "sync"
+import (
+	"bytes"
+	"sync"
+)
 
 // Buffer keeps the first Limit bytes written to it and drops the rest.
 // It may be read while a command that was given up on still writes.
@@ -25,6 +28,17 @@ func (b *Buffer) Write(p []byte) (int, error) {
 func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	return string(b.data)
+}
+
+// Lines is String for text that may be quoted. It leaves out a last line that the limit has cut,
+// since half a secret is not recognized.
+func (b *Buffer) Lines() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if end := bytes.LastIndexByte(b.data, '\n'); b.overflowed && end >= 0 {
+		return string(b.data[:end+1])
+	}
 	return string(b.data)
 }
 

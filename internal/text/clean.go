@@ -1,4 +1,4 @@
-// Package text makes text from servers, commands and config files safe to use.
+// Package text makes text from servers, commands and config files safe to use. It has the one redactor of secrets.
 package text
 
 import (
@@ -13,8 +13,12 @@ const MaxLength = 1024
 // terminalSequences matches colour, cursor and title sequences, whose tails would be left as litter.
 var terminalSequences = Pattern(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
 
-// Printable returns s as one line of valid UTF-8 with nothing that a terminal would act on.
-func Printable(s string) string {
+// Printable returns s as one line of valid UTF-8, with its secrets masked and nothing that a terminal would act on.
+// Text must come here before it is cut or quoted, since half a secret is not recognized.
+func Printable(s string) string { return redact(WithoutControls(s)) }
+
+// WithoutControls is [Printable] for a line that is still to be parsed. It keeps secrets, so the result must not be shown.
+func WithoutControls(s string) string {
 	if strings.Contains(s, "\x1b") {
 		s = terminalSequences().ReplaceAllString(s, "")
 	}
@@ -31,7 +35,11 @@ func Printable(s string) string {
 
 // Sanitize is [Printable] for a text of any length: it is cut at [MaxLength].
 func Sanitize(s string) string {
-	s = Printable(s[:min(len(s), 4*MaxLength)])
+	const mostRead = 4 * MaxLength
+	if len(s) > mostRead {
+		s = RedactHead(WithoutControls(s[:mostRead]))
+	}
+	s = Printable(s)
 	if len(s) > MaxLength {
 		return strings.ToValidUTF8(s[:MaxLength-len("...")], "") + "..."
 	}
@@ -42,6 +50,10 @@ func Sanitize(s string) string {
 // Where they do not fit, the earlier ones are left out.
 func LastLines(s string, n int) string {
 	const separator = " | "
+	// A key is the one secret that spans lines.
+	if strings.Contains(s, "PRIVATE KEY-----") {
+		s = maskAll(s, findGroups(privateKey(), s))
+	}
 	var kept []string
 	for size := 0; s != "" && len(kept) < n; {
 		start := strings.LastIndexByte(s, '\n')

@@ -89,7 +89,7 @@ func (p *process) Wait(ctx context.Context) (int, string, error) {
 			return 0, "", err
 		}
 		if !state.Running && state.ExitCode != nil {
-			return *state.ExitCode, p.stderr.String(), nil
+			return *state.ExitCode, p.stderr.Lines(), nil
 		}
 	}
 	return 0, "", fault.Newf(fault.Silent, "a command in the container did not answer in time")

@@ -1,0 +1,161 @@
+package text
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/testsecret"
+)
+
+func TestNoPartOfARandomPasswordIsLeft(t *testing.T) {
+	for _, shape := range testsecret.Shapes {
+		random := rand.New(rand.NewPCG(17, 2))
+		for range 300 {
+			line := "failed to start: " + shape.Plant(testsecret.Password(random))
+			got := Printable(line)
+			if !testsecret.Leaks(line) || testsecret.Leaks(got) || !strings.HasPrefix(got, "failed to start: ") || Printable(got) != got {
+				t.Errorf("%s:\n%s\ngives\n%s\nand then\n%s", shape.Name, line, got, Printable(got))
+				break
+			}
+		}
+	}
+}
+
+func TestAPasswordIsMaskedWhereverTheTextIsCut(t *testing.T) {
+	random := rand.New(rand.NewPCG(17, 3))
+	for _, shape := range testsecret.Shapes {
+		planted := " " + shape.Plant(testsecret.Password(random))
+		for kept := range len(planted) {
+			for name, padding := range map[string]string{
+				"the result": strings.Repeat(".", MaxLength-kept),
+				"the input":  strings.Repeat("\x00", 4*MaxLength-kept),
+			} {
+				if got := Sanitize(padding + planted); testsecret.Leaks(got) && (name == "the result" || strings.Contains(planted, "://robot:")) {
+					t.Fatalf("%s, with %s cut after %q, gives %q", shape.Name, name, planted[:kept], strings.TrimLeft(got, "."))
+				}
+			}
+		}
+	}
+}
+
+func TestBufferLeavesOutALineThatItHasCut(t *testing.T) {
+	buffer := Buffer{Limit: 30}
+	_, _ = buffer.Write([]byte("first\nhttp://robot:hunter2hunter2@proxy\n"))
+	if got := buffer.Lines(); got != "first\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyTheSecretIsMasked(t *testing.T) {
+	for line, want := range map[string]string{
+		`a=http://me:p w@one:1 b=http://me:p@two:2 failed`:                         `a=http://xxxxx@one:1 b=http://xxxxx@two:2 failed`,
+		`http://me:1234/5@proxy`:                                                   `http://xxxxx@proxy`,
+		`http://me:pw@db.service/x`:                                                `http://xxxxx@db.service/x`,
+		`ssh://me:pw@host and ssh://you@host`:                                      `ssh://xxxxx@host and ssh://you@host`,
+		`https://me:pw@mirror/pause@sha256:0123 in user@1000.service`:              `https://xxxxx@mirror/pause@sha256:0123 in user@1000.service`,
+		`mysql://k3s:pw@tcp(db:3306)/k3s is down`:                                  `mysql://xxxxx@tcp(db:3306)/k3s is down`,
+		`parse "http://robot:pw#x@host": invalid port ":pw" after host`:            `parse "http://xxxxx@host": invalid port "xxxxx" after host`,
+		`parse "http://robot:pw": invalid port ":pw" after host`:                   `parse "http://robot:xxxxx": invalid port "xxxxx" after host`,
+		`msg="parse \"http://robot:pw\": invalid port \":pw\" after host"`:         `msg="parse \"http://robot:xxxxx\": invalid port \"xxxxx\" after host"`,
+		`parse "http://robot:p%zz@proxy.invalid": invalid URL escape "%zz"`:        `parse "http://xxxxx@proxy.invalid": invalid URL escape "xxxxx"`,
+		`--x-secret-key pw --debug DB_PASS=pw DB_PASSWORD_PROD=pw failed`:          `--x-secret-key xxxxx --debug DB_PASS=xxxxx DB_PASSWORD_PROD=xxxxx failed`,
+		`msg="bad token=pw" error="it is old"`:                                     `msg="bad token=xxxxx" error="it is old"`,
+		`password: swordfish`:                                                      `password: xxxxx`,
+		`line 3: password: correct horse`:                                          `line 3: password: xxxxx`,
+		`token: 0a1b2c3d`:                                                          `token: xxxxx`,
+		`password: xxxxx; the socket is missing`:                                   `password: xxxxx; the socket is missing`,
+		`the token "abcdef.0123456789abcdef" has expired`:                          `the token "abcdef.xxxxx" has expired`,
+		`cloning with ghp_0123456789abcdef failed`:                                 `cloning with xxxxx failed`,
+		"-----BEGIN EC PRIVATE KEY-----\nMHcC\nAQ==\n-----END EC PRIVATE KEY-----": `-----BEGIN EC PRIVATE KEY----- xxxxx -----END EC PRIVATE KEY-----`,
+		"pass\x1b[0mword=pw":                                                       `password=xxxxx`,
+	} {
+		if got := Printable(line); got != want {
+			t.Errorf("%s\n got %s\nwant %s", line, got, want)
+		}
+	}
+}
+
+func TestTheTailOfAKeyIsMaskedInALog(t *testing.T) {
+	log := strings.Repeat(strings.Repeat("Ab1+", 16)+"\n", 3) + "AQ==\n-----END RSA PRIVATE KEY-----\nbad key\n"
+	if got, want := LastLines(log, 5), "xxxxx | -----END RSA PRIVATE KEY----- | bad key"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+var ordinary = []string{
+	`token: expired`,
+	`failed to authorize: failed to fetch oauth token: 401 Unauthorized`,
+	`failed to fetch oauth token: unexpected status: 403 Forbidden`,
+	`failed to fetch anonymous token: Get "https://auth.docker.io/token": dial tcp: lookup auth.docker.io: no such host`,
+	`failed to get token: x509: certificate signed by unknown authority`,
+	`pull access denied: authorization failed: no basic auth credentials`,
+	`unauthorized: incorrect username or password`,
+	`error getting credentials: exec: "docker-credential-pass": executable file not found in $PATH`,
+	`sudo: unable to read password: Input/output error`,
+	`sudo: a password is required`,
+	`invalid bearer token, or Bearer realm="x"; Basic authentication is off`,
+	`--token is required; use --password-stdin or --token-file /etc/token --authorization-mode=Node`,
+	`admin ALL=(ALL) NOPASSWD: ALL`,
+	`PWD=/root SSH_AUTH_SOCK=/tmp/agent PasswordAuthentication=no`,
+	`open /etc/passwd: no such file or directory`,
+	`open /var/run/secrets/kubernetes.io/serviceaccount/token: permission denied`,
+	`open node-token: no such file or directory`,
+	`registry.k8s.io/pause:3.10@sha256:ee6521f290b2168b6e0935a181d4cff9be1ac3f505666ef0e3c98fae8199917a`,
+	`pulling "pause:3.10@sha256:ee6521f2" and docker://alpine:latest@sha256:ee6521f2 and docker://alpine@sha256:ee6521f2`,
+	`Head "https://mirror:5000/v2/pause@sha256:ee6521f2": EOF, as root@node`,
+	`ssh://user@host ssh://me@corp@host:22/run/a@b.sock?sudo ssh://me@auth:22?sudo=true`,
+	`tcp://docker:2375 is down; try ssh://me@host`,
+	`cannot connect to auth:2375, tcp://token-server:2375 or [::1]:2375`,
+	`root@127.0.0.1: Permission denied (publickey,password).`,
+	`Their offer: curve25519-sha256@libssh.org,sntrup761x25519-sha512@openssh.com`,
+	`containerd@main.service: Failed; unit:user@1000.service; 0::/user.slice/user@1000.service/app.slice`,
+	`unix:///run/why?.sock is missing. Is the docker daemon running?`,
+	`parse "http://proxy:3128/\x7f": net/url: invalid control character in URL`,
+	`toml: line 3: expected key: got "="`,
+}
+
+func TestOrdinaryTextStaysReadable(t *testing.T) {
+	lines := ordinary
+	for _, kind := range fault.Kinds {
+		lines = append(lines, kind.Hint)
+	}
+	for _, line := range lines {
+		if got := Printable(line); got != line {
+			t.Errorf("%s\nbecame\n%s", line, got)
+		}
+	}
+}
+
+func TestAUsualMessageCostsNoAllocation(t *testing.T) {
+	const message = "the socket unix:///run/containerd/containerd.sock does not exist"
+	if allocations := testing.AllocsPerRun(10, func() { Sanitize(message) }); allocations > 0 {
+		t.Errorf("it made %v allocations", allocations)
+	}
+}
+
+func FuzzPrintableIsIdempotent(f *testing.F) {
+	for _, shape := range testsecret.Shapes {
+		f.Add(shape.Plant(`a "b'@c`))
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		if once := Printable(s); Printable(once) != once {
+			t.Errorf("%q became %q", once, Printable(once))
+		}
+	})
+}
+
+func BenchmarkSanitize(b *testing.B) {
+	for name, line := range map[string]string{
+		"usual":    "the socket unix:///run/containerd/containerd.sock does not exist",
+		"a secret": "export HTTPS_PROXY=http://robot:hunter2@proxy.invalid:3128",
+		"dense":    strings.Repeat(`a:b@ ://c: token=[ `, 1<<10),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Sanitize(line)
+			}
+		})
+	}
+}
