@@ -12,7 +12,12 @@ import (
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m) }
+func TestMain(m *testing.M) {
+	lab.Suite{Slowest: []string{
+		"TestNodes", "TestKubeadmPassesAfterTheWait", "TestKindCreatesAClusterDuringTheWait", "TestServiceDiagnosis",
+		"TestWaitsSayWhyADaemonIsDead", "TestKubeadmInit", "TestSSHLinks",
+	}}.Main(m)
+}
 
 // waiting is a wait that runs while the test changes things.
 type waiting struct {

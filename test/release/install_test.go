@@ -18,12 +18,12 @@ import (
 const version = "v0.9.9" // as in install.sh
 
 func TestMain(m *testing.M) {
-	lab.Main(m, func(shared string) error {
+	lab.Suite{Prepare: func(shared string) error {
 		if output, err := exec.Command("bash", "install.sh", lab.Checkout(), shared).CombinedOutput(); err != nil {
 			return fmt.Errorf("install.sh: %w\n%s", err, output)
 		}
 		return nil
-	})
+	}}.Main(m)
 }
 
 func installed(path string) string { return filepath.Join(lab.Shared(), path) }
