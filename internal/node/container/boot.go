@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,25 +43,6 @@ type bootGate struct {
 	following bool
 }
 
-// initSystem is how a kind of node shows that it has booted.
-type initSystem struct {
-	booting  string
-	endsBoot func(line string) bool // nil if it need only be running
-}
-
-var (
-	systemd = &initSystem{"systemd in the container is still booting", endsSystemdBoot}
-	// k3d's entrypoint arranges the cgroups before anything prints.
-	k3d   = &initSystem{"the k3d node is still booting", func(line string) bool { return line != "" }}
-	plain = &initSystem{}
-)
-
-// endsSystemdBoot matches the two lines that kind waits for. Colors may come between the words.
-func endsSystemdBoot(line string) bool {
-	_, target, _ := strings.Cut(line, "Reached target ")
-	return strings.Contains(strings.ToLower(target), "multi-user") || strings.Contains(line, "detected cgroup v1")
-}
-
 func newBootGate(engine *Engine, run Run, found inspection, wake func()) *bootGate {
 	started, _ := time.Parse(time.RFC3339Nano, run.StartedAt) // without it, the container counts as old
 	return &bootGate{engine: engine, run: run, container: found, started: started, wake: wake}
@@ -100,34 +78,6 @@ func (g *bootGate) check(ctx context.Context, now time.Time) error {
 		g.follow(ctx)
 	}
 	return fault.Newf(fault.ContainerStarting, "%s", g.init.booting)
-}
-
-func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
-	config, command := g.container.Config, append([]string{g.container.Path}, g.container.Args...)
-	startsSystemd := slices.ContainsFunc(strings.Fields(strings.Join(command, " ")), func(word string) bool { return path.Base(word) == "systemd" })
-	switch {
-	case config.Labels["k3d.role"] != "":
-		return k3d, nil
-	case startsSystemd, config.Labels["io.x-k8s.kind.role"] != "", strings.HasSuffix(config.StopSignal, "RTMIN+3"), config.StopSignal == "37":
-		return systemd, nil
-	}
-	// /sbin/init may be another init, as on Talos. An entrypoint may start systemd without saying so, which takes a tmpfs on /run.
-	if _, tmpfsOnRun := g.container.HostConfig.Tmpfs["/run"]; !tmpfsOnRun && !strings.Contains(strings.Join(command, " "), "sbin/init") {
-		return plain, nil
-	}
-	for _, binary := range []string{"/lib/systemd/systemd", "/usr/lib/systemd/systemd"} {
-		_, err := g.engine.do(ctx, func(docker *client.Client) error {
-			_, err := docker.ContainerStatPath(ctx, g.run.ID, client.ContainerStatPathOptions{Path: binary})
-			return err
-		})
-		if err != nil && ctx.Err() != nil {
-			return nil, err
-		}
-		if !hasStatus(err, http.StatusNotFound) {
-			return systemd, nil
-		}
-	}
-	return plain, nil
 }
 
 // follow wakes the wait when the boot ends. If the stream fails, each attempt reads the log itself.

@@ -124,3 +124,28 @@ func TestTheEndOfTheBootIsSeenThoughAProxyBuffersTheFollowedLog(t *testing.T) {
 	s.with(func() { s.age = time.Second })
 	s.enters(t, "after the end of the boot", nil)
 }
+
+func TestK3sAndK0sAreGatedUntilTheyHaveArrangedTheirCgroups(t *testing.T) {
+	for _, c := range []struct{ command, before, after string }{
+		{"/bin/k3s server --disable traefik", `level=info msg="Preparing data dir /var/lib/rancher/k3s/data/1"`, `level=info msg="Starting k3s v1.34.1+k3s1"`},
+		{"sh -c exec k3s agent", `level=info msg="Acquiring lock file /var/lib/rancher/k3s/data/.lock"`, `level=info msg="Starting k3s agent"`},
+		{"/sbin/tini -- /entrypoint.sh k0s controller --enable-worker", "/entrypoint.sh: remounted /sys/fs/cgroup", "/entrypoint.sh: executing k0s"},
+		{"/sbin/tini -- /bin/sh /entrypoint.sh k0s worker", "/entrypoint.sh: remounted /sys/fs/cgroup", `level=info msg="Starting containerd"`},
+	} {
+		s := newStandIn(t, nil)
+		argv := strings.Fields(c.command)
+		s.with(func() { s.inspected.Path, s.inspected.Args = argv[0], argv[1:] })
+		s.handle("logs", answer(200, ""))
+		s.enters(t, c.command+" with an empty log", fault.ContainerStarting)
+		s.handle("logs", answer(200, logLine(0, c.before)))
+		s.enters(t, c.command+" after "+c.before, fault.ContainerStarting)
+		s.handle("logs", answer(200, logLine(0, c.before)+logLine(0, c.after)))
+		s.enters(t, c.command+" after "+c.after, nil)
+	}
+}
+
+func TestAContainerThatOnlyNamesK3sIsNotGated(t *testing.T) {
+	s := newStandIn(t, nil)
+	s.with(func() { s.inspected.Path, s.inspected.Args = "containerd", []string{"--state", "/run/k3s"} })
+	s.enters(t, "with an empty log", nil)
+}
