@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,16 +20,7 @@ type SSH struct {
 	Host endpoint.Endpoint
 
 	config atomic.Pointer[sshConfig] // nil until it has been read
-	master atomic.Pointer[sshMaster] // nil while not logged in
-}
-
-// sshConfig is what follows from the user's configuration for a host.
-type sshConfig struct {
-	options []string
-	// canShare is false for an ssh that is not OpenSSH, or a wrapper that overrides ControlMaster.
-	canShare bool
-	// controlPath is where the user's own shared connection would be, or "".
-	controlPath string
+	link   atomic.Pointer[sshLink]   // nil while not logged in
 }
 
 // Start implements [Shell].
@@ -44,7 +34,11 @@ func (s *SSH) Start(ctx context.Context, argv []string) (Process, error) {
 	if !isBridge && !slices.Contains(argv, dialStdio) {
 		options = []string{"-n"} // a forced command that runs in its place would wait for input
 	}
-	process, err := s.startCommand(ctx, argv, options...)
+	config, err := s.readConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	process, err := s.startCommand(config, s.link.Load(), argv, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -52,59 +46,15 @@ func (s *SSH) Start(ctx context.Context, argv []string) (Process, error) {
 	return process, nil
 }
 
-func (s *SSH) startCommand(ctx context.Context, argv []string, options ...string) (*sshProcess, error) {
-	config, err := s.readConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
+// startCommand runs argv on link. With a nil link, the command logs in by itself.
+func (s *SSH) startCommand(config *sshConfig, link *sshLink, argv []string, options ...string) (*sshProcess, error) {
 	guard := new(watchdog)
-	if master := s.master.Load(); master != nil {
-		options, guard = append(options, master.controlOption()), nil // it ends with the master
+	if link != nil && link.isOurs() {
+		options = append(options, link.controlOption())
+		guard = nil // the command ends with the master, which has a watchdog
 	}
-	return s.start(slices.Concat(config.options, options, []string{"-oControlMaster=no", "--", s.Host.Host, shellQuote(argv)}), guard)
-}
-
-// readConfig overrides the parts of the user's configuration that would prompt, linger, hide the cause or trust a changed key.
-func (s *SSH) readConfig(ctx context.Context) (*sshConfig, error) {
-	config := s.config.Load()
-	if config != nil {
-		return config, nil
-	}
-	// ssh logs "Unable to negotiate" at INFO.
-	config = &sshConfig{options: []string{"-T", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oLogLevel=INFO"}}
-	if s.Host.User != "" {
-		config.options = append(config.options, "-l", s.Host.User)
-	}
-	if s.Host.Port != "" {
-		config.options = append(config.options, "-p", s.Host.Port)
-	}
-	process, err := s.start(append(slices.Clone(config.options), "-G", "-oControlMaster=yes", "--", s.Host.Host), nil)
-	if err != nil {
-		return nil, err
-	}
-	output, err := collect(ctx, process, []string{"ssh -G"})
-	if ctx.Err() != nil {
-		return nil, errSSHTimedOut
-	}
-	if err != nil {
-		return nil, err
-	}
-	for line := range strings.Lines(output.Stdout) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
-		case key == "stricthostkeychecking" && value == "false":
-			config.options = append(config.options, "-oStrictHostKeyChecking=accept-new")
-		case key == "remotecommand":
-			config.options = append(config.options, "-oRemoteCommand=none")
-		case key == "forkafterauthentication" && value == "yes":
-			config.options = append(config.options, "-oForkAfterAuthentication=no")
-		case key == "controlmaster":
-			config.canShare = value == "true" && runtime.GOOS != "windows"
-		case key == "controlpath":
-			config.controlPath = value
-		}
-	}
-	s.config.Store(config)
-	return config, nil
+	command := []string{"-oControlMaster=no", "--", s.Host.Host, shellQuote(argv)}
+	return s.start(slices.Concat(config.options, config.commandOptions, options, command), guard)
 }
 
 // shellQuote writes argv for the login shell. Backslashes stay outside the quotes, where fish too reads them as POSIX does.
@@ -152,7 +102,11 @@ func (p *sshProcess) Wait(ctx context.Context) (int, string, error) {
 	if err != nil {
 		return 0, "", errSSHTimedOut
 	}
-	if head := p.head.String(); code == 1 && (strings.Contains(head, "account is currently not available") || p.mustPrint && head+stderr == "") {
+	stderr = withoutNotices(stderr)
+	head := p.head.String()
+	ranNologin := strings.Contains(head, "account is currently not available")
+	ranFalse := p.mustPrint && head+stderr == ""
+	if code == 1 && (ranNologin || ranFalse) {
 		return 0, "", fault.Newf(fault.LoginShell, "the user's login shell runs no commands: it is nologin or false")
 	}
 	if failure := sshFailure(code, stderr, p.sudo); failure != nil {

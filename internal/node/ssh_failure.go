@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"io/fs"
+	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -10,12 +11,30 @@ import (
 
 var errSSHTimedOut = fault.Newf(fault.SSHUnreachable, "ssh did not get through in time")
 
+// withoutNotices drops what ssh prints on a login that goes well, which would be taken for the cause of a failure.
+// The lines that begin with "** " are OpenSSH 10's warning about a key exchange that is not post-quantum.
+func withoutNotices(stderr string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(stderr) {
+		if !strings.HasPrefix(line, "** ") && !strings.HasPrefix(line, "Warning: Permanently added ") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}
+
+// keyHasChanged reports whether ssh has warned that the host's key is not the known one.
+func keyHasChanged(stderr string) bool {
+	return text.ContainsAny(stderr, "REMOTE HOST IDENTIFICATION HAS CHANGED", "REVOKED HOST KEY")
+}
+
 // sshFailure tells the failures of ssh, the login shell and sudo from the command's. Their texts are all that they offer.
 func sshFailure(code int, said string, sudo bool) *fault.Error {
 	says := func(phrases ...string) bool { return text.ContainsAny(said, phrases...) }
 	words := text.LastLines(said, 2)
-	switch own := code == 255 || code < 0; {
-	case own && says("REMOTE HOST IDENTIFICATION HAS CHANGED", "REVOKED HOST KEY"):
+	own := code == 255 || code < 0 // ssh's own code, or a signal
+	switch {
+	case own && keyHasChanged(said):
 		return fault.Newf(fault.HostKeyChanged, "the host's key has changed: %s", words)
 	case own && says("Host key verification failed"):
 		return fault.Newf(fault.HostKeyUnknown, "the host's key is not known: %s", words)

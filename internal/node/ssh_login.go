@@ -2,142 +2,122 @@ package node
 
 import (
 	"context"
-	"net"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-	"sync/atomic"
+	"errors"
+	"sync"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
-// sshMaster is an OpenSSH connection that other ssh processes share. It runs no command, so it
-// uses none of sshd's MaxSessions, and does not end with a forced command.
-type sshMaster struct {
-	process   *sshProcess
-	dir       string
-	loginTook time.Duration
-	// suspect says that the link may be dead.
-	suspect atomic.Bool
-}
+// headStart is how long the user's own master has to answer before a login of ours starts beside it.
+const headStart = time.Second
 
-func (m *sshMaster) controlPath() string { return filepath.Join(m.dir, "s") }
-
-func (m *sshMaster) controlOption() string { return "-oControlPath=" + m.controlPath() }
-
-// Login makes the connection that later commands share, unless there is one. Where OpenSSH cannot
+// Login makes the connection that later commands share, unless there is a live one. Where OpenSSH cannot
 // share a connection, as on Windows, it does nothing and each command logs in by itself.
 func (s *SSH) Login(ctx context.Context) error {
-	if master := s.master.Load(); master != nil && !master.process.hasEnded() && (!master.suspect.Load() || s.CheckLink(ctx) == nil) {
+	if s.isLoggedIn(ctx) {
 		return nil
 	}
 	s.Logout()
 	config, err := s.readConfig(ctx)
-	if err != nil {
+	if err != nil || !config.canShare {
 		return err
 	}
-	master, err := s.startMaster(config)
-	if master == nil {
-		return err
+	var link *sshLink
+	if isListening(config.controlPath) {
+		link, err = s.borrowOrLogIn(ctx, config)
+	} else {
+		link, err = s.logIn(ctx, config)
 	}
-	if connected, err := master.awaitLogin(ctx); !connected {
-		master.close()
-		return err
-	}
-	s.master.Store(master)
-	return nil
+	s.link.Swap(link).close()
+	return err
 }
 
-// CheckLink fails, and logs out, if the host no longer answers on the shared connection.
+func (s *SSH) isLoggedIn(ctx context.Context) bool {
+	link := s.link.Load()
+	if link == nil || link.hasEnded() {
+		return false
+	}
+	return !link.suspect.Load() || s.CheckLink(ctx) == nil
+}
+
+// borrowOrLogIn returns the user's own shared connection or a new one, whichever works first. Neither can be
+// given up on: the user's may be the only way in, as with a second factor, but its link may also be dead.
+func (s *SSH) borrowOrLogIn(ctx context.Context, config *sshConfig) (*sshLink, error) {
+	began := time.Now()
+	borrowed := &sshLink{controlPath: config.controlPath}
+	checkCtx, stopCheck := context.WithCancel(ctx)
+	loginCtx, stopLogin := context.WithCancel(ctx)
+	defer stopLogin()
+
+	var answered bool
+	var check sync.WaitGroup
+	check.Go(func() {
+		defer stopCheck()
+		answered = s.answers(checkCtx, config, borrowed)
+		if answered {
+			borrowed.loginTook = time.Since(began)
+			stopLogin()
+		}
+	})
+	select {
+	case <-checkCtx.Done():
+	case <-time.After(headStart):
+	}
+	ours, err := s.logIn(loginCtx, config)
+	if ours != nil {
+		stopCheck()
+	}
+	check.Wait()
+
+	switch {
+	case ours != nil:
+		return ours, nil
+	case answered:
+		return borrowed, nil
+	case ctx.Err() != nil && err != nil && !errors.Is(err, errSSHTimedOut):
+		// The user's master may yet answer, so even a refused login is not permanent.
+		return nil, fault.Newf(fault.SSHMasterSilent, "your ControlMaster for the host does not answer, and on a new login %v", err)
+	}
+	return nil, err
+}
+
+// CheckLink fails if the host no longer answers on the shared connection. The next Login then makes a new one.
 func (s *SSH) CheckLink(ctx context.Context) error {
-	master := s.master.Load()
-	if master == nil {
+	link := s.link.Load()
+	if link == nil {
 		return nil
 	}
 	// A command takes fewer round trips than the login did. The rest is for a busy host.
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+master.loginTook)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+link.loginTook)
 	defer cancel()
-	process, err := s.startCommand(ctx, []string{"true"}, "-n")
-	if err == nil {
-		_, _, err = process.child.Wait(ctx) // any exit code is an answer
-		process.Close()
+	if s.answers(ctx, s.config.Load(), link) {
+		link.suspect.Store(false)
+		return nil
 	}
-	if err != nil || master.process.hasEnded() {
-		s.Logout()
-		return fault.Newf(fault.SSHUnreachable, "the ssh connection to the host has gone silent")
+	if s.link.CompareAndSwap(link, nil) {
+		link.close()
 	}
-	master.suspect.Store(false)
-	return nil
+	return fault.Newf(fault.SSHUnreachable, "the ssh connection to the host has gone silent")
 }
 
-// Disconnect implements [Shell]. The silence may have been the runtime's, so the next login checks the link before it drops it.
+// answers reports whether a command on link comes to an end. Any exit code will do, since the host may force another command.
+func (s *SSH) answers(ctx context.Context, config *sshConfig, link *sshLink) bool {
+	process, err := s.startCommand(config, link, []string{"true"}, "-n")
+	if err != nil {
+		return false
+	}
+	defer process.Close()
+	_, _, err = process.child.Wait(ctx)
+	return err == nil && !link.hasEnded()
+}
+
+// Disconnect implements [Shell]. The silence may have been the runtime's, so the next Login checks the link, and replaces it only if it is dead.
 func (s *SSH) Disconnect() {
-	if master := s.master.Load(); master != nil {
-		master.suspect.Store(true)
+	if link := s.link.Load(); link != nil {
+		link.suspect.Store(true)
 	}
 }
 
-// Logout ends the shared connection.
-func (s *SSH) Logout() {
-	if master := s.master.Swap(nil); master != nil {
-		master.close()
-	}
-}
-
-// startMaster returns nil if none is needed or possible.
-func (s *SSH) startMaster(config *sshConfig) (*sshMaster, error) {
-	// The user's own shared connection may be the only way in, as with a password or a second factor.
-	if !config.canShare || isListening(config.controlPath) {
-		return nil, nil
-	}
-	const maxDir = 80 // a socket's path is short, and ssh adds to it
-	dir, err := os.MkdirTemp("", "runtimewait")
-	if err != nil || len(dir) > maxDir || strings.ContainsAny(dir, `% "'\$`) {
-		os.Remove(dir)
-		return nil, nil
-	}
-	master := &sshMaster{dir: dir}
-	options := []string{"-N", "-oControlMaster=yes", "-oControlPersist=no", master.controlOption(), "--", s.Host.Host}
-	if master.process, err = s.start(slices.Concat(config.options, options), &watchdog{socket: master.controlPath()}); err != nil {
-		os.Remove(dir)
-		return nil, err
-	}
-	return master, nil
-}
-
-func isListening(socket string) bool {
-	conn, err := net.Dial("unix", socket)
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
-}
-
-// awaitLogin looks for the control socket, which ssh creates once it has logged in. A master that
-// ends for no reason of ssh's gives no error: each command may still be able to log in by itself.
-func (m *sshMaster) awaitLogin(ctx context.Context) (connected bool, err error) {
-	for began := time.Now(); ; {
-		select {
-		case <-m.process.ended:
-			if strings.Contains(m.process.stderr.String(), m.dir) {
-				return false, nil // the temporary directory cannot hold a socket
-			}
-			_, _, err := m.process.Wait(ctx)
-			return false, err
-		case <-ctx.Done():
-			return false, errSSHTimedOut
-		case <-time.After(max(2*time.Millisecond, time.Since(began)/50)):
-			if _, err := os.Stat(m.controlPath()); err == nil {
-				m.loginTook = time.Since(began)
-				return true, nil
-			}
-		}
-	}
-}
-
-func (m *sshMaster) close() {
-	m.process.Close()
-	os.RemoveAll(m.dir)
-}
+// Logout ends the shared connection, unless it is the user's own.
+func (s *SSH) Logout() { s.link.Swap(nil).close() }

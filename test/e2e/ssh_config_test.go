@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+func TestSSHClientSettings(t *testing.T) {
+	sshd := lab.StartSSHD(t)
+	socket := lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	for _, settings := range []string{
+		"ForkAfterAuthentication yes",
+		"StdinNull yes",
+		"SessionType none",
+		"SessionType subsystem",
+		"RemoteCommand tmux attach\nRequestTTY force\nEscapeChar a",
+		"PermitLocalCommand yes\nLocalCommand printf hello; cat",
+		"ControlMaster autoask\nControlPersist yes\nControlPath " + sshd.Dir + "/%C",
+		"LocalForward 2222 127.0.0.1:1\nExitOnForwardFailure yes\nTunnel yes",
+		"LogLevel DEBUG3\nLogVerbose *\nVisualHostKey yes\nForwardX11 yes",
+		"IgnoreUnknown UseKeychain\nUseKeychain yes",
+	} {
+		t.Run(strings.Join(strings.Fields(settings)[:2], " "), func(t *testing.T) {
+			sshd.ConfigureClient(settings)
+			before := sshd.Logins()
+			exits(t, 0, command("--once", "ssh://alias"+socket))
+			if logins := sshd.Logins() - before; logins != 1 {
+				t.Errorf("there were %d logins", logins)
+			}
+			// With no directory for a control socket, each command logs in by itself.
+			exits(t, 0, append([]string{"env", "TMPDIR=/absent"}, command("--once", "ssh://alias"+socket)...))
+		})
+	}
+}
+
+// startUsersMaster starts a ControlMaster of the user's own, which reaches the SSHD through link. It returns ssh's settings.
+func startUsersMaster(t *testing.T, sshd *lab.SSHD, link *lab.Link) string {
+	_, port, _ := strings.Cut(link.Address, ":")
+	settings := "Port " + port + "\nControlMaster auto\nControlPath " + sshd.Dir + "/%C\n"
+	sshd.ConfigureClient(settings)
+	master := lab.NewDaemon(t, "ssh")
+	master.Argv = []string{"ssh", "-N", "alias"}
+	master.Launch()
+	t.Cleanup(func() { master.Stop(syscall.SIGKILL) }) // on a silent link, SIGTERM does not end it
+	lab.Eventually(t, func() string {
+		if output, code := lab.Try("ssh", "-O", "check", "alias"); code != 0 {
+			return output
+		}
+		return ""
+	})
+	return settings
+}
+
+func TestSSHWithASilentMasterOfTheUsers(t *testing.T) {
+	sshd := lab.StartSSHD(t)
+	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	otherKey := "IdentityFile " + sshd.Dir + "/other"
+
+	t.Run("silent from the start", func(t *testing.T) {
+		link := lab.NewLink(t, 0)
+		settings := startUsersMaster(t, sshd, link)
+		link.Freeze()
+		exits(t, 0, command("--once", endpoint))
+		hasLogins(t, link, 2)
+		exits(t, 0, []string{"ssh", "-O", "check", "alias"}, "Master running")
+
+		sshd.ConfigureClient(settings + otherKey)
+		ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+		defer cancel()
+		if s, _ := readiness.Check(ctx, endpoint); s.Reason != readiness.ReasonUnreachable {
+			t.Errorf("with no other way in, got %+v", s)
+		}
+	})
+
+	t.Run("silent during the wait", func(t *testing.T) {
+		link := lab.NewLink(t, 0)
+		startUsersMaster(t, sshd, link)
+		late := lab.Containerd(t, lab.Containerd1, "")
+		w := startWait(t, "ssh://alias"+late.Socket)
+		w.reaches(readiness.ReasonSocketMissing)
+		link.Freeze()
+		late.Launch()
+		w.endsReady()
+	})
+
+	t.Run("slow, and the only way in", func(t *testing.T) {
+		settings := startUsersMaster(t, sshd, lab.NewLink(t, 600*time.Millisecond))
+		sshd.ConfigureClient(settings + otherKey)
+		exits(t, 0, command("--once", endpoint))
+	})
+}
