@@ -6,23 +6,48 @@ LINT := $(CACHE)/lint/env/bin/golangci-lint
 # The latest release, whose exported API has to keep working.
 RELEASED := bbc67ca
 BASE ?= $(RELEASED)
+# The commits that the benchmarks run beside the working tree.
+COMMITS ?= $(RELEASED)
 FUZZTIME ?= 20s
 
-.PHONY: e2e bench soak newest fuzz lint dist apidiff runtimes
+.PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak newest fuzz lint dist apidiff runtimes
 
 e2e: runtimes
 	cd test && go test -count=1 -p=1 -short -timeout=60m $(TESTFLAGS) ./...
 
-bench: runtimes
+BENCH = cd test/bench && go test -run='^$$' -benchtime=1x -timeout=60m
+# These mostly sleep, so they run side by side.
+IDLE := AbsentSocket WatchCost LoadOnNodes SlowAndHung
+
+bench:
+	$(MAKE) -j1 bench-compare bench-overload bench-lag bench-nodes bench-idle
+
+bench-compare: runtimes
+	$(BENCH) -bench=Compare -commits='$(COMMITS)' $(TESTFLAGS)
+
+bench-overload: runtimes
+	$(BENCH) -bench=Overloaded -commits='$(COMMITS)' $(TESTFLAGS)
+
+bench-nodes: runtimes
+	$(BENCH) -bench=BenchmarkNodes $(TESTFLAGS)
+
+bench-idle: runtimes
+	$(MAKE) -j --output-sync $(addprefix Benchmark,$(IDLE))
+
+Benchmark%:
+	$(BENCH) -bench='^$@$$' $(TESTFLAGS)
+
+# This part has every benchmark that no other part has.
+bench-lag: runtimes
 	test/runtimes/install.sh wait4x
-	cd test/bench && go test -run='^$$' -bench=. -benchtime=1x -timeout=60m -chart=$(CURDIR)/docs/lag.svg $(TESTFLAGS)
+	$(BENCH) -bench=. -skip='Compare|Overloaded|BenchmarkNodes$(subst $() ,,$(addprefix |,$(IDLE)))' -chart=$(CURDIR)/docs/lag.svg $(TESTFLAGS)
 
 soak: runtimes
 	cd test/soak && go test -v -timeout=60m $(TESTFLAGS)
 
 # The module in test/ asks for the newest dependencies, so this builds our own tests with them.
 newest:
-	cd test && go test $(addprefix $(MODULE)/,readiness/... preflight cri dockerapi cmd/... internal/... examples/...)
+	cd test && go test $(TESTFLAGS) $(addprefix $(MODULE)/,readiness/... preflight cri dockerapi cmd/... internal/... examples/...)
 
 fuzz:
 	grep -ro --include='*_test.go' 'func Fuzz\w*' . | while IFS=': ' read -r file _ target; do \
@@ -33,8 +58,9 @@ lint:
 	test/runtimes/install.sh lint actionlint
 	$(CACHE)/actionlint/env/bin/actionlint
 	for module in . test; do (cd $$module && go vet ./... && go mod tidy -diff && $(LINT) run ./...) || exit; done
-	GOOS=windows go vet ./...
-	GOOS=darwin go vet ./...
+	GOOS=linux GOARCH=arm64 go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows GOARCH=amd64 go vet ./...
 
 dist:
 	scripts/dist.sh $(or $(DIST),dist) $(VERSION)

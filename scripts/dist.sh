@@ -2,10 +2,12 @@
 # Builds a release: an archive for each platform, an image for each Linux one, the source and checksums.
 #
 # Usage: dist.sh DIR [VERSION]    (from the top of a git checkout; needs Go and GNU tar)
+# RUNTIMEWAIT_PLATFORMS, such as "linux/amd64 linux/arm64", builds only those.
 set -euo pipefail
 
 out=$1
 version=${2:-$(git describe --tags --always --dirty)}
+platforms=${RUNTIMEWAIT_PLATFORMS:-$(echo {linux,darwin,windows}/{amd64,arm64})}
 limit=$((18 << 20))
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -25,18 +27,18 @@ image() {
 	pack -C "$dir" -czf "$out/runtimewait_${version}_image_$arch.tar.gz" config.json layer.tar manifest.json
 }
 
-for os in linux darwin windows; do
-	for arch in amd64 arm64; do
-		dir=$work/${os}_$arch
-		CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags="-s -w -X main.version=$version" -o "$dir/" ./cmd/runtimewait
-		binary=$(ls "$dir")
-		chmod 755 "$dir/$binary"
-		size=$(wc -c <"$dir/$binary")
-		echo "$os/$arch: $size bytes"
-		[ "$size" -le $limit ] || { echo "that is over the limit of $limit" >&2 && exit 1; }
-		pack -czf "$out/runtimewait_${version}_${os}_$arch.tar.gz" LICENSE -C "$dir" "$binary"
-		[ $os != linux ] || image $arch "$dir"
-	done
+for platform in $platforms; do
+	os=${platform%/*}
+	arch=${platform#*/}
+	dir=$work/${os}_$arch
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags="-s -w -X main.version=$version" -o "$dir/" ./cmd/runtimewait
+	binary=$(ls "$dir")
+	chmod 755 "$dir/$binary"
+	size=$(wc -c <"$dir/$binary")
+	echo "$os/$arch: $size bytes"
+	[ "$size" -le $limit ] || { echo "that is over the limit of $limit" >&2 && exit 1; }
+	pack -czf "$out/runtimewait_${version}_${os}_$arch.tar.gz" LICENSE -C "$dir" "$binary"
+	[ "$os" != linux ] || image "$arch" "$dir"
 done
 
 git ls-files -z | pack --null --files-from=- --transform='s,^,runtimewait/,' -czf "$out/runtimewait_${version}_source.tar.gz"

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -63,13 +64,26 @@ func BenchmarkReadyRuntime(b *testing.B) {
 
 func BenchmarkAbsentSocket(b *testing.B) {
 	const period = 30 * time.Second
+	rows := []*struct {
+		name, endpoint string
+		cmd            *exec.Cmd
+		output         bytes.Buffer
+	}{
+		{name: "an absent socket", endpoint: "/run/absent/x.sock"},
+		{name: "`auto`, with no runtime", endpoint: "auto"},
+	}
+	for _, row := range rows {
+		row.cmd = exec.Command("runtimewait", "--json", "--timeout", period.String(), row.endpoint)
+		row.cmd.Stdout = &row.output
+		lab.Must(b, row.cmd.Start())
+	}
 	heading("The command, waiting 30 s for", "Of a core", "Attempts a second")
-	for _, c := range [][2]string{{"an absent socket", "/run/absent/x.sock"}, {"`auto`, with no runtime", "auto"}} {
-		cmd := exec.Command("runtimewait", "--json", "--timeout", period.String(), c[1])
-		output, _ := cmd.Output() // it times out
+	for _, row := range rows {
+		_ = row.cmd.Wait() // it times out
 		var result struct{ Runtimes []struct{ Attempts float64 } }
-		lab.Must(b, json.Unmarshal(output, &result))
-		fmt.Printf("| %s | %.2f%% | %.1f |\n", c[0], 100*processorTime(cmd).Seconds()/period.Seconds(), result.Runtimes[0].Attempts/period.Seconds())
+		lab.Must(b, json.Unmarshal(row.output.Bytes(), &result))
+		share := processorTime(row.cmd).Seconds() / period.Seconds()
+		fmt.Printf("| %s | %.2f%% | %.1f |\n", row.name, 100*share, result.Runtimes[0].Attempts/period.Seconds())
 	}
 }
 
@@ -85,7 +99,8 @@ func BenchmarkManySockets(b *testing.B) {
 		}
 		paths := argv[2:]
 		if !c.inotify {
-			argv, name = lab.WithoutInotify(argv...), name+", with no inotify to be had"
+			argv = lab.WithoutInotify(argv...)
+			name += ", with no inotify to be had"
 		}
 		cmd, peakMiB := metered(b, argv...)
 		cmd.Stderr = os.Stderr

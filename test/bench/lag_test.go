@@ -26,12 +26,11 @@ func begin(b *testing.B, wait waitFunc, endpoint string) (ended func() time.Time
 	ctx, moment := lab.Context(b), make(chan time.Time, 1)
 	go func() {
 		err := wait(ctx, endpoint)
-		if now := time.Now(); err == nil {
-			moment <- now
-		} else {
+		now := time.Now()
+		if err != nil {
 			b.Error(err)
-			close(moment)
 		}
+		moment <- now
 	}()
 	return func() time.Time { return <-moment }
 }
@@ -67,8 +66,8 @@ func race(title string, rounds int, contenders []*contender, lag func(waitFunc) 
 	}
 }
 
-func raceOn(b *testing.B, d *lab.Daemon, spinner waitFunc, title string, contenders []*contender) {
-	race(title, *starts, contenders, func(wait waitFunc) time.Duration {
+func raceOn(b *testing.B, d *lab.Daemon, spinner waitFunc, title string, rounds int, contenders []*contender) {
+	race(title, rounds, contenders, func(wait waitFunc) time.Duration {
 		ended := begin(b, wait, d.Endpoint())
 		time.Sleep(between(100*time.Millisecond, 1100*time.Millisecond))
 		return lagBehind(b, spinner, d, ended)
@@ -86,15 +85,16 @@ func BenchmarkContainerd(b *testing.B) {
 		{name: "`crictl --max-retries=-1 version`", wait: crictl("--max-retries=-1", "version")},
 		{name: "wait4x", wait: wait4x},
 	}
-	raceOn(b, lab.Containerd(b, lab.Containerd2, ""), spinOnCRI, "Lag, containerd 2.4", contenders)
+	raceOn(b, lab.Containerd(b, lab.Containerd2, ""), spinOnCRI, "Lag, containerd 2.4", *starts, contenders)
 	if *chartPath != "" {
 		lab.WriteFile(b, *chartPath, chart(contenders))
 	}
 }
 
 func BenchmarkOtherDaemons(b *testing.B) {
-	raceOn(b, lab.Containerd(b, lab.Containerd1, ""), spinOnCRI, "Lag, containerd 1.6", []*contender{{name: "this library", wait: library, ours: true}})
-	raceOn(b, lab.Dockerd(b), spinOnDocker, "Lag, dockerd 20.10", []*contender{{name: "this library", wait: library, ours: true}})
+	rounds := max(*starts/2, 1)
+	raceOn(b, lab.Containerd(b, lab.Containerd1, ""), spinOnCRI, "Lag, containerd 1.6", rounds, []*contender{{name: "this library", wait: library, ours: true}})
+	raceOn(b, lab.Dockerd(b), spinOnDocker, "Lag, dockerd 20.10", rounds, []*contender{{name: "this library", wait: library, ours: true}})
 }
 
 func BenchmarkLongWaits(b *testing.B) {
@@ -102,7 +102,8 @@ func BenchmarkLongWaits(b *testing.B) {
 	var ends []func() time.Time
 	for range max(*starts/5, 1) {
 		d := lab.Containerd(b, lab.Containerd2, "")
-		daemons, ends = append(daemons, d), append(ends, begin(b, library, d.Endpoint()))
+		daemons = append(daemons, d)
+		ends = append(ends, begin(b, library, d.Endpoint()))
 	}
 	// Waits for an absent socket are nearly idle, so other things are measured meanwhile.
 	waited := time.After(30 * time.Second)

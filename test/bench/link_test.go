@@ -69,7 +69,8 @@ func resumeAmongHungSockets(b *testing.B) (report func()) {
 	for range 10 {
 		d := lab.Containerd(b, lab.Containerd2, "").Start()
 		d.Pause()
-		daemons, endpoints = append(daemons, d), append(endpoints, d.Endpoint())
+		daemons = append(daemons, d)
+		endpoints = append(endpoints, d.Endpoint())
 	}
 	resumedAt := make([]time.Time, len(daemons))
 	for i, d := range daemons {
@@ -98,7 +99,8 @@ func resumeAmongHungSockets(b *testing.B) (report func()) {
 		ended()
 		var among, baseline samples
 		for i, d := range daemons {
-			among, baseline = append(among, seenAt[d.Endpoint()].Sub(resumedAt[i])), append(baseline, alone[i]().Sub(resumedAt[i]))
+			among = append(among, seenAt[d.Endpoint()].Sub(resumedAt[i]))
+			baseline = append(baseline, alone[i]().Sub(resumedAt[i]))
 		}
 		lagHeading("Lag behind a daemon that was silent for 5 to 50 s")
 		lagRow("among 200 hung sockets", among)

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	starts    = flag.Int("starts", 100, "how often to start a daemon for this library; each peer gets a fifth as many")
+	starts    = flag.Int("starts", 50, "how often to start a daemon for this library; each peer gets a fifth as many")
 	chartPath = flag.String("chart", "", "draw the lag behind containerd in this SVG file")
 )
 
@@ -24,7 +24,11 @@ func TestMain(m *testing.M) {
 		bareLoop(endpoint)
 		return
 	}
-	lab.Main(m)
+	if os.Getenv(serverVariable) != "" {
+		serve(os.Args[1:])
+		return
+	}
+	lab.Suite{Prepare: buildPrograms}.Main(m)
 }
 
 // samples are the times measured for one row.
@@ -32,8 +36,11 @@ type samples []time.Duration
 
 // percentile is by nearest rank, in milliseconds.
 func (s samples) percentile(p float64) float64 {
-	return float64(slices.Sorted(slices.Values(s))[int(math.Ceil(p/100*float64(len(s))))-1]) / float64(time.Millisecond)
+	rank := int(math.Ceil(p / 100 * float64(len(s))))
+	return milliseconds(slices.Sorted(slices.Values(s))[rank-1])
 }
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func heading(title string, columns ...string) {
 	fmt.Printf("\n| %s |", title)

@@ -65,8 +65,12 @@ func TestInstalledPrograms(t *testing.T) {
 
 func TestDist(t *testing.T) {
 	sums := lab.Run(t, "sh", "-ec", `cd "$0"; sha256sum --check SHA256SUMS`, installed("dist"))
-	for _, os := range []string{"linux", "darwin", "windows"} {
-		lab.Contains(t, sums, os+"_amd64.tar.gz: OK", os+"_arm64.tar.gz: OK")
+	platforms := strings.Fields(os.Getenv("RUNTIMEWAIT_PLATFORMS"))
+	if len(platforms) == 0 {
+		platforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+	}
+	for _, platform := range platforms {
+		lab.Contains(t, sums, strings.ReplaceAll(platform, "/", "_")+".tar.gz: OK")
 	}
 	binary, err := elf.Open(installed("archive/runtimewait"))
 	lab.Must(t, err)
