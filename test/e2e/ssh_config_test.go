@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -47,7 +46,6 @@ func startUsersMaster(t *testing.T, sshd *lab.SSHD, link *lab.Link) string {
 	master := lab.NewDaemon(t, "ssh")
 	master.Argv = []string{"ssh", "-N", "alias"}
 	master.Launch()
-	t.Cleanup(func() { master.Stop(syscall.SIGKILL) }) // on a silent link, SIGTERM does not end it
 	lab.Eventually(t, func() string {
 		if output, code := lab.Try("ssh", "-O", "check", "alias"); code != 0 {
 			return output
@@ -87,6 +85,7 @@ func TestSSHWithASilentMasterOfTheUsers(t *testing.T) {
 		link.Freeze()
 		late.Launch()
 		w.endsReady()
+		link.Drop() // the first command still holds a connection, which would keep containerd from stopping
 	})
 
 	t.Run("slow, and the only way in", func(t *testing.T) {
