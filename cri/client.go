@@ -1,33 +1,33 @@
-// Package cri sends a CRI runtime or containerd one request at a time, over one connection.
+// Package cri waits for a CRI runtime on this machine, and sends one requests. It links little besides gRPC and cri-api.
 //
-// It never dials and never retries: to wait for a runtime, use package readiness.
-// A reply may be 1 MiB at most.
+// [Wait] is all that most programs need. For other machines, Docker, options and diagnosis, use package readiness.
 package cri
 
 import (
 	"context"
-	"errors"
 	"net"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/runtimewait/runtimewait/internal/criconn"
+	answers "github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/crigrpc"
 )
 
-// Client uses a single connection, so a second reply proves that the server has not restarted.
-type Client criconn.Conn
+// Client sends a CRI runtime or containerd one request at a time. It never dials and never retries,
+// so a second reply proves that the server has not restarted. A reply may be 1 MiB at most.
+type Client struct{ client *crigrpc.Client }
 
 // NewClient takes conn over. Any TLS must be part of conn already.
 func NewClient(conn net.Conn) (*Client, error) {
-	c, err := criconn.New(conn)
-	return (*Client)(c), err
+	client, err := crigrpc.NewClient(conn)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{client}, nil
 }
 
-func (c *Client) connection() *criconn.Conn { return (*criconn.Conn)(c) }
-
 // Close closes the connection.
-func (c *Client) Close() error { return c.connection().Close() }
+func (c *Client) Close() error { return c.client.Close() }
 
 // ServerError is an error that the server answered with. Any other error means that no gRPC server answered.
 type ServerError struct {
@@ -35,17 +35,74 @@ type ServerError struct {
 	Message string
 }
 
-func (e *ServerError) Error() string { return e.Code.String() + ": " + e.Message }
+func (e *ServerError) Error() string { return (*answers.ServerError)(e).Error() }
 
-func isUnimplemented(err error) bool {
-	var answer *ServerError
-	return errors.As(err, &answer) && answer.Code == codes.Unimplemented
-}
-
-func (c *Client) call(ctx context.Context, method string, request, response proto.Message) error {
-	refusal, err := c.connection().Call(ctx, method, request, response)
-	if refusal != nil {
-		return &ServerError{Code: refusal.Code(), Message: refusal.Message()}
+func publicError(err error) error {
+	if answer := answers.AsServerError(err); answer != nil {
+		return (*ServerError)(answer)
 	}
 	return err
+}
+
+// Condition is one of a runtime's conditions, such as RuntimeReady.
+type Condition struct {
+	Type    string
+	Status  bool
+	Reason  string
+	Message string
+}
+
+// Status is a runtime's answer to CRI Status and Version.
+type Status struct {
+	// APIVersion is "v1", or "v1alpha2" for a runtime that has no v1.
+	APIVersion string
+	// Runtime and Version are empty if the runtime did not answer Version.
+	Runtime, Version string
+	Conditions       []Condition
+	// Info is set by [Client.VerboseStatus]. It can hold registry passwords.
+	Info map[string]string
+}
+
+// Status requests the runtime's conditions, name and version.
+func (c *Client) Status(ctx context.Context) (Status, error) { return c.status(ctx, false) }
+
+// VerboseStatus is [Client.Status] with the runtime's configuration.
+func (c *Client) VerboseStatus(ctx context.Context) (Status, error) { return c.status(ctx, true) }
+
+func (c *Client) status(ctx context.Context, verbose bool) (Status, error) {
+	answer, err := c.client.Status(ctx, verbose)
+	status := Status{APIVersion: answer.APIVersion, Runtime: answer.Runtime, Version: answer.Version, Info: answer.Info}
+	for _, condition := range answer.Conditions {
+		status.Conditions = append(status.Conditions, Condition(condition))
+	}
+	return status, publicError(err)
+}
+
+// CgroupDriver requests RuntimeConfig. It returns "systemd" or "cgroupfs", or "" if the runtime does not say.
+func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
+	driver, err := c.client.CgroupDriver(ctx)
+	return driver, publicError(err)
+}
+
+// ContainerdVersion requests the version from containerd's own API. An answer says nothing about CRI.
+func (c *Client) ContainerdVersion(ctx context.Context) (string, error) {
+	version, err := c.client.ContainerdVersion(ctx)
+	return version, publicError(err)
+}
+
+// Plugin is one of containerd's plugins. A disabled one is not listed.
+type Plugin struct {
+	Type, ID string
+	// InitError says why the plugin failed or was skipped. It is empty if the plugin loaded.
+	InitError string
+}
+
+// ContainerdPlugins lists containerd's plugins.
+func (c *Client) ContainerdPlugins(ctx context.Context) ([]Plugin, error) {
+	answer, err := c.client.ContainerdPlugins(ctx)
+	var plugins []Plugin
+	for _, plugin := range answer {
+		plugins = append(plugins, Plugin(plugin))
+	}
+	return plugins, publicError(err)
 }

@@ -1,7 +1,6 @@
-// Package dockerapi sends a Docker API server, dockerd or Podman, one request at a time, over one connection.
+// Package dockerapi waits for a Docker API server, dockerd or Podman, and sends one requests. It links no gRPC.
 //
-// It never dials and never retries: to wait for a runtime, use package readiness. After the first reply,
-// requests carry the server's API version, however old. A reply may have 64 KiB of headers and 1 MiB of body.
+// [Wait] is all that most programs need. For discovery, CRI, options and diagnosis, use package readiness.
 package dockerapi
 
 import (
@@ -11,25 +10,26 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/dockerclient"
+	"github.com/runtimewait/runtimewait/internal/probe/ping"
 )
 
-// Client uses a single connection, so a second reply proves that the server has not restarted.
-// It is for one goroutine. A context that ends during a request closes the connection.
-type Client dockerclient.Conn
+// Client sends one request at a time. It never dials and never retries, so a second reply proves that the server
+// has not restarted. It is for one goroutine. A context that ends during a request closes the connection.
+//
+// After the first reply, requests carry the server's API version, however old. A reply may have 64 KiB of headers and 1 MiB of body.
+type Client struct{ conn *dockerclient.Conn }
 
 // NewClient takes conn over. Any TLS must be part of conn already. base gives the requests
 // their host and the start of their path; for a socket, "http://docker" will do.
 func NewClient(conn net.Conn, base string) *Client {
-	return (*Client)(dockerclient.New(&dial.Conn{Conn: conn}, base))
+	return &Client{dockerclient.New(&dial.Conn{Conn: conn}, base)}
 }
 
-func (c *Client) connection() *dockerclient.Conn { return (*dockerclient.Conn)(c) }
-
 // Close closes the connection.
-func (c *Client) Close() error { return c.connection().Close() }
+func (c *Client) Close() error { return c.conn.Close() }
 
 // KeepsAlive reports whether the server will take another request on this connection.
-func (c *Client) KeepsAlive() bool { return c.connection().KeepsAlive() }
+func (c *Client) KeepsAlive() bool { return c.conn.KeepsAlive() }
 
 // ServerError is an HTTP reply other than a 200 from a Docker API server.
 type ServerError struct {
@@ -47,7 +47,7 @@ func (e *ServerError) Error() string {
 // refusal returns a [ServerError] for a reply other than a Docker API server's 200, and otherwise err.
 func refusal(reply dockerclient.Reply, err error) error {
 	if reply.StatusCode != 0 && !reply.OK() {
-		return &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: dockerclient.APIVersion(reply.Header) != ""}
+		return &ServerError{StatusCode: reply.StatusCode, Message: dial.MessageIn(reply.Body), FromDocker: ping.APIVersion(reply.Header) != ""}
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -24,7 +25,7 @@ func TestNoCallbackBeginsAfterTheDeadline(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const limit, each = time.Second, 21 * time.Millisecond
-		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
 		defer cancel()
 		began := time.Now()
 		_, err := readiness.WaitForAll(ctx, slices.Repeat([]string{"/x.sock"}, 500), noSocket, readiness.WithProgress(func(readiness.Status) { time.Sleep(each) }))
@@ -43,7 +44,7 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 func TestNoCallbackBeginsOnceTheContextHasEndedDuringLogging(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(testenv.Rooted(t.Context()))
 	defer cancel()
 	err := readiness.WaitForRuntime(ctx, "/x.sock", noSocket, readiness.WithLogger(slog.New(slog.NewTextHandler(writerFunc(cancel), nil))),
 		readiness.WithProgress(func(readiness.Status) { t.Error("the callback began after the context had ended") }))
@@ -120,7 +121,7 @@ func TestThePaceOfCommandsOnADeadNode(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var commands atomic.Int32
 			began := time.Now()
-			ctx, cancel := context.WithTimeout(t.Context(), settle+measured)
+			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), settle+measured)
 			defer cancel()
 			err := readiness.WaitForRuntime(ctx, "auto", append(opts, readiness.WithExec("node", func(context.Context, []string, io.Writer, io.Writer) error {
 				if time.Since(began) > settle {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // Error is every failure of this package. The same state gives the same text, so it can go into a
@@ -17,22 +17,19 @@ type Error struct {
 
 	causes []error
 	// others are the further endpoints that were not ready when WaitForAll's context ended.
-	others []wait.Status
-}
-
-func newError(f *wait.Failure) *Error {
-	return &Error{Status: newStatus(f.Status), Permanent: f.Status.Permanent, causes: f.Causes, others: f.Others}
+	others []verdict.Verdict
+	// callersCause has the cause that the caller ended the context with, or is "".
+	callersCause string
 }
 
 func (e *Error) Error() string {
-	s := e.Status
-	first := wait.Status{Endpoint: s.Endpoint, Source: s.Source, Reason: string(s.Reason), Message: s.Message, Hint: s.Hint}.Describe(false)
+	first := e.Status.verdict().String()
 	if len(e.others) == 0 {
-		return first
+		return first + e.callersCause
 	}
-	lines := []string{fmt.Sprintf("%d container runtimes are not ready:", 1+len(e.others)), first}
+	lines := []string{fmt.Sprintf("%d container runtimes are not ready%s:", 1+len(e.others), e.callersCause), first}
 	for _, other := range e.others {
-		lines = append(lines, other.Describe(false))
+		lines = append(lines, other.String())
 	}
 	return strings.Join(lines, "\n")
 }

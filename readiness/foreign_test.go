@@ -65,7 +65,7 @@ func TestAFunctionThatIgnoresItsContext(t *testing.T) {
 			readiness.WithExec("node", func(context.Context, []string, io.Writer, io.Writer) error { return stuck() }),
 			readiness.WithDockerClient(dialerFunc(func(context.Context) (net.Conn, error) { return nil, stuck() })),
 		) {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Hour)
 			failure := fails(t, readiness.WaitForRuntime(ctx, "auto", opt), readiness.ReasonNoAnswer)
 			if cancel(); failure.Status.Elapsed != time.Hour || calls.Swap(0) != 1 {
 				t.Errorf("got %+v", failure.Status)

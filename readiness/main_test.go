@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 const patience = time.Minute
 
 func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), patience)
 	t.Cleanup(cancel)
 	return ctx
 }

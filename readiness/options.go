@@ -1,51 +1,26 @@
 package readiness
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
-	"reflect"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/poll"
-	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // Option changes how to wait. A bad one fails at once, with [ReasonInvalidOption].
 type Option func(*options) error
 
-type options struct {
-	config   wait.Config
-	progress func(Status)
-	logger   *slog.Logger
-}
-
-// newOptions stops at the first option that is bad in itself. [wait.Config.Validate] judges them together.
-func newOptions(config wait.Config, opts []Option) (options, error) {
-	config.FailFast, config.Grace = true, wait.DefaultGrace
-	o := options{config: config}
-	for _, opt := range opts {
-		if opt == nil {
-			return o, errors.New("an option is nil")
-		}
-		if err := opt(&o); err != nil {
-			return o, err
-		}
-	}
-	return o, nil
-}
-
 // WithAPI chooses the API to probe. By default it is detected from the server's answers.
 // Before kubeadm, choose [CRI], so that Docker never stands in.
 func WithAPI(api API) Option {
 	return func(o *options) error {
-		o.config.Target.API = string(api)
+		o.target.API = string(api)
 		return require(api != "", "the API is empty")
 	}
 }
@@ -53,7 +28,7 @@ func WithAPI(api API) Option {
 // WithNetworkReady also needs CRI's NetworkReady, and implies [CRI]. Before kubeadm init it is normally false.
 func WithNetworkReady() Option {
 	return func(o *options) error {
-		o.config.Target.NetworkReady = true
+		o.target.NetworkReady = true
 		return nil
 	}
 }
@@ -66,7 +41,7 @@ func WithNetworkReady() Option {
 // Failed pods are 1 s to 10 s apart, and after one has succeeded no other starts until the daemon restarts.
 func WithTestPod() Option {
 	return func(o *options) error {
-		o.config.Target.TestPod = true
+		o.target.TestPod = true
 		return nil
 	}
 }
@@ -75,7 +50,7 @@ func WithTestPod() Option {
 // is a break too, and so is a freeze of 2 s. The default is 0.
 func WithStableFor(d time.Duration) Option {
 	return func(o *options) error {
-		o.config.Target.StableFor = d
+		o.target.StableFor = d
 		return require(d >= 0, "the time to be stable for is negative")
 	}
 }
@@ -87,7 +62,7 @@ func WithStableFor(d time.Duration) Option {
 // watched runtime that is ready, and where each attempt runs commands on a node.
 func WithBackoff(initial, limit time.Duration) Option {
 	return func(o *options) error {
-		o.config.Backoff = poll.Backoff{Initial: initial, Max: limit}
+		o.loop.Backoff = wait.Backoff{Initial: initial, Max: limit}
 		return require(initial > 0 && limit >= initial, "the backoff must be positive, with a maximum no less than its start")
 	}
 }
@@ -96,7 +71,7 @@ func WithBackoff(initial, limit time.Duration) Option {
 // doubling after each timeout to 30 s, with 20 s more for a login.
 func WithAttemptTimeout(d time.Duration) Option {
 	return func(o *options) error {
-		o.config.AttemptTimeout = d
+		o.attemptTimeout = d
 		return require(d > 0, "the attempt timeout is not positive")
 	}
 }
@@ -105,7 +80,8 @@ func WithAttemptTimeout(d time.Duration) Option {
 // since provisioners do rewrite a config and restart.
 func WithFailFast(grace time.Duration) Option {
 	return func(o *options) error {
-		o.config.FailFast, o.config.Grace = true, grace
+		o.loop.FailFast = true
+		o.loop.Grace = grace
 		return require(grace >= 0, "the fail-fast grace period is negative")
 	}
 }
@@ -113,7 +89,7 @@ func WithFailFast(grace time.Duration) Option {
 // WithoutFailFast waits until the context ends, whatever the reason.
 func WithoutFailFast() Option {
 	return func(o *options) error {
-		o.config.FailFast = false
+		o.loop.FailFast = false
 		return nil
 	}
 }
@@ -123,7 +99,7 @@ func WithoutFailFast() Option {
 // Without it, such a unit only improves the message. A unit that is not installed never counts.
 func WithFailOnDeadService() Option {
 	return func(o *options) error {
-		o.config.FailOnDeadService = true
+		o.failOnDeadService = true
 		return nil
 	}
 }
@@ -137,7 +113,7 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // WithProgress calls report when an endpoint's state changes, the change to ready included.
-// The calls come in the caller's goroutine, none begins once the context has ended, and the endpoint is not probed during one.
+// The calls come in the caller's goroutine, none begins once the context has ended, and no new probe of the endpoint begins during one.
 func WithProgress(report func(Status)) Option {
 	return func(o *options) error {
 		o.progress = report
@@ -171,7 +147,7 @@ func WithTLSConfig(config *tls.Config) Option {
 // If dial ignores its context, the wait still ends on time, with at most one call outstanding for each endpoint.
 func WithDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(o *options) error {
-		o.config.Target.Dialer = dial
+		o.target.Dialer = dial
 		return require(dial != nil, "the dialer is nil")
 	}
 }
@@ -195,7 +171,8 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 // can break a node's cgroups. A container:// endpoint sees to that by itself.
 func WithExec(name string, run func(ctx context.Context, argv []string, stdout, stderr io.Writer) error) Option {
 	return func(o *options) error {
-		o.config.Target.ExecNode, o.config.Target.Exec = name, run
+		o.target.ExecNode = name
+		o.target.Exec = run
 		return require(run != nil && name != "", "WithExec needs a node's name and a function")
 	}
 }
@@ -211,20 +188,16 @@ type DockerClient interface {
 // the first well-known Docker or Podman socket that accepts.
 func WithDockerClient(client DockerClient) Option {
 	return func(o *options) error {
-		if value := reflect.ValueOf(client); client == nil || value.Kind() == reflect.Pointer && value.IsNil() {
-			return errors.New("the Docker client is nil")
-		}
-		o.config.Target.DockerClient = &target.DockerClient{Dial: func(ctx context.Context) (net.Conn, error) { return client.Dialer()(ctx) }}
-		if named, ok := client.(interface{ DaemonHost() string }); ok {
-			o.config.Target.DockerClient.Host = named.DaemonHost()
-		}
-		return nil
+		o.target.DockerClient = client
+		return dial.CheckDockerClient(client)
 	}
 }
 
 func (o *options) tls() *dial.TLS {
-	o.config.Target.TLS = cmp.Or(o.config.Target.TLS, &dial.TLS{})
-	return o.config.Target.TLS
+	if o.target.TLS == nil {
+		o.target.TLS = &dial.TLS{}
+	}
+	return o.target.TLS
 }
 
 func require(ok bool, otherwise string) error {

@@ -1,9 +1,17 @@
 package readiness
 
 import (
+	"cmp"
 	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
@@ -77,18 +85,54 @@ func (s Status) LogValue() slog.Value {
 	return slog.GroupValue(append(attrs, slog.Duration("elapsed", s.Elapsed.Round(time.Millisecond)))...)
 }
 
-// newStatus shares no memory with s, so that a caller may keep or change it.
-func newStatus(s wait.Status) Status {
+// newStatus leaves Elapsed to its caller.
+func newStatus(subject *verdict.Subject, r *wait.Result) Status {
+	v := subject.Of(&r.Result)
 	status := Status{
-		Endpoint: s.Endpoint, Source: s.Source, Ready: s.Ready, API: API(s.API), Runtime: s.Runtime, Version: s.Version, APIVersion: s.APIVersion,
-		Reason: Reason(s.Reason), Message: s.Message, Hint: s.Hint, Attempts: s.Attempts, Elapsed: s.Elapsed, Restarts: s.Restarts,
+		Endpoint: v.Endpoint, Source: v.Source, Ready: r.Ready(), API: API(cmp.Or(subject.API, r.API)),
+		Runtime: text.Sanitize(r.Runtime), Version: text.Sanitize(r.Version), APIVersion: text.Sanitize(r.APIVersion),
+		Reason: Reason(v.Reason), Message: v.Message, Hint: v.Hint, Attempts: r.Attempts, Restarts: r.Restarts,
 	}
-	for _, condition := range s.Conditions {
+	for _, condition := range r.Conditions {
 		status.Conditions = append(status.Conditions, Condition(condition))
 	}
-	if s.Service != nil {
-		service := Service(*s.Service)
-		status.Service = &service
+	if d := r.Diagnosis; d != nil && d.Unit != "" {
+		status.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}
 	}
 	return status
+}
+
+// clone shares no memory with s.
+func (s Status) clone() Status {
+	s.Conditions = slices.Clone(s.Conditions)
+	if s.Service != nil {
+		service := *s.Service
+		s.Service = &service
+	}
+	return s
+}
+
+func (s Status) verdict() verdict.Verdict {
+	return verdict.Verdict{Endpoint: s.Endpoint, Source: s.Source, Reason: string(s.Reason), Message: s.Message, Hint: s.Hint}
+}
+
+// stateOf returns what has to differ for a status to be news. A counter, a time or an ID in a text is not.
+func stateOf(s *Status, f *fault.Error) string {
+	parts := []string{s.Endpoint, string(s.Reason), s.Runtime, s.Version, strconv.Itoa(s.Restarts), withoutNumbers(s.Message), withoutNumbers(s.Hint)}
+	if f != nil {
+		parts = append(parts, strconv.Itoa(f.HTTPStatus))
+	}
+	if s.Service != nil {
+		parts = append(parts, s.Service.Unit)
+	}
+	for _, c := range s.Conditions {
+		parts = append(parts, c.Type, strconv.FormatBool(c.Status), c.Reason, withoutNumbers(c.Message))
+	}
+	return strings.Join(parts, "\n")
+}
+
+// withoutNumbers keeps only the words that have no digit, so that 900ms and 1.2s are alike.
+func withoutNumbers(s string) string {
+	words := strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) }), " ")
 }

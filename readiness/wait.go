@@ -3,8 +3,8 @@ package readiness
 import (
 	"context"
 	"iter"
-	"log/slog"
 
+	"github.com/runtimewait/runtimewait/internal/privateopts"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -12,16 +12,16 @@ import (
 // WaitForRuntime returns nil as soon as the runtime at endpoint is ready. It returns an [*Error] when
 // ctx ends, or earlier for a permanent fault.
 func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error {
-	_, err := run(ctx, []string{endpoint}, wait.Config{}, opts, nil)
-	return err
+	return newCall(ctx, []string{endpoint}, wait.UntilReady, nil, opts).run(ctx)
 }
 
 // Check makes one attempt of at most 10 s, for reconcilers that must not block. A test pod comes on top of that,
 // and so does a slow ssh link, whose login has 20 s of its own. The error is nil only if the runtime is ready;
 // the Status is filled in either way. It rejects [WithStableFor].
 func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error) {
-	outcomes, err := run(ctx, []string{endpoint}, wait.Config{Mode: wait.Once}, opts, nil)
-	return newStatus(outcomes[0].Status), err
+	c := newCall(ctx, []string{endpoint}, wait.Once, nil, opts)
+	err := c.run(ctx)
+	return c.waiters[0].status, err
 }
 
 // WaitForAll waits for all the endpoints together, and returns a Status for each, in order, on failure too.
@@ -29,12 +29,20 @@ func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error)
 // It validates every endpoint before it dials any. Once ready, an endpoint stays counted. Giving up on
 // one ends the rest and is the error returned; when ctx ends, the error names all that are not ready.
 func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Status, error) {
-	outcomes, err := run(ctx, endpoints, wait.Config{}, opts, nil)
-	statuses := make([]Status, len(outcomes))
-	for i, outcome := range outcomes {
-		statuses[i] = newStatus(outcome.Status)
+	// These are the command's options. For every other caller they are zero.
+	private := privateopts.From[Status](ctx)
+	c := newCall(ctx, endpoints, private.Mode, private.Preflight, opts)
+	c.changed = private.Changed
+	if private.Resolved != nil && c.invalid == nil {
+		private.Resolved(c.statuses())
 	}
-	return statuses, err
+	err := c.run(ctx)
+	for _, w := range c.waiters {
+		if private.Ended != nil {
+			private.Ended(w.index, w.checks, w.err())
+		}
+	}
+	return c.statuses(), err
 }
 
 // Watch yields the runtime's first state and then every change, until ctx ends or the loop breaks.
@@ -42,11 +50,13 @@ func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Stat
 // So is a change of condition or HTTP status, but not one of a counter or a time in a message.
 //
 // It never gives up, except that an invalid endpoint or option yields one Status and ends.
-// Nothing is probed while the loop's body runs.
+// No new probe begins while the loop's body runs.
 func Watch(ctx context.Context, endpoint string, opts ...Option) iter.Seq[Status] {
 	return func(yield func(Status) bool) {
-		if outcomes, err := run(ctx, []string{endpoint}, wait.Config{Mode: wait.Watch}, opts, yield); err != nil {
-			yield(newStatus(outcomes[0].Status))
+		c := newCall(ctx, []string{endpoint}, wait.Watch, nil, opts)
+		c.changed = func(_ int, status Status, _ []string) bool { return yield(status) }
+		if err := c.run(ctx); err != nil {
+			yield(c.waiters[0].status)
 		}
 	}
 }
@@ -60,25 +70,7 @@ func Watch(ctx context.Context, endpoint string, opts ...Option) iter.Seq[Status
 // The node's files are read for a local socket, container://, ssh:// and [WithExec]. Otherwise they
 // are out of reach, and the checks that need them are unknown.
 func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts ...Option) (preflight.Report, error) {
-	outcomes, err := run(ctx, []string{endpoint}, wait.Config{Preflight: &cfg}, opts, nil)
-	return outcomes[0].Report, err
-}
-
-// run is behind every entry point. yield, if not nil, receives each change and can end the call.
-func run(ctx context.Context, endpoints []string, config wait.Config, opts []Option, yield func(Status) bool) ([]wait.Outcome, error) {
-	o, badOption := newOptions(config, opts)
-	call := wait.New(endpoints, o.config, badOption)
-	failure := call.Run(ctx, func(_ int, changed wait.Status) bool {
-		if o.logger != nil {
-			o.logger.LogAttrs(ctx, slog.LevelInfo, "container runtime state changed", slog.Attr{Key: "runtime", Value: newStatus(changed).LogValue()})
-		}
-		if o.progress != nil && ctx.Err() == nil { // logging takes time too
-			o.progress(newStatus(changed))
-		}
-		return yield == nil || yield(newStatus(changed))
-	})
-	if failure != nil {
-		return call.Outcomes(), newError(failure)
-	}
-	return call.Outcomes(), nil
+	c := newCall(ctx, []string{endpoint}, wait.UntilReady, &cfg, opts)
+	err := c.run(ctx)
+	return c.waiters[0].checks, err
 }

@@ -85,7 +85,7 @@ func TestWaitForAllBoundsItsDials(t *testing.T) {
 			endpoints = append(endpoints, fmt.Sprintf("/hung%d", i))
 		}
 		var inFlight, lateDials atomic.Int32
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Minute)
 		defer cancel()
 		began := time.Now()
 		_, _ = readiness.WaitForAll(ctx, append(endpoints, "/healthy"), readiness.WithDialer(func(ctx context.Context, _, path string) (net.Conn, error) {
@@ -120,7 +120,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	goroutines, open := runtime.NumGoroutine(), descriptors()
 	for _, limit := range []time.Duration{0, 100 * time.Microsecond, time.Millisecond, 5 * time.Millisecond, 700 * time.Millisecond} {
 		for _, stableFor := range []time.Duration{0, time.Hour} {
-			ctx, cancel := context.WithTimeout(t.Context(), limit)
+			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
 			_, _ = readiness.WaitForAll(ctx, endpoints, readiness.WithStableFor(stableFor))
 			cancel()
 		}

@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -118,7 +119,7 @@ func TestWatchYieldsOneStatusForWhatIsInvalid(t *testing.T) {
 func TestWatchEndsWithItsContextAndLeavesNoGoroutine(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Hour)
 		defer cancel()
 		forbidden := readiness.WithDialer(func(context.Context, string, string) (net.Conn, error) { return nil, fmt.Errorf("permission denied") })
 		if got := slices.Collect(readiness.Watch(ctx, "/x.sock", forbidden)); len(got) != 1 || got[0].Reason != readiness.ReasonPermissionDenied || ctx.Err() == nil {
@@ -191,7 +192,7 @@ func TestWatchDoesNotSpinOnAServerThatClosesEachConnection(t *testing.T) {
 				connections.Add(1)
 				serve(conn)
 			})
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Second)
 			defer cancel()
 			_ = slices.Collect(readiness.Watch(ctx, endpoint))
 			// Load can only lower the count.

@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -120,23 +118,4 @@ func (s *settings) validate(f *pflag.FlagSet) error {
 		return errors.New("--once cannot show that a runtime is stable; use it or --stable-for")
 	}
 	return s.checks.Validate()
-}
-
-func (s *settings) config() wait.Config {
-	config := wait.Config{
-		Target:   target.Options{API: strings.ToLower(strings.TrimSpace(s.api)), NetworkReady: s.networkReady, TestPod: s.testPod, StableFor: s.stableFor},
-		FailFast: !s.failFast.off, Grace: s.failFast.grace, FailOnDeadService: s.failOnDeadService,
-	}
-	if s.once {
-		config.Mode = wait.Once
-	} else if s.watch {
-		config.Mode = wait.Watch
-	}
-	if s.tlsCA+s.tlsCert+s.tlsKey != "" {
-		config.Target.TLS = &dial.TLS{CA: s.tlsCA, Cert: s.tlsCert, Key: s.tlsKey}
-	}
-	if s.preflight {
-		config.Preflight = &s.checks
-	}
-	return config
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/readiness"
 )
 
 const frameInterval = 100 * time.Millisecond
@@ -22,17 +22,16 @@ type liveRows struct {
 	started time.Time
 
 	mu   sync.Mutex
-	rows []wait.Status
+	rows []readiness.Status
 	// counts has the number of rows with each reason, so that a frame need not visit them all.
-	counts map[string]int
+	counts map[readiness.Reason]int
 	drawn  int         // lines on the screen
 	timer  *time.Timer // nil once finished
 }
 
-func newLiveRows(w io.Writer, outcomes []wait.Outcome, size terminal) *liveRows {
-	l := &liveRows{w: w, size: size, started: time.Now(), counts: map[string]int{}}
-	for _, outcome := range outcomes {
-		row := outcome.Status
+func newLiveRows(w io.Writer, statuses []readiness.Status, size terminal) *liveRows {
+	l := &liveRows{w: w, size: size, started: time.Now(), counts: map[readiness.Reason]int{}}
+	for _, row := range statuses {
 		row.Message = "probing"
 		l.rows = append(l.rows, row)
 		l.counts[row.Reason]++
@@ -43,10 +42,10 @@ func newLiveRows(w io.Writer, outcomes []wait.Outcome, size terminal) *liveRows 
 	return l
 }
 
-func (l *liveRows) update(index int, status wait.Status) bool {
+func (l *liveRows) update(index int, status readiness.Status, _ []string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !status.FailedPreflight() {
+	if status.Reason != readiness.ReasonPreflightFailed {
 		l.counts[l.rows[index].Reason]--
 		l.counts[status.Reason]++
 		l.rows[index] = status
@@ -78,9 +77,9 @@ func (l *liveRows) draw() {
 func (l *liveRows) frame(height int) []string {
 	elapsed := time.Since(l.started).Round(frameInterval)
 	if len(l.rows) > max(height, 1) {
-		summary := fmt.Sprintf("[%s] %d of %d ready", elapsed, l.counts[wait.ReasonReady], len(l.rows))
+		summary := fmt.Sprintf("[%s] %d of %d ready", elapsed, l.counts[readiness.ReasonReady], len(l.rows))
 		for _, reason := range slices.Sorted(maps.Keys(l.counts)) {
-			if reason != wait.ReasonReady && l.counts[reason] > 0 {
+			if reason != readiness.ReasonReady && l.counts[reason] > 0 {
 				summary += fmt.Sprintf(", %d %s", l.counts[reason], reason)
 			}
 		}

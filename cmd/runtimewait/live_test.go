@@ -6,15 +6,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/readiness"
 )
 
 func TestLiveRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen strings.Builder
-		rows := newLiveRows(&screen, []wait.Outcome{
-			{Status: wait.Status{Endpoint: "auto", Source: "well-known sockets", Reason: "NoAnswer"}},
-			{Status: wait.Status{Endpoint: "ssh://b", Reason: "NoAnswer"}},
+		rows := newLiveRows(&screen, []readiness.Status{
+			{Endpoint: "auto", Source: "well-known sockets", Reason: "NoAnswer"},
+			{Endpoint: "ssh://b", Reason: "NoAnswer"},
 		}, func() (int, int) { return 50, 10 })
 		shows := func(want string) {
 			t.Helper()
@@ -27,11 +27,11 @@ func TestLiveRows(t *testing.T) {
 			}
 			screen.Reset()
 		}
-		rows.update(1, wait.Status{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)})
+		rows.update(1, readiness.Status{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)}, nil)
 		shows("[100ms] auto NoAnswer: probing\n[100ms] ssh://b Unreachable: long long long lo...")
 
 		rows.size = func() (int, int) { return 50, 2 }
-		rows.update(0, wait.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: "Ready", Runtime: "cri-o", API: "cri"})
+		rows.update(0, readiness.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: "Ready", Runtime: "cri-o", API: "cri"}, nil)
 		shows("\r\x1b[A\x1b[J[200ms] 1 of 2 ready, 1 Unreachable")
 
 		rows.finish()
@@ -43,9 +43,9 @@ func TestLiveRowsDrawOneLineAFrameHoweverManyEndpointsChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 20000
 		var screen strings.Builder
-		rows := newLiveRows(&screen, make([]wait.Outcome, count), func() (int, int) { return 80, 24 })
+		rows := newLiveRows(&screen, make([]readiness.Status, count), func() (int, int) { return 80, 24 })
 		for i := range count {
-			rows.update(i, wait.Status{Reason: "NoAnswer"})
+			rows.update(i, readiness.Status{Reason: "NoAnswer"}, nil)
 		}
 		// A frame that visited the rows would miss them.
 		rows.mu.Lock()

@@ -12,7 +12,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/internal/verdict"
+	"github.com/runtimewait/runtimewait/readiness"
 )
 
 const (
@@ -26,9 +27,9 @@ const (
 	exitSignalBase      = 128
 )
 
-func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
 
-func run(args []string, stdout io.Writer, stderrFile *os.File) int {
+func run(ctx context.Context, args []string, stdout io.Writer, stderrFile *os.File) int {
 	s, err := parseFlags(args)
 	switch {
 	case err != nil:
@@ -41,21 +42,16 @@ func run(args []string, stdout io.Writer, stderrFile *os.File) int {
 		return exitReady
 	}
 
-	ctx, caught := watchSignals()
+	ctx, caught := watchSignals(ctx)
 	if s.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	stderr, screen := &impatientWriter{w: stderrFile, ended: ctx.Done()}, terminalOf(stderrFile)
-	call := wait.New(s.endpoints, s.config(), nil)
-	failure := call.Invalid()
-	if failure == nil {
-		progress := newProgress(s, call.Outcomes(), &impatientWriter{w: stdout, ended: ctx.Done()}, stderr, screen)
-		failure = call.Run(ctx, progress.update)
-		progress.finish()
-	}
-	outcomes := call.Outcomes()
+	stdout = &impatientWriter{w: stdout, ended: ctx.Done()}
+	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
+	screen := terminalOf(stderrFile)
+	outcomes, failure := waitForAll(ctx, s, stdout, stderr, screen)
 
 	if !s.quiet {
 		printFindings(stderr, outcomes, s.testPod, screen)
@@ -81,13 +77,13 @@ func run(args []string, stdout io.Writer, stderrFile *os.File) int {
 	return exitReady
 }
 
-func exitCode(failure *wait.Failure, once bool) int {
+func exitCode(failure *readiness.Error, once bool) int {
 	switch {
-	case failure.Status.IsInvalid():
+	case verdict.IsInvalid(string(failure.Status.Reason)):
 		return exitUsage
-	case failure.Status.FailedPreflight():
+	case failure.Status.Reason == readiness.ReasonPreflightFailed:
 		return exitPreflightFailed
-	case errors.Is(errors.Join(failure.Causes...), context.DeadlineExceeded) && !once:
+	case errors.Is(failure, context.DeadlineExceeded) && !once:
 		return exitTimedOut
 	}
 	return exitNotReady

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"flag"
 	"fmt"
 	"io"
@@ -31,7 +32,7 @@ const beTheCommand = "RUNTIMEWAIT_TEST_MAIN"
 func TestMain(m *testing.M) {
 	testenv.Enter()
 	if os.Getenv(beTheCommand) != "" {
-		main()
+		os.Exit(run(testenv.Rooted(context.Background()), os.Args[1:], os.Stdout, os.Stderr))
 	}
 	m.Run()
 }

@@ -8,37 +8,37 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/preflight"
+	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // refuse reports a bad command line.
 func refuse(err error, asJSON bool, stdout, stderr io.Writer) int {
-	status := wait.Status{Reason: string(fault.BadOption.Reason), Message: text.Sanitize(err.Error()), Hint: "see runtimewait --help"}
+	status := readiness.Status{Reason: readiness.ReasonInvalidOption, Message: text.Sanitize(err.Error()), Hint: "see runtimewait --help"}
 	fmt.Fprintf(stderr, "runtimewait: %s (%s)\n", status.Message, status.Hint)
 	if asJSON {
-		_ = printResult(stdout, false, []wait.Outcome{{Status: status}}, &wait.Failure{Status: status}) // stderr has it too
+		_ = printResult(stdout, false, []outcome{{status: status}}, &readiness.Error{Status: status}) // stderr has it too
 	}
 	return exitUsage
 }
 
 // printFailures names each endpoint that failed.
-func printFailures(w io.Writer, outcomes []wait.Outcome, failure *wait.Failure) {
+func printFailures(w io.Writer, outcomes []outcome, failure *readiness.Error) {
 	if failure == nil {
 		return
 	}
 	var lines []string
 	for _, outcome := range outcomes {
-		if outcome.Failure != nil {
-			lines = append(lines, outcome.Failure.Status.Describe(true))
+		if outcome.failure != nil {
+			lines = append(lines, describe(outcome.failure.Status))
 		}
 	}
-	if failure.Status.Reason == string(fault.BadOption.Reason) {
+	if failure.Status.Reason == readiness.ReasonInvalidOption {
 		lines = lines[:1] // it is the same for all
 	}
-	if len(outcomes) > 1 && !failure.Status.IsInvalid() {
+	if len(outcomes) > 1 && !verdict.IsInvalid(string(failure.Status.Reason)) {
 		fmt.Fprintf(w, "runtimewait: not ready: %d of %d\n", len(lines), len(outcomes))
 	}
 	for _, line := range lines {
@@ -46,18 +46,24 @@ func printFailures(w io.Writer, outcomes []wait.Outcome, failure *wait.Failure) 
 	}
 }
 
+// describe is the error's text with the time that was waited.
+func describe(s readiness.Status) string {
+	line := (&readiness.Error{Status: s}).Error()
+	return strings.Replace(line, fmt.Sprintf("not ready (%s)", s.Reason), fmt.Sprintf("not ready (%s, after %s)", s.Reason, text.Duration(s.Elapsed)), 1)
+}
+
 // printFindings wraps its lines only on a terminal, so that a log can be searched.
-func printFindings(w io.Writer, outcomes []wait.Outcome, startedPod bool, screen terminal) {
+func printFindings(w io.Writer, outcomes []outcome, startedPod bool, screen terminal) {
 	width := math.MaxInt
 	if screen != nil {
 		width, _ = screen()
 		width = cmp.Or(width, 80)
 	}
 	for _, outcome := range outcomes {
-		if len(outcome.Report.Findings) == 0 {
+		if len(outcome.report.Findings) == 0 {
 			continue
 		}
-		table := wrap("runtimewait: ", "preflight of "+outcome.Status.Endpoint, width) + formatFindings(outcome.Report.Findings, width)
+		table := wrap("runtimewait: ", "preflight of "+outcome.status.Endpoint, width) + formatFindings(outcome.report.Findings, width)
 		if !startedPod {
 			table += wrap("  ", "No pod was started. To prove that one can start, add --test-pod.", width)
 		}

@@ -7,17 +7,17 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // progress shows a wait.
 type progress interface {
-	// update is a [wait.Report].
-	update(index int, status wait.Status) bool
+	// update returns false to end the wait. missing lists the well-known sockets that do not exist.
+	update(index int, status readiness.Status, missing []string) bool
 	finish()
 }
 
-func newProgress(s *settings, outcomes []wait.Outcome, stdout, stderr io.Writer, screen terminal) progress {
+func newProgress(s *settings, statuses []readiness.Status, stdout, stderr io.Writer, screen terminal) progress {
 	switch {
 	case s.watch && s.json:
 		return jsonLines{newEncoder(stdout)}
@@ -26,7 +26,7 @@ func newProgress(s *settings, outcomes []wait.Outcome, stdout, stderr io.Writer,
 	case screen == nil || s.verbose || s.once || s.watch:
 		return changeLog{w: stderr, verbose: s.verbose, onlyReady: s.once}
 	}
-	return newLiveRows(stderr, outcomes, screen)
+	return newLiveRows(stderr, statuses, screen)
 }
 
 // changeLog prints one line for each change of state.
@@ -37,13 +37,13 @@ type changeLog struct {
 	onlyReady bool
 }
 
-func (l changeLog) update(_ int, s wait.Status) bool {
-	if s.FailedPreflight() || l.onlyReady && !s.Ready && !l.verbose {
+func (l changeLog) update(_ int, s readiness.Status, missing []string) bool {
+	if s.Reason == readiness.ReasonPreflightFailed || l.onlyReady && !s.Ready && !l.verbose {
 		return true
 	}
 	line := "runtimewait: " + stateLine(s, s.Elapsed)
 	if l.verbose {
-		line += details(s)
+		line += details(s, missing)
 	}
 	fmt.Fprintln(l.w, line)
 	return true
@@ -51,10 +51,10 @@ func (l changeLog) update(_ int, s wait.Status) bool {
 
 func (changeLog) finish() {}
 
-func stateLine(s wait.Status, elapsed time.Duration) string {
+func stateLine(s readiness.Status, elapsed time.Duration) string {
 	state := s.Message
 	if s.Ready {
-		state = strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s", s.Runtime, s.Version, strings.TrimSpace(s.API+" "+s.APIVersion))), " ") + ")"
+		state = strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s", s.Runtime, s.Version, strings.TrimSpace(string(s.API)+" "+s.APIVersion))), " ") + ")"
 		if s.Source != "" {
 			state += ", from " + s.Source
 		}
@@ -68,7 +68,7 @@ func stateLine(s wait.Status, elapsed time.Duration) string {
 	return fmt.Sprintf("[%s] %s %s: %s", text.Duration(elapsed), s.Endpoint, s.Reason, state)
 }
 
-func details(s wait.Status) string {
+func details(s readiness.Status, missing []string) string {
 	parts := []string{fmt.Sprint("attempt ", s.Attempts)}
 	if s.Source != "" && !s.Ready {
 		parts = append(parts, "from "+s.Source)
@@ -76,8 +76,8 @@ func details(s wait.Status) string {
 	for _, c := range s.Conditions {
 		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s=%t %s", c.Type, c.Status, c.Reason)))
 	}
-	if s.Missing != nil {
-		parts = append(parts, "missing: "+strings.Join(s.Missing, ", "))
+	if missing != nil {
+		parts = append(parts, "missing: "+strings.Join(missing, ", "))
 	}
 	if s.Hint != "" {
 		parts = append(parts, "fix: "+s.Hint)

@@ -9,8 +9,8 @@ import (
 
 // watchSignals returns a context that a signal ends. caught gives the signals back their usual effect,
 // and returns the one that came, or 0.
-func watchSignals() (ctx context.Context, caught func() syscall.Signal) {
-	ctx, cancel := context.WithCancel(context.Background())
+func watchSignals(parent context.Context) (ctx context.Context, caught func() syscall.Signal) {
+	ctx, cancel := context.WithCancel(parent)
 	signals, first := make(chan os.Signal, 1), make(chan syscall.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) { // as under nohup
@@ -19,7 +19,8 @@ func watchSignals() (ctx context.Context, caught func() syscall.Signal) {
 	}
 	go func() {
 		received, ok := (<-signals).(syscall.Signal)
-		if first <- received; ok {
+		first <- received
+		if ok {
 			cancel()
 		}
 	}()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
@@ -47,6 +48,34 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // Replaced reports whether the connection is to a local socket file that has since been removed or created again.
 func (c *Conn) Replaced() bool { return c.replaced != nil && c.replaced() }
+
+// CloseIfReplaced closes the connection if its socket is replaced before stop is called,
+// so that a daemon which hangs does not hide its successor.
+func (c *Conn) CloseIfReplaced() (stop func()) {
+	const interval = 100 * time.Millisecond
+	if c.replaced == nil {
+		return func() {}
+	}
+	stopped := make(chan struct{})
+	ended := make(chan struct{})
+	timer := time.AfterFunc(interval, func() {
+		defer close(ended)
+		for !c.Replaced() {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(interval):
+			}
+		}
+		c.Close()
+	})
+	return func() {
+		if !timer.Stop() {
+			close(stopped)
+			<-ended
+		}
+	}
+}
 
 // Forwarded reports whether the replies may be a proxy's own.
 func (c *Conn) Forwarded() bool { return c.proxyHeader != nil }

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
@@ -75,7 +76,7 @@ func TestAGuardReturnsOnTimeWithOneCallOutstanding(t *testing.T) {
 }
 
 func TestANameServersRefusalIsNotTheRuntimes(t *testing.T) {
-	route := NewForeign("tcp", func(context.Context, string, string) (net.Conn, error) {
+	route := NewForeign("tcp", new(callback.Relay), func(context.Context, string, string) (net.Conn, error) {
 		return nil, &net.DNSError{Name: "node.invalid", Err: "read: connection refused"}
 	})
 	if _, err := One(t.Context(), route, "node.invalid:2375", HTTP1); !fault.Is(err, fault.Unreachable) {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
@@ -17,12 +18,13 @@ type Func func(ctx context.Context, network, address string) (net.Conn, error)
 type Foreign struct {
 	network string
 	dial    Func
+	relay   *callback.Relay
 	guard   Guard[net.Conn]
 }
 
-// NewForeign returns a route that calls dial with the given network.
-func NewForeign(network string, dial Func) *Foreign {
-	return &Foreign{network: network, dial: dial, guard: NewGuard[net.Conn]()}
+// NewForeign returns a route that calls dial with the given network. A panic in dial goes to relay.
+func NewForeign(network string, relay *callback.Relay, dial Func) *Foreign {
+	return &Foreign{network: network, dial: dial, relay: relay, guard: NewGuard[net.Conn]()}
 }
 
 // Connect implements [Route].
@@ -30,7 +32,7 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 	timedOut := false
 	outcomes := inTurn(addresses, func(address string) (*Conn, *fault.Error) {
 		conn, err := f.guard.Call(ctx,
-			func() (net.Conn, error) { return f.dial(ctx, f.network, address) },
+			func() (net.Conn, error) { return f.call(ctx, address) },
 			func(late net.Conn) {
 				if late != nil {
 					late.Close()
@@ -39,7 +41,8 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 		if err == nil && conn == nil {
 			err = errors.New("the dialer returned no connection and no error")
 		}
-		if timedOut = err != nil && ctx.Err() != nil; err != nil {
+		timedOut = err != nil && ctx.Err() != nil
+		if err != nil {
 			return nil, f.explain(err, address)
 		}
 		return &Conn{Conn: Adopt(conn)}, nil
@@ -48,6 +51,14 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 		return nil, fault.Newf(fault.Silent, "the caller's dialer did not connect in time")
 	}
 	return outcomes, nil
+}
+
+func (f *Foreign) call(ctx context.Context, address string) (conn net.Conn, err error) {
+	err = f.relay.Do(func() (err error) {
+		conn, err = f.dial(ctx, f.network, address)
+		return err
+	})
+	return conn, err
 }
 
 // Dialing reports whether a call of the caller's function is outstanding.

@@ -3,7 +3,6 @@ package dial
 
 import (
 	"context"
-	"errors"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
@@ -17,9 +16,6 @@ const (
 	GRPC                   // HTTP/2
 	Stream                 // HTTP/1 that may turn into a raw stream
 )
-
-// ErrTimedOut is the cause of a context that ended because its attempt ran out of time, and not because the caller lost interest.
-var ErrTimedOut = errors.New("the attempt timed out")
 
 // Outcome is what connecting to one address gave: a connection or a refusal.
 type Outcome struct {

@@ -18,8 +18,8 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-func fromCrictlConfig() (*Setting, error) {
-	path := filepath.Join(Root, "/etc/crictl.yaml")
+func fromCrictlConfig(root string) (*Setting, error) {
+	path := filepath.Join(root, "/etc/crictl.yaml")
 	if runtime.GOOS == "windows" {
 		path = filepath.Join(os.Getenv("USERPROFILE"), ".crictl", "crictl.yaml")
 	}

@@ -32,7 +32,7 @@ func parseDockerHost(value string) (endpoint.Endpoint, error) {
 	host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(value), "tcp://"), "/")
 	switch {
 	case host == "unix:/" && runtime.GOOS != "windows":
-		return endpoint.Endpoint{Scheme: endpoint.Unix, Path: Root + "/var/run/docker.sock"}, nil
+		return endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/var/run/docker.sock"}, nil
 	case strings.Contains(host, "/"), strings.HasSuffix(host, ".sock"):
 		return parsed, err
 	}

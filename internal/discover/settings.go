@@ -15,9 +15,6 @@ import (
 // WellKnown is the source of an endpoint that no setting names.
 const WellKnown = "well-known sockets"
 
-// Root goes before every system path. Tests set it to keep away from the machine's own runtimes.
-var Root string
-
 // Setting is an endpoint that a variable or a file names.
 type Setting struct {
 	Endpoint endpoint.Endpoint
@@ -29,13 +26,14 @@ type Setting struct {
 }
 
 // FromSettings returns the first setting that is present and fits api, or nil. An empty api takes all.
-func FromSettings(api string) (*Setting, error) {
+// root goes before every system path.
+func FromSettings(root, api string) (*Setting, error) {
 	for _, source := range []struct {
 		api  string
 		read func() (*Setting, error)
 	}{
 		{runtimes.CRI, func() (*Setting, error) { return fromVariable("CONTAINER_RUNTIME_ENDPOINT", endpoint.Parse) }},
-		{runtimes.CRI, fromCrictlConfig},
+		{runtimes.CRI, func() (*Setting, error) { return fromCrictlConfig(root) }},
 		{runtimes.Containerd, func() (*Setting, error) { return fromVariable("CONTAINERD_ADDRESS", endpoint.Parse) }},
 		{runtimes.Docker, fromDockerHost},
 		{runtimes.Docker, fromDockerContext},

@@ -28,13 +28,13 @@ var crictlConfigs = []string{
 func TestCrictlConfigAsPeopleSaveIt(t *testing.T) {
 	for _, content := range crictlConfigs {
 		t.Setenv("CRI_CONFIG_FILE", write(t, content))
-		if got, err := fromCrictlConfig(); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
+		if got, err := fromCrictlConfig("/nonexistent"); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
 			t.Errorf("%q gives %+v, %v", content, got, err)
 		}
 	}
 	for _, content := range []string{"", "# nothing\n", "runtime-endpoint: \"\"\n", "runtime-endpoint:\ndebug: true\n"} {
 		t.Setenv("CRI_CONFIG_FILE", write(t, content))
-		if got, err := fromCrictlConfig(); got != nil || err != nil {
+		if got, err := fromCrictlConfig("/nonexistent"); got != nil || err != nil {
 			t.Errorf("%q gives %+v, %v", content, got, err)
 		}
 	}
@@ -49,7 +49,7 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	} {
 		path := write(t, content)
 		t.Setenv("CRI_CONFIG_FILE", path)
-		if _, err := fromCrictlConfig(); err == nil || !strings.Contains(err.Error(), path+": "+line) {
+		if _, err := fromCrictlConfig("/nonexistent"); err == nil || !strings.Contains(err.Error(), path+": "+line) {
 			t.Errorf("%q gives %v", content, err)
 		}
 	}

@@ -59,13 +59,3 @@ func NewClient(base, serverVersion string, send RoundTripper) (*client.Client, e
 			otelhttp.WithMeterProvider(nometrics.NewMeterProvider()),
 			otelhttp.WithPropagators(propagation.NewCompositeTextMapPropagator())))
 }
-
-// APIVersion returns the Api-Version header of a reply, or "" if it has no valid one and so is not from a Docker API server.
-func APIVersion(header http.Header) string {
-	version := header.Get("Api-Version")
-	major, minor, found := strings.Cut(version, ".")
-	if !found || major == "" || minor == "" || len(version) > len("999.999") || strings.Trim(major+minor, "0123456789") != "" {
-		return ""
-	}
-	return version
-}

@@ -8,15 +8,15 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/moby/moby/api/types/events"
+
 	"github.com/moby/moby/client"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/probe/ping"
 )
 
 // Conn is one connection to a Docker API server, for one goroutine.
-//
-// A dockerapi.Client is a Conn under another name. That lets the probes make requests on it that
-// are no part of the public API.
 type Conn struct {
 	http       *dial.HTTP
 	base       string
@@ -41,7 +41,7 @@ type Reply struct {
 }
 
 // OK reports whether the reply is a 200 from a Docker API server: many others say 200 to everything.
-func (r Reply) OK() bool { return r.StatusCode == http.StatusOK && APIVersion(r.Header) != "" }
+func (r Reply) OK() bool { return r.StatusCode == http.StatusOK && ping.APIVersion(r.Header) != "" }
 
 // Do lets request make one request with the client. A context that ends meanwhile closes the connection.
 func (c *Conn) Do(ctx context.Context, request func(*client.Client) error) (Reply, error) {
@@ -69,6 +69,13 @@ func (c *Conn) Version(ctx context.Context, into any) (Reply, error) {
 	return c.decode(ctx, into, func(docker *client.Client) error {
 		_, err := docker.ServerVersion(ctx, client.ServerVersionOptions{})
 		return err
+	})
+}
+
+// Events requests the daemon's own events. It is [Conn.Stream], for a stream that lasts as long as the daemon does.
+func (c *Conn) Events(ctx context.Context) (Reply, io.Reader, error) {
+	return c.Stream(ctx, func(docker *client.Client) error {
+		return <-docker.Events(ctx, client.EventsListOptions{Filters: client.Filters{}.Add("type", string(events.DaemonEventType))}).Err
 	})
 }
 
@@ -104,7 +111,7 @@ func (c *Conn) exchange(ctx context.Context, request func(*client.Client) error,
 		c.spent = true
 		var response *http.Response
 		if response, failure = c.http.Send(request); failure == nil {
-			c.apiVersion = cmp.Or(APIVersion(response.Header), c.apiVersion)
+			c.apiVersion = cmp.Or(ping.APIVersion(response.Header), c.apiVersion)
 			failure = receive(response)
 		}
 		if failure != nil {

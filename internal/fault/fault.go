@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Error is one fault. Its message is complete: the cause is there for errors.Is only.
@@ -13,7 +14,12 @@ type Error struct {
 	Cause   error
 	// HTTPStatus is the status code of the reply that shows the fault, or 0.
 	HTTPStatus int
+	// Hint, if set, replaces the kind's.
+	Hint string
 }
+
+// ErrTimedOut is the cause of a context that ended because its attempt ran out of time, and not because the caller lost interest.
+var ErrTimedOut = errors.New("the attempt timed out")
 
 // Newf returns a fault with no cause.
 func Newf(kind *Kind, format string, args ...any) *Error {
@@ -38,6 +44,21 @@ func From(err error, otherwise *Kind) *Error {
 func Is(err error, kind *Kind) bool {
 	var known *Error
 	return errors.As(err, &known) && known.Kind == kind
+}
+
+// Has reports whether f, which may be nil, is of one of the kinds.
+func Has(f *Error, kinds ...*Kind) bool { return f != nil && slices.Contains(kinds, f.Kind) }
+
+// WithMessage returns a copy with another message. A fault is never changed, since results share it.
+func (e Error) WithMessage(message string) *Error {
+	e.Message = message
+	return &e
+}
+
+// WithHint returns a copy with a hint of its own.
+func (e Error) WithHint(hint string) *Error {
+	e.Hint = hint
+	return &e
 }
 
 func (e *Error) Error() string { return e.Message }

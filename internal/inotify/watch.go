@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/runtimewait/runtimewait/internal/fakeclock"
 )
 
 // Watch follows one path. Its methods are for one goroutine.
@@ -29,7 +31,7 @@ func New(path string, notify func()) *Watch {
 // replaced or mounted over, and the last of these gives no notice.
 func (w *Watch) Arm() {
 	// kqueue would open every file in the directory, and Windows pipes have no directory.
-	if runtime.GOOS != "linux" {
+	if runtime.GOOS != "linux" || fakeclock.InUse() {
 		return
 	}
 	entry := nextEntry(w.path, maxLinks)

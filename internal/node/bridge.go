@@ -139,7 +139,7 @@ func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, err
 		return command, nil
 	}
 	defer command.Close()
-	if errors.Is(context.Cause(ctx), dial.ErrTimedOut) {
+	if errors.Is(context.Cause(ctx), fault.ErrTimedOut) {
 		b.Shell.Disconnect() // the link may be dead
 	}
 	return nil, explainNoReport(ctx, process, printed)

@@ -1,6 +1,6 @@
-// Package probe sends a runtime a request and judges the answer, over connections or through a node's own tools.
+// Package probe says what a probe of a runtime is, and has the wrappers that apply to every one: a timeout and stability.
 //
-// [New] makes the prober that does so. The others wrap it.
+// The packages below it do the asking: sockets chooses a socket and a protocol, and crigrpc, docker and tools send the requests.
 package probe
 
 import (
@@ -8,18 +8,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runtimewait/runtimewait/cri"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/preflight"
 )
 
 // Prober probes one endpoint. It is for one goroutine at a time.
 type Prober interface {
 	Probe(context.Context) Result
-	// Close closes the connections that are kept between probes. The prober can be used again.
-	Close()
+	// Reset closes the connections that are kept between probes. The next probe opens new ones.
+	Reset()
 }
 
 // Result is what one probe found.
@@ -27,49 +26,86 @@ type Result struct {
 	// API is the one that answered, even if the answer was "not ready". It is empty if none did.
 	API                          string
 	Runtime, Version, APIVersion string
-	Conditions                   []cri.Condition
-	// Socket is the one that the result is about, if there is one.
-	Socket runtimes.Socket
+	Conditions                   []Condition
+	// Session is set if a runtime answered. It is valid until the next probe.
+	Session Session
 	// Fault is nil if the runtime is ready.
 	Fault *fault.Error
+
+	// Socket is the one that the result is about, if there is one.
+	Socket endpoint.Endpoint
 	// Missing lists the well-known sockets that were looked for and do not exist.
 	Missing []string
 	// Caveat says what a ready result does not prove.
 	Caveat string
+	// Diagnosis says why the daemon is not serving. It is nil if that is not known.
+	Diagnosis *Diagnosis
 
 	// Restarts counts the daemon's restarts that the prober has seen.
 	Restarts int
+	// Instance changes when the daemon restarts. It is empty if the route cannot tell.
+	Instance string
+	// Unbroken says that this daemon also answered the previous probe, and was never out of sight in between.
+	Unbroken bool
+	// AfterHangUp says that the daemon closed the connection that had been kept to it.
+	AfterHangUp bool
+	// BlindSpot says why a restart between two probes could go unseen.
+	BlindSpot string
+
 	// TimedOut says that the probe ran out of time.
 	TimedOut bool
-	// Repeated says that the fault was not observed anew by this probe.
+	// Repeated says that the fault is an earlier probe's, so it is no ground for giving up.
 	Repeated bool
-	// ProbeWithin, if not 0, is the longest that the caller may sleep before the next probe.
+	// ProbeWithin, if not 0, is the longest that the loop may sleep before the next probe.
 	ProbeWithin time.Duration
-
-	// session is set if a runtime answered. It is valid until the next probe.
-	session session
-	// cri is the same runtime, if it is ready over CRI.
-	cri criRuntime
-	// instance changes when the daemon restarts. It is empty if that cannot be told.
-	instance string
-	// unbroken says that the daemon that answered the previous probe has been there ever since.
-	unbroken bool
-	// afterHangUp says that the daemon closed the connection that had been kept to it.
-	afterHangUp bool
-	// blindSpot says why a restart between two probes could go unseen.
-	blindSpot string
-	// maybeStarting marks a silence that may be a runtime's, which outweighs another protocol's answer.
-	maybeStarting bool
+	// Commands counts those that all probes so far have started on a node.
+	Commands int
 }
 
-// session is a runtime that has answered, and can be sent more requests.
-type session interface {
-	// describe adds the runtime's configuration to facts.
-	describe(ctx context.Context, facts *preflight.Runtime) error
+// Condition is one of a CRI runtime's conditions, such as RuntimeReady.
+type Condition struct {
+	Type    string
+	Status  bool
+	Reason  string
+	Message string
 }
+
+// Diagnosis is what a node has said about a daemon that is not serving.
+type Diagnosis struct {
+	// Cause leads the message, and Hint replaces the fault's usual one. Either may be empty.
+	Cause, Hint string
+	// Unit is the systemd unit that owns the socket, or "". The other fields describe it.
+	Unit, State, LastError string
+	Restarts               int
+}
+
+// Session is a runtime that has answered, and can be sent more requests.
+type Session interface {
+	// Describe fills in facts. It returns [errors.ErrUnsupported] if the API has no such request.
+	Describe(ctx context.Context, facts *Facts) error
+}
+
+// Facts is what a ready runtime says about its configuration. preflight.Runtime documents the fields.
+type Facts struct {
+	// WantMinAPIVersion is set by the caller, since that fact costs a request of its own.
+	WantMinAPIVersion bool
+
+	CgroupDriver   string
+	Info           map[string]string
+	NetworkReady   bool
+	NetworkMessage string
+	LostContainerd bool
+	MinAPIVersion  string
+}
+
+// Failure is the result of a probe that did not reach the runtime.
+func Failure(err error) Result { return Result{Fault: fault.From(err, fault.Unreachable)} }
 
 // Ready reports whether the runtime is ready. The zero Result is not.
-func (r Result) Ready() bool { return r.session != nil && r.Fault == nil }
+func (r Result) Ready() bool { return r.Session != nil && r.Fault == nil }
+
+// Answered reports whether a runtime answered, even if it is not ready.
+func (r Result) Answered() bool { return r.API != "" }
 
 // Title names the runtime in a message.
 func (r Result) Title() string {
@@ -85,23 +121,14 @@ func (r Result) Failed(kind *fault.Kind, format string, args ...any) Result {
 	return r
 }
 
-// Failure is the result of a probe that did not reach the runtime.
-func Failure(err error) Result { return Result{Fault: fault.From(err, fault.Unreachable)} }
-
-// Identity returns the facts for the preflight checks that need no further request.
-func (r Result) Identity() preflight.Runtime {
-	facts := preflight.Runtime{Name: r.Runtime, Version: r.Version}
-	switch r.API {
-	case runtimes.CRI:
-		facts.CRIVersion = r.APIVersion
-	case runtimes.Docker:
-		facts.APIVersion = r.APIVersion
+// Requiring fails a result that is an answer in an API other than the wanted one. An empty api takes any.
+func (r Result) Requiring(api string) Result {
+	switch {
+	case api == "" || !r.Answered() || r.API == api:
+		return r
+	case r.API == runtimes.Docker:
+		return r.Failed(fault.FoundDocker, "%s answers here with the Docker API, not the %s API", r.Title(), api)
 	}
-	return facts
-}
-
-// Describe adds to facts what a ready runtime says about its configuration.
-func (r Result) Describe(ctx context.Context, facts preflight.Runtime) preflight.Runtime {
-	facts.Err = r.session.describe(ctx, &facts)
-	return facts
+	r.Conditions = nil
+	return r.Failed(fault.FoundCRI, "%s answers here with gRPC, but not with the %s API", r.Title(), api)
 }

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -16,10 +15,10 @@ const (
 )
 
 type stable struct {
-	prober Prober
+	Prober
 	period time.Duration
 
-	// seen is for how long the runtime has been seen answering, up to lastAnswer, which is zero after a break.
+	// seen is for how long the runtime has been seen answering, up to lastAnswer, which is zero after a failure.
 	seen       time.Duration
 	lastAnswer time.Time
 	lastBreak  string
@@ -30,46 +29,75 @@ type stable struct {
 }
 
 // Stable holds "ready" back until the runtime has been seen answering for period without a break.
-// A restart between two probes is a break, and so is a freeze that a probe sits out.
+// A restart between two probes is a break, and so is an answer that takes far longer than usual.
 func Stable(prober Prober, period time.Duration) Prober {
-	return &stable{prober: prober, period: period}
+	return &stable{Prober: prober, period: period, lastBreak: "none"}
 }
 
 func (s *stable) Probe(ctx context.Context) Result {
 	began := time.Now()
-	result := s.prober.Probe(ctx)
-	took, wasReady := time.Since(began), !s.lastAnswer.IsZero()
+	result := s.Prober.Probe(ctx)
+	wasReady := !s.lastAnswer.IsZero()
 	if !result.Ready() {
 		if wasReady {
-			s.lastBreak, s.lastAnswer = result.Fault.Message, time.Time{}
+			s.lastBreak = result.Fault.Message
+			s.lastAnswer = time.Time{}
 		}
 		return result
 	}
-	s.quickest, s.slowest = min(cmp.Or(s.quickest, took), took), max(s.slowest, took)
+	s.measure(time.Since(began))
+
+	previousAnswer := s.lastAnswer
+	broke := s.breakBefore(result)
+	s.lastAnswer = time.Now()
+	s.address = result.Socket.Address()
 	switch {
 	case !wasReady:
-		s.seen, s.slowest = 0, 0
-	case result.Socket.Address() != s.address:
-		s.seen, s.slowest, s.lastBreak = 0, 0, s.address+" stopped being ready"
-	case !result.unbroken:
-		s.seen, s.slowest, s.lastBreak = 0, 0, "it restarted, or the connection to it broke"
-	case s.slowest > freeze+2*s.quickest:
-		s.seen, s.slowest, s.lastBreak = 0, 0, "it stopped answering for a while"
+		s.startOver()
+	case broke != "":
+		s.lastBreak = broke
+		s.startOver()
 	default:
-		// A timer that fires a little late must not cost another attempt.
-		if s.seen += min(began.Sub(s.lastAnswer), longestGap*11/10); s.seen >= s.period {
-			if s.lastAnswer = time.Now(); result.blindSpot != "" {
-				result.Caveat = "a restart between two probes could not be detected, since " + result.blindSpot
-			}
-			result.ProbeWithin = longestGap
-			return result
+		// A tenth more is allowed, so that a timer that fires a little late does not cost another attempt.
+		s.seen += min(began.Sub(previousAnswer), longestGap*11/10)
+		if s.seen >= s.period {
+			return stayedReady(result)
 		}
 		s.seen += s.quickest
 	}
-	s.lastAnswer, s.address = time.Now(), result.Socket.Address()
 	result.ProbeWithin = min(max(s.period-s.seen, time.Microsecond), longestGap)
-	return result.Failed(fault.Unstable, "%s is ready, but has not yet stayed ready for %s (the last break: %s)",
-		result.Title(), s.period, cmp.Or(s.lastBreak, "none"))
+	return result.Failed(fault.Unstable, "%s is ready, but has not yet stayed ready for %s (the last break: %s)", result.Title(), s.period, s.lastBreak)
 }
 
-func (s *stable) Close() { s.prober.Close() }
+func (s *stable) measure(took time.Duration) {
+	if s.quickest == 0 || took < s.quickest {
+		s.quickest = took
+	}
+	s.slowest = max(s.slowest, took)
+}
+
+// breakBefore says what came between the previous ready result and this one, or returns "".
+func (s *stable) breakBefore(result Result) string {
+	switch {
+	case result.Socket.Address() != s.address:
+		return s.address + " stopped being ready"
+	case !result.Unbroken:
+		return "it restarted, or the connection to it broke"
+	case s.slowest > freeze+2*s.quickest:
+		return "it stopped answering for a while"
+	}
+	return ""
+}
+
+func (s *stable) startOver() {
+	s.seen = 0
+	s.slowest = 0
+}
+
+func stayedReady(result Result) Result {
+	if result.BlindSpot != "" {
+		result.Caveat = "a restart between two probes could not be detected, since " + result.BlindSpot
+	}
+	result.ProbeWithin = longestGap
+	return result
+}

@@ -12,14 +12,14 @@ import (
 type probeFunc func(context.Context) Result
 
 func (f probeFunc) Probe(ctx context.Context) Result { return f(ctx) }
-func (probeFunc) Close()                             {}
+func (probeFunc) Reset()                             {}
 
-var stillReady = Result{API: "cri", session: &toolSession{}, unbroken: true}
+var stillReady = Result{API: "cri", Session: struct{ Session }{}, Unbroken: true}
 
 func TestStableCountsOnlyTimeInWhichTheRuntimeWasSeenAnswering(t *testing.T) {
 	const period = 10 * time.Second
 	restarted := stillReady
-	restarted.unbroken = false
+	restarted.Unbroken = false
 	elsewhere := stillReady
 	elsewhere.Socket.Path = "/run/other.sock"
 	type answer struct {

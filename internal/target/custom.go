@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"io"
-	"net"
 	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
@@ -12,72 +11,97 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
+	"github.com/runtimewait/runtimewait/internal/probe/tools"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// custom resolves an endpoint for WithDialer or WithExec, where this machine's environment and files play no part.
-func custom(e endpoint.Endpoint, o Options) (m machine, err error) {
+// newCustom resolves an endpoint for WithDialer or WithExec, where this machine's environment and files play no part.
+func newCustom(b *base, e endpoint.Endpoint, o *Options) (kind, error) {
+	if e.Scheme == endpoint.Auto {
+		b.subject.Source = discover.WellKnown
+	}
 	isSocket := e.Scheme == endpoint.Auto || e.Scheme == endpoint.Unix && !e.IsRelative()
 	switch {
 	case isSocket && o.Exec != nil:
-		m = throughExec(e.Path, o)
+		return newCustomExec(b, e.Path, o), nil
 	case isSocket:
-		sockets, _ := nodeSockets(e.Path, o.API)
-		m = throughDialer("unix", o.Dialer, sockets)
+		b.useNodeSockets(e.Path)
+		return newCustomDialer(b, dial.NewForeign("unix", o.Relay, o.Dialer)), nil
 	case o.Dialer != nil && e.Scheme == endpoint.Pipe:
-		m = throughDialer("npipe", o.Dialer, fixed(runtimes.Socket{Endpoint: e}))
-		m.place.OS = "windows"
+		b.subject.OS = "windows"
+		b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
+		return newCustomDialer(b, dial.NewForeign("npipe", o.Relay, o.Dialer)), nil
 	case o.Dialer != nil && e.IsTCP():
-		route := dial.NewForeign("tcp", o.Dialer)
-		m, err = tcp(e, o.TLS, route)
-		m.hooks.Dialing = route.Dialing
-	default:
-		err = fault.Newf(fault.BadOption, "with WithDialer or WithExec, the endpoint is a socket's whole path on the far side, or auto")
+		return newTCP(b, e, o.TLS, o)
 	}
-	if e.Scheme == endpoint.Auto {
-		m.place.Source, m.place.Discovers, m.place.Renames = discover.WellKnown, true, true
-	}
-	return m, err
+	return nil, fault.Newf(fault.BadOption, "with WithDialer or WithExec, the endpoint is a socket's whole path on the far side, or auto")
 }
 
-func throughDialer(network string, dialer dial.Func, sockets func() []runtimes.Socket) machine {
-	route := dial.NewForeign(network, dialer)
-	return machine{probe: probe.Config{Sockets: sockets, Route: route}, hooks: Hooks{Dialing: route.Dialing}}
+// customDialer is a socket that a caller's function connects to.
+type customDialer struct {
+	*base
+	route *dial.Foreign
 }
 
-func throughExec(socket string, o Options) machine {
-	var started atomic.Int64
-	counted := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
-		started.Add(1)
-		return o.Exec(ctx, argv, stdout, stderr)
-	}
-	sockets, crictlConfig := nodeSockets(socket, o.API)
-	return machine{
-		// The probes have a node of their own, so that a slow diagnosis does not hold them back.
-		place: Place{Node: node.WithExec(o.Exec)},
-		probe: probe.Config{Sockets: sockets, Tools: node.WithExec(counted), CrictlConfig: crictlConfig},
-		hooks: Hooks{Commands: started.Load, Location: func() string { return " (on node " + text.Sanitize(o.ExecNode) + ")" }},
-	}
+func newCustomDialer(b *base, route *dial.Foreign) *customDialer {
+	b.config.Route = route
+	return &customDialer{base: b, route: route}
 }
 
-// dockerClient reaches the engine that the caller's client does.
-func dockerClient(o Options) (machine, error) {
+// newDockerClient reaches the engine that the caller's client does.
+func newDockerClient(b *base, o *Options) (kind, error) {
 	if o.TLS != nil {
-		return machine{}, fault.Newf(fault.BadOption, "a Docker client brings its own TLS settings")
+		return nil, fault.Newf(fault.BadOption, "a Docker client brings its own TLS settings")
 	}
-	name, network := "the Docker client's engine", "tcp"
-	address := name
-	if o.DockerClient.Host != "" {
-		name = endpoint.Redact(o.DockerClient.Host)
-	}
-	if e, err := endpoint.Parse(o.DockerClient.Host); err == nil {
-		if address = e.Address(); !e.IsTCP() {
-			network = "unix"
-		}
-	}
-	dialer := func(ctx context.Context, _, _ string) (net.Conn, error) { return o.DockerClient.Dial(ctx) }
-	m := throughDialer(network, dialer, fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Path: address}}))
-	m.place = Place{Name: name, Source: "WithDockerClient", API: runtimes.Docker}
-	return m, nil
+	engine := dial.NewDockerEngine(o.DockerClient, o.Relay)
+	b.subject.Name = engine.Name
+	b.subject.Source = "WithDockerClient"
+	b.subject.API = runtimes.Docker
+	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
+	return newCustomDialer(b, engine.Route), nil
 }
+
+func (t *customDialer) Cost() wait.Cost { return dialerCost(t.route) }
+
+func dialerCost(route *dial.Foreign) wait.Cost {
+	cost := wait.DialCost
+	cost.Dialing = route.Dialing
+	return cost
+}
+
+// customExec is a node on which a caller's function runs commands.
+type customExec struct {
+	*base
+	host     *Host
+	commands atomic.Int64
+}
+
+func newCustomExec(b *base, socket string, o *Options) *customExec {
+	t := &customExec{base: b}
+	exec := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
+		return o.Relay.Do(func() error { return o.Exec(ctx, argv, stdout, stderr) })
+	}
+	counted := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
+		t.commands.Add(1)
+		return exec(ctx, argv, stdout, stderr)
+	}
+	// The name is the caller's own, so two clusters may both use it.
+	t.host = &Host{Node: node.WithExec(exec), Name: o.ExecNode, Unique: false}
+	// The probes have a node of their own, so that a slow diagnosis does not hold them back.
+	b.config.Tools = &tools.Tools{Node: node.WithExec(counted), CrictlConfig: b.useNodeSockets(socket), API: b.subject.API, NetworkReady: o.NetworkReady}
+	b.subject.Note = " (on node " + text.Sanitize(o.ExecNode) + ")"
+	return t
+}
+
+func (t *customExec) Probe(ctx context.Context) probe.Result {
+	result := t.base.Probe(ctx)
+	result.Commands = int(t.commands.Load())
+	return result
+}
+
+func (t *customExec) Host() *Host { return t.host }
+
+func (*customExec) Cost() wait.Cost { return commandCost }

@@ -6,15 +6,37 @@ import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
-func local(sockets []runtimes.Socket, wake func()) machine {
-	route := dial.NewLocal(wake)
-	return machine{
-		place: Place{Local: true, OS: runtime.GOOS, Node: node.Local{}, ClientAPIVersion: discover.DockerAPIVersion()},
-		probe: probe.Config{Sockets: fixed(sockets...), Route: route},
-		hooks: Hooks{Arm: route.Watch, Close: route.Close},
-	}
+// local is a socket or pipe of this machine, or its well-known ones.
+type local struct {
+	*base
+	route *dial.Local
+}
+
+var thisMachine = &Host{Node: node.Local{}, Name: "this machine", Unique: true}
+
+func newLocal(b *base, candidates ...runtimes.Socket) *local {
+	t := &local{base: b, route: dial.NewLocal(b.wakeup.Wake)}
+	b.subject.Local = true
+	b.subject.OS = runtime.GOOS
+	b.config.Sockets = sockets.Fixed(candidates...)
+	b.config.Route = t.route
+	return t
+}
+
+func (t *local) Changed() <-chan struct{} {
+	t.route.Watch()
+	return t.wakeup
+}
+
+func (*local) Host() *Host { return thisMachine }
+
+func (*local) ClientAPIVersion() string { return discover.DockerAPIVersion() }
+
+func (t *local) Close() {
+	t.Reset()
+	t.route.Close()
 }

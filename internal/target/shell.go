@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -9,35 +10,66 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
+	"github.com/runtimewait/runtimewait/internal/probe/tools"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// throughShell reaches the sockets of a node on which commands can be started. The returned shell counts those of the probes.
-func throughShell(shell node.Shell, socket, api string, timeouts probe.Timeouts, wake func()) (machine, node.Shell) {
-	counted := &countingShell{Shell: shell}
-	sockets, crictlConfig := nodeSockets(socket, api)
-	// A command has to outlive the longest silence of an attempt.
-	bridge := &node.Bridge{Shell: counted, Config: crictlConfig, Idle: max(timeouts.Max, 30*time.Second) + 5*time.Second, Wake: wake}
-	return machine{
-		place:      Place{Discovers: socket == "", Node: node.Through(shell)},
-		probe:      probe.Config{Sockets: sockets, Route: bridge, ThroughCommands: true, Tools: node.Through(counted), CrictlConfig: crictlConfig},
-		hooks:      Hooks{Commands: counted.started.Load},
-		disconnect: bridge.Close,
-	}, counted
+// commandCost is that of an attempt through commands, whose pipes take files too.
+var commandCost = wait.Cost{Files: 4, Startup: wait.DialCost.Startup}
+
+// shellNode is what ssh and container share: a node whose sockets are reached through commands.
+type shellNode struct {
+	*base
+	// probes starts the probes' commands, and counts them.
+	probes *countingShell
+	bridge *node.Bridge
 }
 
-// nodeSockets returns the named socket or, for "", the one in the node's crictl.yaml and then the well-known ones.
-func nodeSockets(socket, api string) (func() []runtimes.Socket, *node.ConfigFile) {
-	if socket != "" {
-		return fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}}), &node.ConfigFile{}
+// newShellNode takes "" for a socket that is to be discovered.
+func newShellNode(b *base, shell node.Shell, socket string, o *Options) shellNode {
+	// A command has to outlive the longest silence of an attempt.
+	idle := max(o.Timeouts.Max, probe.DefaultTimeouts.Max) + 5*time.Second
+	crictlConfig := b.useNodeSockets(socket)
+	probes := &countingShell{Shell: shell}
+	bridge := &node.Bridge{Shell: probes, Config: crictlConfig, Idle: idle, Wake: b.wakeup.Wake}
+	b.config.Route = bridge
+	b.config.ThroughCommands = true
+	b.config.Tools = &tools.Tools{Node: node.Through(probes), CrictlConfig: crictlConfig, API: b.subject.API, NetworkReady: o.NetworkReady}
+	return shellNode{base: b, probes: probes, bridge: bridge}
+}
+
+func (n shellNode) Probe(ctx context.Context) probe.Result {
+	result := n.base.Probe(ctx)
+	result.Commands = int(n.probes.started.Load())
+	// The endpoint's name does not say which socket was chosen, so the message has to.
+	address := result.Socket.Address()
+	if n.config.Discover && result.Fault != nil && !strings.Contains(result.Fault.Message, address) {
+		result.Fault = result.Fault.WithMessage("at " + address + ", " + result.Fault.Message)
 	}
-	config, parsed, sockets := &node.ConfigFile{Path: "/etc/crictl.yaml"}, "", discover.NodeSockets(api, nil)
-	return func() []runtimes.Socket {
-		if content := config.Content(); content != parsed {
-			parsed, sockets = content, discover.NodeSockets(api, []byte(content))
+	return result
+}
+
+// useNodeSockets chooses the named socket or, for "", the one in the node's crictl.yaml and then the well-known ones.
+// It returns the file that the node's scripts have to report for that.
+func (b *base) useNodeSockets(socket string) *node.ConfigFile {
+	if socket != "" {
+		b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}})
+		return &node.ConfigFile{}
+	}
+	file := &node.ConfigFile{Path: "/etc/crictl.yaml"}
+	parsed := ""
+	candidates := discover.NodeSockets(b.subject.API, nil)
+	b.config.Discover = true
+	b.config.Sockets = func() []runtimes.Socket {
+		if content := file.Content(); content != parsed {
+			parsed = content
+			candidates = discover.NodeSockets(b.subject.API, []byte(content))
 		}
-		return sockets
-	}, config
+		return candidates
+	}
+	return file
 }
 
 type countingShell struct {

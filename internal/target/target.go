@@ -1,17 +1,28 @@
 // Package target turns an endpoint and the options into something that can be probed. It reads settings, and dials nothing.
+//
+// Each kind of endpoint has a type in a file of its own: local, tcp, container, ssh and custom.
 package target
 
 import (
 	"cmp"
 	"context"
-	"net"
+	"runtime"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/crigrpc"
+	"github.com/runtimewait/runtimewait/internal/probe/docker"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
+	"github.com/runtimewait/runtimewait/internal/probe/testpod"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/verdict"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // Options are the caller's choices of what to probe and how to get there.
@@ -20,7 +31,7 @@ type Options struct {
 	NetworkReady bool
 	TestPod      bool
 	StableFor    time.Duration
-	// FollowRestarts is for a caller that reports every restart.
+	// FollowRestarts is for a caller that has to notice every restart.
 	FollowRestarts bool
 	Timeouts       probe.Timeouts
 
@@ -28,150 +39,154 @@ type Options struct {
 	Dialer       dial.Func
 	Exec         node.ExecFunc
 	ExecNode     string
-	DockerClient *DockerClient
+	DockerClient dial.DockerClient
+	// Relay takes a panic in one of the caller's functions.
+	Relay *callback.Relay
+
+	// Root goes before this machine's system paths. It is "" outside tests.
+	Root string
 }
 
-// DockerClient is what is used of a caller's Docker client.
-type DockerClient struct {
-	Dial func(context.Context) (net.Conn, error)
-	// Host is the engine's address, or "" if the client does not tell.
-	Host string
+// Target is one endpoint, ready to be probed.
+type Target interface {
+	wait.Target
+	// Subject says how messages name the endpoint.
+	Subject() *verdict.Subject
+	// Host is the machine that the runtime is on. It is nil if that is out of reach, as over TCP.
+	Host() *Host
+	// Suspects returns the sockets whose daemons Host may be asked about now. It may be called from any goroutine.
+	Suspects() []string
+	// ClientAPIVersion is DOCKER_API_VERSION, if this machine's docker CLI would talk to the endpoint.
+	ClientAPIVersion() string
+	// Close frees everything. The target cannot be used afterwards.
+	Close()
 }
 
-// Target is one endpoint, ready to be probed. It is never changed.
-type Target struct {
-	Place
-	Prober probe.Prober
-	// Changed delivers when there is a reason to probe before the backoff ends.
-	Changed <-chan struct{}
-	// Suspects returns the sockets whose daemons Node may be asked about now. It may be called from any goroutine.
-	Suspects func() []string
-	Hooks
+// Host is a machine on which commands can be run and files read.
+type Host struct {
+	node.Node
+	// Name is the same in every call that reaches this machine. Unique says that no other machine can have it.
+	Name   string
+	Unique bool
+	// NeedsLogin says that a command may take as long as an ssh login does.
+	NeedsLogin bool
 }
 
-// Place says where a target's sockets are, for messages and hints.
-type Place struct {
-	Name, Source string
-	API          string // empty to detect
-	// Discovers says that the socket is chosen among the well-known ones, and Renames that the chosen one replaces Name.
-	Discovers, Renames bool
-	// Local says that the sockets are this machine's.
-	Local bool
-	// OS is that of the machine with the sockets.
-	OS string
-	// Node is nil when that machine is out of reach, as over TCP.
-	Node node.Node
-	// Caveat is what a ready status has to admit.
-	Caveat string
-	// DindCertPath and ClientAPIVersion are from this machine's Docker variables, where those apply.
-	DindCertPath, ClientAPIVersion string
-	// Logins says that reaching the machine takes an ssh login.
-	Logins bool
-}
-
-// Hooks are a target's functions. None is nil.
-type Hooks struct {
-	// Location ends each fault's message.
-	Location func() string
-	// Arm is called before each sleep, so that a change to a socket can end it.
-	Arm func()
-	// Commands counts those that probes have started on the node.
-	Commands func() int64
-	// Dialing reports whether a caller's dialer has yet to return.
-	Dialing func() bool
-	// Close frees everything, the prober too.
-	Close func()
-}
-
-// machine is how this process reaches some machine's sockets. Each kind of endpoint has a file that makes one.
-type machine struct {
-	place Place
-	// probe lacks the parts that come from the options.
-	probe probe.Config
-	hooks Hooks
-	// link is set if reaching the machine takes a login.
-	link probe.Link
-	// gate, if set, wraps the prober in what must be true of the machine first.
-	gate func(probe.Prober) probe.Prober
-	// disconnect, if set, closes the connections to the machine that outlast a probe.
-	disconnect func()
-}
-
-// New resolves an endpoint. Its error is a fault.
-func New(spelled string, o Options) (Target, error) {
-	changed := make(chan struct{}, 1)
-	wake := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	m, err := resolve(spelled, o, wake)
+// New resolves an endpoint. With an error, which is a fault, the target has only its Subject.
+func New(spelled string, o *Options) (Target, error) {
+	e, err := endpoint.Parse(spelled)
 	if err != nil {
-		return Target{Place: m.place}, fault.From(err, fault.BadEndpoint)
+		return Unresolved(spelled), fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
 	}
+	b := &base{subject: verdict.Subject{Name: e.String(), API: o.API, OS: "linux"}, wakeup: wait.NewWakeup()}
+	var t kind
+	switch {
+	case o.Dialer != nil || o.Exec != nil:
+		t, err = newCustom(b, e, o)
+	case e.Scheme == endpoint.Container:
+		t, err = newContainer(b, e, o)
+	case o.DockerClient != nil && (e.Scheme != endpoint.Auto || o.API != "" && o.API != runtimes.Docker):
+		err = fault.Newf(fault.BadOption, "WithDockerClient needs a container:// endpoint, or auto and the Docker API")
+	default:
+		t, err = newDirect(b, e, o)
+	}
+	if err != nil {
+		return b, fault.From(err, fault.BadEndpoint)
+	}
+	b.buildProber(t, o)
+	return t, nil
+}
 
-	config := m.probe
-	config.API, config.Discover, config.NetworkReady = m.place.API, m.place.Discovers, o.NetworkReady
-	config.FollowRestarts, config.Wake = o.FollowRestarts || o.StableFor > 0, wake
-	config.HTTPBase = cmp.Or(config.HTTPBase, socketBase)
-	sockets := probe.New(config)
-	var prober probe.Prober = sockets
-	if m.gate != nil {
-		prober = m.gate(prober)
+// Unresolved returns a target that has only its Subject, for an error to name.
+func Unresolved(spelled string) Target {
+	return &base{subject: verdict.Subject{Name: endpoint.Redact(spelled)}}
+}
+
+// newDirect resolves an endpoint that this machine reaches by itself, or with the caller's Docker client.
+func newDirect(b *base, e endpoint.Endpoint, o *Options) (kind, error) {
+	switch {
+	case o.DockerClient != nil:
+		return newDockerClient(b, o)
+	case e.Scheme == endpoint.Auto:
+		return newAuto(b, o)
 	}
-	prober = probe.Timed(prober, m.link, o.Timeouts)
+	return newAddress(b, discover.Setting{Endpoint: e, TLS: discover.DockerTLS(e.Scheme)}, o)
+}
+
+func newAddress(b *base, s discover.Setting, o *Options) (kind, error) {
+	if err := s.Endpoint.CheckLocal(runtime.GOOS); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.Endpoint.IsTCP():
+		return newTCP(b, s.Endpoint, cmp.Or(o.TLS, s.TLS), o)
+	case s.Endpoint.Scheme == endpoint.SSH:
+		return newSSH(b, s, o), nil
+	}
+	return newLocal(b, runtimes.Socket{Endpoint: s.Endpoint}), nil
+}
+
+// kind is a target as this package sees it. Each embeds base, and overrides what differs.
+type kind interface {
+	Target
+	// link is nil unless reaching the machine takes a login.
+	link() probe.Link
+	// gate wraps a prober in what has to be true of the machine first.
+	gate(probe.Prober) probe.Prober
+	// disconnect closes what is open to the machine itself, as opposed to its runtime.
+	disconnect()
+}
+
+// base is what every kind of target has. A kind's constructor fills in subject and the way to the sockets in config.
+type base struct {
+	subject verdict.Subject
+	config  sockets.Config
+	wakeup  wait.Wakeup
+
+	sockets *sockets.Prober
+	prober  probe.Prober
+}
+
+// buildProber wraps the prober of the sockets, from the inside out.
+func (b *base) buildProber(t kind, o *Options) {
+	b.config.API = b.subject.API
+	b.config.NetworkReady = o.NetworkReady
+	b.config.FollowRestarts = o.FollowRestarts
+	b.config.OpenGRPC = crigrpc.Open
+	b.config.OpenHTTP = docker.Open
+	b.config.Wake = b.wakeup.Wake
+	b.sockets = sockets.New(&b.config)
+
+	b.prober = probe.Timed(disconnecting{t.gate(b.sockets), t.disconnect}, t.link(), o.Timeouts)
 	if o.StableFor > 0 {
-		prober = probe.Stable(prober, o.StableFor)
+		b.prober = probe.Stable(b.prober, o.StableFor)
 	}
 	if o.TestPod {
-		prober = probe.TestPod(prober)
+		b.prober = testpod.New(b.prober)
 	}
-	prober = disconnects{prober, orNothing(m.disconnect)}
-
-	hooks := m.hooks.complete()
-	closeMachine := hooks.Close
-	hooks.Close = func() {
-		prober.Close()
-		closeMachine()
-	}
-	return Target{Place: m.place, Prober: prober, Changed: changed, Suspects: sockets.Suspects, Hooks: hooks}, nil
 }
 
-// socketBase gives the Docker API's requests a host where there is none.
-const socketBase = "http://docker"
+func (b *base) Probe(ctx context.Context) probe.Result { return b.prober.Probe(ctx) }
+func (b *base) Reset()                                 { b.prober.Reset() }
+func (b *base) Close()                                 { b.prober.Reset() }
+func (b *base) Changed() <-chan struct{}               { return b.wakeup }
+func (b *base) Subject() *verdict.Subject              { return &b.subject }
+func (b *base) Suspects() []string                     { return b.sockets.Suspects() }
 
-func fixed(sockets ...runtimes.Socket) func() []runtimes.Socket {
-	return func() []runtimes.Socket { return sockets }
-}
+func (*base) Cost() wait.Cost                       { return wait.DialCost }
+func (*base) Host() *Host                           { return nil }
+func (*base) ClientAPIVersion() string              { return "" }
+func (*base) link() probe.Link                      { return nil }
+func (*base) gate(prober probe.Prober) probe.Prober { return prober }
+func (*base) disconnect()                           {}
 
-func (h Hooks) complete() Hooks {
-	h.Arm, h.Close = orNothing(h.Arm), orNothing(h.Close)
-	h.Location, h.Commands, h.Dialing = orZero(h.Location), orZero(h.Commands), orZero(h.Dialing)
-	return h
-}
-
-func orNothing(f func()) func() {
-	if f == nil {
-		return func() {}
-	}
-	return f
-}
-
-func orZero[T string | int64 | bool](f func() T) func() T {
-	if f == nil {
-		return func() (zero T) { return zero }
-	}
-	return f
-}
-
-// disconnects is a prober whose Close also closes the connections to its machine.
-type disconnects struct {
+// disconnecting is a prober whose Reset also closes what its connections went through.
+type disconnecting struct {
 	probe.Prober
 	disconnect func()
 }
 
-func (d disconnects) Close() {
-	d.Prober.Close()
+func (d disconnecting) Reset() {
+	d.Prober.Reset()
 	d.disconnect()
 }

@@ -16,6 +16,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+type dockerClient func(context.Context) (net.Conn, error)
+
+func (c dockerClient) Dialer() func(context.Context) (net.Conn, error) { return c }
+
 // unusedTransports returns options whose functions fail the test, since resolving reaches nothing.
 func unusedTransports(t *testing.T) (dialer, exec, client Options) {
 	used := func() error {
@@ -24,7 +28,7 @@ func unusedTransports(t *testing.T) (dialer, exec, client Options) {
 	}
 	dialer.Dialer = func(context.Context, string, string) (net.Conn, error) { return nil, used() }
 	exec.Exec = func(context.Context, []string, io.Writer, io.Writer) error { return used() }
-	client.DockerClient = &DockerClient{Dial: func(context.Context) (net.Conn, error) { return nil, used() }}
+	client.DockerClient = dockerClient(func(context.Context) (net.Conn, error) { return nil, used() })
 	return dialer, exec, client
 }
 
@@ -43,12 +47,13 @@ func TestThisMachineNeverStandsInForANode(t *testing.T) {
 		{"/x.sock", dialer, false, false},
 		{"/x.sock", exec, false, true},
 	} {
-		got, err := New(c.endpoint, c.options)
+		got, err := New(c.endpoint, &c.options)
 		if err != nil {
 			t.Fatalf("%s: %v", c.endpoint, err)
 		}
-		if got.Close(); got.Local != c.local || (got.Node != nil) != c.hasNode {
-			t.Errorf("%s: want local=%t and node=%t, got %+v", c.endpoint, c.local, c.hasNode, got.Place)
+		got.Close()
+		if got.Subject().Local != c.local || (got.Host() != nil) != c.hasNode {
+			t.Errorf("%s: want local=%t and node=%t, got %+v", c.endpoint, c.local, c.hasNode, got.Subject())
 		}
 	}
 }
@@ -59,7 +64,7 @@ func TestAnOptionThatWouldBeIgnoredIsRefused(t *testing.T) {
 		"container://node": dialer, "ssh://node.invalid": exec, "tcp://127.0.0.1:1": exec, "./x.sock": dialer, "/x.sock": client,
 		"http://127.0.0.1:1": {TLS: &dial.TLS{}},
 	} {
-		if _, err := New(endpoint, options); !fault.Is(err, fault.BadOption) {
+		if _, err := New(endpoint, &options); !fault.Is(err, fault.BadOption) {
 			t.Errorf("%s: got %v, want an invalid option", endpoint, err)
 		}
 	}

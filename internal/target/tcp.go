@@ -1,45 +1,104 @@
 package target
 
 import (
-	"cmp"
+	"context"
+	"fmt"
+	"net"
 	"net/url"
 
+	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// tcp reaches a port, through a caller's dialer if via is not nil.
-func tcp(e endpoint.Endpoint, tls *dial.TLS, via dial.Route) (machine, error) {
+// tcp is a host and a port.
+type tcp struct {
+	*base
+	address endpoint.Endpoint
+	// dialer is the caller's, or nil. With one, this machine's variables play no part.
+	dialer *dial.Foreign
+}
+
+func newTCP(b *base, e endpoint.Endpoint, tls *dial.TLS, o *Options) (kind, error) {
 	if e.Scheme == endpoint.HTTP && tls != nil {
-		return machine{}, fault.Newf(fault.BadOption, "TLS is set, but %s is plain HTTP; write https:// or tcp://", e)
+		return nil, fault.Newf(fault.BadOption, "TLS is set, but %s is plain HTTP; write https:// or tcp://", e)
 	}
-	if e.Scheme == endpoint.HTTPS {
-		tls = cmp.Or(tls, &dial.TLS{})
+	if e.Scheme == endpoint.HTTPS && tls == nil {
+		tls = &dial.TLS{}
 	}
-	route := &dial.TCP{TLS: tls, Via: via}
-	m := machine{probe: probe.Config{
-		Sockets: fixed(runtimes.Socket{Endpoint: e}), Route: route,
-		HTTPBase: (&url.URL{Scheme: "http", Host: e.Address(), Path: e.Path}).String(),
-	}}
+	t := &tcp{base: b, address: e}
+	route := &dial.TCP{TLS: tls}
+	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
+	b.config.Route = relayedRoute{route, o.Relay}
+	b.config.HTTPBase = (&url.URL{Scheme: "http", Host: e.Address(), Path: e.Path}).String()
 	if tls == nil {
-		m.probe.SpeaksTLS = route.SpeaksTLS
+		b.config.SpeaksTLS = route.SpeaksTLS
 	} else if tls.UnverifiedBecause != "" {
-		m.place.Caveat = "the server's certificate was not verified: " + tls.UnverifiedBecause
+		b.subject.Caveat = "the server's certificate was not verified: " + tls.UnverifiedBecause
 	}
-	if via != nil {
-		return m, nil
+	if o.Dialer != nil {
+		t.dialer = dial.NewForeign("tcp", o.Relay, o.Dialer)
+		route.Via = t.dialer
+		return t, nil
 	}
-	var err error
-	if route.Proxy, err = dial.ProxyFor(e.Address(), tls != nil); err != nil {
-		return machine{}, fault.From(err, fault.BadSetting)
+	proxy, err := dial.ProxyFor(e.Address(), tls != nil)
+	if err != nil {
+		return nil, fault.From(err, fault.BadSetting)
 	}
-	if route.Proxy != nil {
-		m.hooks.Location = func() string { return " (through the proxy " + dial.ProxyName(route.Proxy) + ")" }
+	if proxy != nil {
+		route.Proxy = proxy
+		b.subject.Note = " (through the proxy " + dial.ProxyName(proxy) + ")"
 	}
-	m.place.DindCertPath, m.place.ClientAPIVersion = discover.DindCertPath(), discover.DockerAPIVersion()
-	return m, nil
+	return t, nil
+}
+
+func (t *tcp) Probe(ctx context.Context) probe.Result {
+	result := t.base.Probe(ctx)
+	if fault.Has(result.Fault, fault.PortRefused) && t.address.Port == "2375" {
+		result.Fault = result.Fault.WithHint(t.tlsPortHint())
+	}
+	return result
+}
+
+// tlsPortHint is for Docker's plain port, on which docker:dind does not listen by default.
+func (t *tcp) tlsPortHint() string {
+	tlsPort := net.JoinHostPort(t.address.Host, "2376")
+	if certPath := discover.DindCertPath(); certPath != "" && t.dialer == nil {
+		return fmt.Sprintf("with DOCKER_TLS_CERTDIR set, docker:dind listens only on 2376: set DOCKER_HOST=tcp://%s DOCKER_TLS_VERIFY=1 DOCKER_CERT_PATH=%s", tlsPort, certPath)
+	}
+	return fmt.Sprintf("%s; a Docker with TLS, as docker:dind is by default, listens on 2376 instead (tcp://%s, with DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH)", fault.PortRefused.Hint, tlsPort)
+}
+
+func (t *tcp) Cost() wait.Cost {
+	if t.dialer != nil {
+		return dialerCost(t.dialer)
+	}
+	return wait.DialCost
+}
+
+func (t *tcp) ClientAPIVersion() string {
+	if t.dialer != nil {
+		return ""
+	}
+	return discover.DockerAPIVersion()
+}
+
+// relayedRoute carries a panic to the caller, since a TLS handshake calls the functions in the caller's config.
+type relayedRoute struct {
+	route dial.Route
+	relay *callback.Relay
+}
+
+func (r relayedRoute) Connect(ctx context.Context, addresses []string, protocol dial.Protocol) (outcomes []dial.Outcome, err error) {
+	err = r.relay.Do(func() (err error) {
+		outcomes, err = r.route.Connect(ctx, addresses, protocol)
+		return err
+	})
+	return outcomes, err
 }

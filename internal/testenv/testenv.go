@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"context"
 	"crypto/rand"
 	"os"
 	"path/filepath"
@@ -9,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/sysroot"
 )
 
-// Enter is for the start of a package's TestMain.
+// Enter is for the start of a package's TestMain. It hides the variables and the home that could name a runtime.
 func Enter() {
 	nowhere := "/nonexistent-" + rand.Text()[:8]
 	for _, variable := range os.Environ() {
@@ -25,15 +26,16 @@ func Enter() {
 		}
 	}
 	os.Setenv("HOME", nowhere)
-	discover.Root = nowhere
 }
 
-// Root gives the test an empty directory as both the system's root and the home. It cannot run in parallel.
+// Rooted returns a context whose calls take the home, which [Enter] or [Root] has set, for the system's root too.
+// Every call in a test needs one, or it would look at the machine's own sockets.
+func Rooted(ctx context.Context) context.Context { return sysroot.With(ctx, os.Getenv("HOME")) }
+
+// Root gives the test an empty directory as the home, and so as the root. It cannot run in parallel.
 func Root(t *testing.T) string {
-	root, before := Dir(t), discover.Root
+	root := Dir(t)
 	t.Setenv("HOME", root)
-	discover.Root = root
-	t.Cleanup(func() { discover.Root = before })
 	return root
 }
 

@@ -1,6 +1,7 @@
 package readinesstest_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -23,7 +24,7 @@ func TestAScript(t *testing.T) {
 		runtime := readinesstest.Start(t, api, readinesstest.Behavior{StartAfter: time.Hour})
 		is := func(want readiness.Reason, opts ...readiness.Option) {
 			t.Helper()
-			if status, _ := readiness.Check(t.Context(), runtime.Endpoint(), opts...); status.Reason != want {
+			if status, _ := readiness.Check(testenv.Rooted(t.Context()), runtime.Endpoint(), opts...); status.Reason != want {
 				t.Errorf("%s: want %s, got %+v", api, want, status)
 			}
 		}
@@ -58,8 +59,9 @@ type verdict struct {
 	ended string
 }
 
-func (v *verdict) Skipf(string, ...any) { v.ended = "skip" }
-func (v *verdict) Fatal(args ...any)    { v.ended = "fail: " + fmt.Sprint(args...) }
+func (v *verdict) Context() context.Context { return testenv.Rooted(v.TB.Context()) }
+func (v *verdict) Skipf(string, ...any)     { v.ended = "skip" }
+func (v *verdict) Fatal(args ...any)        { v.ended = "fail: " + fmt.Sprint(args...) }
 
 func TestSkipIfAbsent(t *testing.T) {
 	root := testenv.Root(t)

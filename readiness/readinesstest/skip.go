@@ -12,6 +12,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/sysroot"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -28,7 +29,7 @@ func SkipIfAbsent(t testing.TB, endpoint string, opts ...readiness.Option) {
 	ctx, cancel := context.WithTimeout(t.Context(), startLimit)
 	defer cancel()
 	status, err := readiness.Check(ctx, endpoint, append(slices.Clone(opts), readiness.WithStableFor(0))...)
-	if isAbsent(status) || hasNoEngine(status, err) {
+	if isAbsent(status) || hasNoEngine(sysroot.From(ctx), status, err) {
 		t.Skipf("no container runtime: %s", status.Message)
 		return
 	}
@@ -47,11 +48,11 @@ func isAbsent(status readiness.Status) bool {
 	return !isInstalled(status.API)
 }
 
-func hasNoEngine(status readiness.Status, err error) bool {
+func hasNoEngine(root string, status readiness.Status, err error) bool {
 	if !strings.HasPrefix(status.Endpoint, "container://") || status.Reason != readiness.ReasonUnreachable || !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	setting, _ := discover.FromSettings(runtimes.Docker) // an invalid one has another reason
+	setting, _ := discover.FromSettings(root, runtimes.Docker) // an invalid one has another reason
 	return setting == nil && !isInstalled(readiness.Docker)
 }
 

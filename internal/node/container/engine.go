@@ -17,6 +17,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/dockerclient"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe/ping"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -65,7 +66,7 @@ func (e *Engine) do(ctx context.Context, request func(*client.Client) error) (re
 			return err
 		})
 		// A proxy may allow the other requests and not this one, and its refusal may have the version too.
-		if version = dockerclient.APIVersion(pong.header); pong.header == nil {
+		if version = ping.APIVersion(pong.header); pong.header == nil {
 			return reply{}, err
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/dockerclient"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe/ping"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -43,7 +43,7 @@ func refusal(response *http.Response, body []byte) *fault.Error {
 	switch refused.HTTPStatus = code; {
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		refused.Kind = fault.RequestForbidden
-	case code < http.StatusInternalServerError && dockerclient.APIVersion(response.Header) == "":
+	case code < http.StatusInternalServerError && ping.APIVersion(response.Header) == "":
 		return fault.Newf(fault.UnknownServer, "the engine answered %s, but not as the Docker API does%s", text.Sanitize(response.Status), text.Suffix(text.Sanitize(string(body))))
 	}
 	return refused

@@ -1,0 +1,308 @@
+package diagnose
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/probe"
+)
+
+const (
+	// A runtime that is merely late costs no command.
+	diagnoseAfter = 2 * time.Second
+	diagnoseEvery = 5 * time.Second
+	// A node that had nothing to tell is asked less often.
+	diagnoseRarely = 30 * time.Second
+	// A look begins as an attempt ends, so that a quick one is over before a caller's exec function is called again.
+	// If no attempt has ended for attemptGap, it begins anyway.
+	attemptGap = 2 * time.Second
+	// commandTimeout is the script's own limit, and time for a slow link.
+	commandTimeout = 8 * time.Second
+	// freshFor is how long a diagnosis is recent enough to give up on.
+	freshFor = 1500 * time.Millisecond
+)
+
+// Config says which node to ask, and what to make of its answer.
+type Config struct {
+	Node node.Node
+	// NodeName is the same in every call that reaches the node. If it is Unique to it, those calls share their looks.
+	NodeName string
+	Unique   bool
+	// Suspects returns the sockets to ask about, or nil while the node is out of reach.
+	Suspects func() []string
+	// Allowed, if set, is called before each look, which is left out if it returns false.
+	Allowed func() bool
+
+	// Once is for a single attempt, whose result waits for the diagnosis. OnceLimit, if not 0, bounds the two together.
+	Once      bool
+	OnceLimit time.Duration
+	// FailOnDeadService turns a failed, masked or crash-looping unit into a permanent fault.
+	FailOnDeadService bool
+}
+
+// Diagnoser asks a node why its daemon is not serving. It does so in a goroutine and on a schedule of its own.
+type Diagnoser struct {
+	config Config
+	ctx    context.Context
+	cancel context.CancelFunc
+	found  chan struct{}
+	looks  sync.WaitGroup
+
+	mu      sync.Mutex
+	timer   *time.Timer // nil until a look is first due
+	looking bool
+	shared  *sharedNode // nil until the first look
+
+	// symptom is what the probes see. It counts only since troubledSince, which is zero when they see none.
+	symptom       Symptom
+	symptomSince  time.Time
+	sockets       []string
+	troubledSince time.Time
+	attemptEnded  time.Time
+	restarts      int
+	restartedAt   time.Time
+
+	latest    *look // nil until one has ended
+	notUntil  time.Time
+	diagnosis Diagnosis
+}
+
+// NewDiagnoser returns one that asks nothing once ctx has ended. It has to be closed.
+func NewDiagnoser(ctx context.Context, config Config) *Diagnoser {
+	d := &Diagnoser{config: config, found: make(chan struct{}, 1)}
+	d.ctx, d.cancel = context.WithCancel(ctx)
+	if config.Once {
+		// A single attempt cannot wait for its own end to find out why it is silent.
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.lookIn(diagnoseAfter)
+	}
+	return d
+}
+
+// Close ends the look that is under way, and waits for it.
+func (d *Diagnoser) Close() {
+	d.mu.Lock()
+	d.cancel()
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+	d.mu.Unlock()
+	d.looks.Wait()
+	if d.shared != nil {
+		d.shared.leave()
+	}
+}
+
+// Found delivers after each look.
+func (d *Diagnoser) Found() <-chan struct{} { return d.found }
+
+// Explain adds the diagnosis to the result that was observed last.
+func (d *Diagnoser) Explain(result *probe.Result) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	found := d.diagnosis
+	if found == (Diagnosis{}) {
+		return
+	}
+	result.Diagnosis = &probe.Diagnosis{
+		Cause: found.Cause, Hint: found.Hint,
+		Unit: found.Unit, State: found.State, Restarts: found.Restarts, LastError: found.LastError,
+	}
+	if found.Dead && d.config.FailOnDeadService {
+		dead := *result.Fault
+		dead.Kind = fault.ServiceFailed
+		result.Fault = &dead
+		result.Repeated = time.Since(d.latest.ended) >= freshFor
+	}
+}
+
+// Observe takes the result of an attempt that began at the given time.
+func (d *Diagnoser) Observe(result *probe.Result, began time.Time) {
+	troubled := d.record(result, began)
+	if troubled && d.config.Once {
+		d.finish(began)
+	}
+}
+
+// record reports whether the result is one to diagnose.
+func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.attemptEnded = time.Now()
+	if result.Restarts > d.restarts {
+		d.restarts = result.Restarts
+		d.restartedAt = time.Now()
+	}
+	symptom, troubled := d.symptomOf(result)
+	var sockets []string
+	if troubled {
+		sockets = d.config.Suspects()
+	}
+	if sockets == nil {
+		d.troubledSince = time.Time{}
+		d.diagnosis = Diagnosis{}
+		return false
+	}
+	if d.troubledSince.IsZero() || symptom != d.symptom || !slices.Equal(sockets, d.sockets) {
+		d.symptom = symptom
+		d.symptomSince = began
+		d.sockets = sockets
+		// In a crash loop the symptoms take turns. Otherwise a new one shows that the unit has moved on.
+		if d.diagnosis.Restarts == 0 {
+			d.diagnosis = Diagnosis{}
+		}
+	}
+	if d.troubledSince.IsZero() {
+		d.troubledSince = began
+	}
+	d.schedule()
+	return true
+}
+
+func (d *Diagnoser) symptomOf(result *probe.Result) (symptom Symptom, troubled bool) {
+	if result.Fault == nil {
+		return 0, false
+	}
+	switch result.Fault.Kind {
+	case fault.SocketMissing, fault.NoWellKnownSocket:
+		return Missing, true
+	case fault.SocketRefused:
+		return Refusing, true
+	case fault.Silent:
+		return Silent, true
+	case fault.HungUp:
+		return Restarting, true
+	case fault.Unstable, fault.Initializing:
+		return Restarting, time.Since(d.restartedAt) < diagnoseEvery
+	}
+	return 0, false
+}
+
+// schedule sets the time of the next look. The caller holds d.mu, as for lookIn, start and judge.
+func (d *Diagnoser) schedule() {
+	if d.config.Once || d.looking || d.troubledSince.IsZero() {
+		return
+	}
+	due := later(d.troubledSince.Add(diagnoseAfter), d.notUntil)
+	if due.After(d.attemptEnded) {
+		due = later(due, d.attemptEnded.Add(attemptGap))
+	}
+	d.lookIn(time.Until(due))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func (d *Diagnoser) lookIn(delay time.Duration) {
+	if d.timer != nil {
+		d.timer.Reset(delay)
+		return
+	}
+	d.timer = time.AfterFunc(delay, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.start()
+	})
+}
+
+// start begins a look, if one is still wanted.
+func (d *Diagnoser) start() {
+	if d.looking || d.ctx.Err() != nil {
+		return
+	}
+	sockets := d.sockets
+	switch {
+	case d.config.Once && d.latest != nil, !d.config.Once && d.troubledSince.IsZero():
+		return
+	case d.config.Once:
+		sockets = d.config.Suspects()
+	}
+	if sockets == nil {
+		d.lookIn(diagnoseAfter) // the single attempt has not reached the node yet
+		return
+	}
+	if d.config.Allowed != nil && !d.config.Allowed() {
+		d.notUntil = time.Now().Add(diagnoseRarely)
+		d.schedule()
+		return
+	}
+	if d.shared == nil {
+		d.shared = joinNode(d.config.NodeName)
+	}
+	// Another call's look will do if it has seen the present symptom, and this call has not had it yet.
+	notBefore := later(d.symptomSince, time.Now().Add(-diagnoseEvery))
+	if d.latest != nil {
+		notBefore = later(notBefore, d.latest.ended)
+	}
+	if d.troubledSince.IsZero() {
+		notBefore = time.Now()
+	}
+	d.looking = true
+	d.looks.Go(func() { d.receive(d.shared.look(d.ctx, &d.config, sockets, notBefore)) })
+}
+
+func (d *Diagnoser) receive(l *look) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.looking = false
+	// A look that the end of the wait cut short says less than the one before it.
+	if l.cutShort && !d.config.Once {
+		return
+	}
+	d.latest = l
+	d.notUntil = l.began.Add(diagnoseEvery)
+	if !d.config.Once {
+		d.judge()
+	}
+	d.schedule()
+}
+
+// judge reads the latest look in the light of the present symptom.
+func (d *Diagnoser) judge() {
+	isAboutUs := slices.ContainsFunc(d.latest.sockets, func(s string) bool { return slices.Contains(d.sockets, s) })
+	if d.troubledSince.IsZero() || !isAboutUs {
+		d.diagnosis = Diagnosis{}
+		return
+	}
+	previous := d.diagnosis
+	d.diagnosis = Diagnose(d.latest.stdout, d.symptom)
+	// One look at a loop rarely falls between two runs. Two looks show that it keeps dying.
+	if d.diagnosis.Looping && d.diagnosis.Unit == previous.Unit && d.diagnosis.Restarts >= previous.Restarts+2 {
+		d.diagnosis.Dead = true
+	}
+	if d.diagnosis == (Diagnosis{}) {
+		d.notUntil = d.latest.began.Add(diagnoseRarely)
+	}
+	select {
+	case d.found <- struct{}{}:
+	default:
+	}
+}
+
+// finish diagnoses a single attempt that began at the given time.
+func (d *Diagnoser) finish(began time.Time) {
+	d.mu.Lock()
+	d.start()
+	d.timer.Stop()
+	d.mu.Unlock()
+	if d.config.OnceLimit > 0 {
+		deadline := time.AfterFunc(d.config.OnceLimit-time.Since(began), d.cancel)
+		defer deadline.Stop()
+	}
+	d.looks.Wait()
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.latest != nil {
+		d.judge()
+	}
+}

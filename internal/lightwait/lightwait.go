@@ -1,0 +1,106 @@
+// Package lightwait is the wait behind cri.Wait and dockerapi.Wait: the same loop, probers and words as
+// package readiness uses, for one socket, with no options and no diagnosis.
+package lightwait
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/runtimewait/runtimewait/internal/callback"
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/sysroot"
+	"github.com/runtimewait/runtimewait/internal/verdict"
+	"github.com/runtimewait/runtimewait/internal/wait"
+)
+
+// Local waits for a socket or pipe of this machine. config has the API and the openers.
+func Local(ctx context.Context, spelled string, config *sockets.Config) error {
+	subject := &verdict.Subject{Name: endpoint.Redact(spelled), API: config.API, OS: runtime.GOOS, Local: true}
+	socket, err := endpoint.Parse(spelled)
+	if err != nil {
+		return invalid(subject, fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err))
+	}
+	subject.Name = socket.String()
+	if socket.Scheme != endpoint.Unix && socket.Scheme != endpoint.Pipe {
+		notLocal := fault.Newf(fault.BadEndpoint, "this function takes only a socket or pipe of this machine")
+		return invalid(subject, notLocal.WithHint("use readiness.WaitForRuntime, which takes every kind of endpoint"))
+	}
+	if err := socket.CheckLocal(runtime.GOOS); err != nil {
+		return invalid(subject, fault.From(err, fault.BadEndpoint))
+	}
+	t := &target{wakeup: wait.NewWakeup()}
+	t.local = dial.NewLocal(t.wakeup.Wake)
+	defer t.local.Close()
+	config.Route = t.local
+	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: socket})
+	return t.wait(ctx, subject, config)
+}
+
+// DockerClient waits for the engine that a caller's Docker client reaches. config has the API and the openers.
+func DockerClient(ctx context.Context, client dial.DockerClient, config *sockets.Config) error {
+	if err := dial.CheckDockerClient(client); err != nil {
+		return invalid(&verdict.Subject{}, fault.From(err, fault.BadOption))
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	relay := new(callback.Relay)
+	relay.Open(stop)
+	defer relay.Close()
+	engine := dial.NewDockerEngine(client, relay)
+	config.Route = engine.Route
+	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
+	t := &target{wakeup: wait.NewWakeup()}
+	return t.wait(ctx, &verdict.Subject{Name: engine.Name, API: config.API, OS: "linux"}, config)
+}
+
+// target is a [wait.Target].
+type target struct {
+	probe.Prober
+	wakeup wait.Wakeup
+	local  *dial.Local // nil for a Docker client
+}
+
+func (t *target) Changed() <-chan struct{} {
+	if t.local != nil {
+		t.local.Watch()
+	}
+	return t.wakeup
+}
+
+func (*target) Cost() wait.Cost { return wait.DialCost }
+
+func (t *target) wait(ctx context.Context, subject *verdict.Subject, config *sockets.Config) error {
+	config.Wake = t.wakeup.Wake
+	t.Prober = probe.Timed(sockets.New(config), nil, probe.DefaultTimeouts)
+	defer t.Reset()
+	loop := wait.Config{FailFast: true, Grace: wait.DefaultGrace, Limiter: wait.NewLimiter([]wait.Cost{t.Cost()})}
+	last := &wait.Result{Result: verdict.NotYetProbed}
+	for result := range wait.Attempts(ctx, t, nil, loop) {
+		last = result
+	}
+	if last.Ready() {
+		return nil
+	}
+	words := subject.Final(&last.Result, func() []endpoint.Endpoint { return dial.LiveSockets(sysroot.From(ctx)) }).String()
+	if last.Final {
+		return &failure{words, verdict.Causes(last.Fault)}
+	}
+	return &failure{words + verdict.CallersCause(ctx), verdict.Causes(last.Fault, ctx.Err(), context.Cause(ctx))}
+}
+
+func invalid(subject *verdict.Subject, f *fault.Error) error {
+	return &failure{subject.Of(&probe.Result{Fault: f}).String(), verdict.Causes(f)}
+}
+
+type failure struct {
+	text   string
+	causes []error
+}
+
+func (f *failure) Error() string   { return f.text }
+func (f *failure) Unwrap() []error { return f.causes }

@@ -1,5 +1,0 @@
-package poll
-
-import "math"
-
-func maxOpenFiles() int { return math.MaxInt32 }

@@ -1,0 +1,144 @@
+package cri
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+const (
+	runtimeReady  = "RuntimeReady"
+	networkReady  = "NetworkReady"
+	maxConditions = 32
+)
+
+// NotInitialized is what containerd answers while its CRI plugin starts.
+const NotInitialized = "server is not initialized yet"
+
+// JudgeStatus needs only RuntimeReady, and NetworkReady if wanted: other conditions are false on healthy daemons.
+// It returns an error if the runtime stopped answering.
+func JudgeStatus(ctx context.Context, runtime Runtime, status Status, needNetwork bool) (probe.Result, error) {
+	result := probe.Result{API: runtimes.CRI, Runtime: status.Runtime, Version: status.Version, APIVersion: status.APIVersion}
+	for _, c := range status.Conditions[:min(len(status.Conditions), maxConditions)] {
+		safe := probe.Condition{Type: text.Sanitize(c.Type), Status: c.Status, Reason: text.Sanitize(c.Reason), Message: text.Sanitize(c.Message)}
+		result.Conditions = append(result.Conditions, safe)
+	}
+	if problem := unmet(status, runtimeReady); problem != "" {
+		return result.Failed(fault.RuntimeNotReady, "%s %s", result.Title(), problem), nil
+	}
+	// cri-dockerd answers Status from a cache for a minute after dockerd has died. It does not cache the list of pods.
+	if status.Runtime == "docker" {
+		_, err := runtime.ListPods(ctx)
+		answer := AsServerError(err)
+		switch {
+		case err == nil:
+		case answer == nil:
+			return probe.Result{}, err
+		case answer.Code == codes.Unimplemented, answer.Code == codes.PermissionDenied:
+			// A proxy that withholds the list says nothing about dockerd.
+		default:
+			return result.Failed(fault.RuntimeNotReady, "cri-dockerd reports RuntimeReady, but cannot list pods: %s", text.Sanitize(answer.Message)), nil
+		}
+	}
+	if problem := unmet(status, networkReady); problem != "" && needNetwork {
+		return judgeNetwork(ctx, runtime, result, problem), nil
+	}
+	return result, nil
+}
+
+// judgeNetwork adds why containerd has loaded no CNI config, which its condition does not say.
+func judgeNetwork(ctx context.Context, runtime Runtime, result probe.Result, problem string) probe.Result {
+	var load string
+	if result.Runtime == "containerd" {
+		status, _ := runtime.VerboseStatus(ctx) // the condition stands without it
+		load = status.Info["lastCNILoadStatus"]
+	}
+	if load == "" || load == "OK" {
+		return result.Failed(fault.NetworkNotReady, "%s %s", result.Title(), problem)
+	}
+	kind := fault.NetworkConfigRejected
+	if strings.Contains(load, "no network config found") {
+		kind = fault.NetworkNotReady
+	}
+	return result.Failed(kind, "%s %s (its last CNI load status: %s)", result.Title(), problem, text.Sanitize(load))
+}
+
+// unmet says why a condition does not hold, or returns "".
+func unmet(status Status, condition string) string {
+	problem := "does not report " + condition
+	for _, c := range status.Conditions {
+		if c.Type != condition {
+			continue
+		}
+		if !c.Status {
+			return "reports " + condition + "=false" + text.Suffix(text.Sanitize(strings.Trim(c.Reason+": "+c.Message, ": ")))
+		}
+		problem = ""
+	}
+	return problem
+}
+
+// JudgeError matches a text, since containerd gives its start-up no code of its own: Unknown on 1.x, Unavailable on 2.x.
+func JudgeError(message string) probe.Result {
+	result := probe.Result{API: runtimes.CRI}
+	if strings.Contains(message, NotInitialized) {
+		result.Runtime = "containerd"
+		return result.Failed(fault.Initializing, "containerd is up, but its CRI plugin says: %s", text.Sanitize(message))
+	}
+	return result.Failed(fault.ServerError, "the runtime answered with an error: %s", text.Sanitize(message))
+}
+
+// JudgePlugins says why a containerd serves no CRI.
+func JudgePlugins(version string, plugins []Plugin) probe.Result {
+	result := probe.Result{API: runtimes.CRI, Runtime: "containerd", Version: version}
+	// On 2.x the two io.containerd.cri.v1 plugins load even when this one is disabled.
+	service := slices.IndexFunc(plugins, func(p Plugin) bool { return p.Type == "io.containerd.grpc.v1" && p.ID == "cri" })
+	if service < 0 {
+		return result.Failed(fault.CRIDisabled, "%s is running without its CRI plugin", result.Title())
+	}
+	cause := plugins[service].InitError
+	if cause == "" {
+		return result.Failed(fault.OtherCRIVersion, "%s has its CRI plugin, but does not serve the CRI version that was requested", result.Title())
+	}
+	kind := fault.CRIPluginFailed
+	if strings.Contains(cause, "fsnotify watcher") && strings.Contains(cause, "too many open files") {
+		kind = fault.InotifyLimit
+	}
+	// The CRI plugin says only that it misses a snapshotter. That one's own error says why.
+	for _, p := range plugins {
+		if p.Type == "io.containerd.snapshotter.v1" && p.InitError != "" && strings.Contains(cause, "snapshotter "+strconv.Quote(p.ID)) {
+			cause += "; that snapshotter did not load: " + p.InitError
+		}
+	}
+	return result.Failed(kind, "%s could not load its CRI plugin: %s", result.Title(), text.Sanitize(cause))
+}
+
+// Describe is [probe.Session.Describe] for a CRI runtime.
+func Describe(ctx context.Context, runtime Runtime, facts *probe.Facts) error {
+	status, err := runtime.VerboseStatus(ctx)
+	switch {
+	case fault.Is(err, fault.Silent):
+		return context.DeadlineExceeded
+	case err != nil && ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return errors.New("verbose Status failed") // its own words might quote the config
+	}
+	facts.Info = status.Info
+	facts.NetworkReady = unmet(status, networkReady) == ""
+	if i := slices.IndexFunc(status.Conditions, func(c probe.Condition) bool { return c.Type == networkReady }); i >= 0 {
+		facts.NetworkMessage = text.Sanitize(cmp.Or(status.Conditions[i].Message, status.Conditions[i].Reason))
+	}
+	facts.CgroupDriver, err = runtime.CgroupDriver(ctx)
+	return err
+}

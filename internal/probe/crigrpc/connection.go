@@ -1,0 +1,145 @@
+// Package crigrpc asks a CRI runtime or containerd over gRPC.
+package crigrpc
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/sockets"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// connection is a [sockets.Connection] and a [cri.Runtime].
+type connection struct {
+	config *sockets.Config
+	conn   *dial.Conn
+	client *Client
+	// criVersion is the one that the runtime has answered in, or "".
+	criVersion string
+	// answered is set once a runtime has answered. Until then a hang-up does not wake the loop, which would otherwise spin.
+	answered atomic.Bool
+}
+
+// Open is the [sockets.Opener] for gRPC.
+func Open(config *sockets.Config, _ string, conn *dial.Conn) (sockets.Connection, error) {
+	c := &connection{config: config, conn: conn}
+	conn.OnEnd = func() {
+		if c.answered.Load() {
+			config.Wake()
+		}
+	}
+	var err error
+	c.client, err = NewClient(conn)
+	return c, err
+}
+
+func (c *connection) Probe(ctx context.Context) probe.Result {
+	defer c.conn.CloseIfReplaced()()
+	ask := c.probeCRI
+	if c.config.API == runtimes.Containerd {
+		ask = c.probeContainerd
+	}
+	result, err := ask(ctx)
+	if cri.IsUnimplemented(err) {
+		// Docker 29 answers so too, which the trial over HTTP will show.
+		words := text.Sanitize(cri.AsServerError(err).Message)
+		return probe.Result{}.Failed(fault.UnknownGRPCServer, "a gRPC server answers here, but with neither CRI nor containerd's API: %s", words)
+	}
+	if err != nil {
+		return sockets.Unanswered(ctx, c.conn, dial.SpeaksHTTP2, err)
+	}
+	c.answered.Store(true)
+	result.Session = c
+	result.Instance = c.conn.Instance
+	if c.client.proxied.Load() {
+		result.BlindSpot = "a proxy terminates gRPC"
+	}
+	return result
+}
+
+// probeCRI returns an error only if neither a CRI runtime nor containerd answered.
+func (c *connection) probeCRI(ctx context.Context) (probe.Result, error) {
+	result, err := c.probeStatus(ctx)
+	if cri.IsUnimplemented(err) {
+		return c.explainAbsentCRI(ctx)
+	}
+	return result, err
+}
+
+// probeStatus returns a server's error only if it does not implement CRI.
+func (c *connection) probeStatus(ctx context.Context) (probe.Result, error) {
+	status, err := c.client.Status(ctx, false)
+	if err == nil {
+		c.criVersion = status.APIVersion
+		return cri.JudgeStatus(ctx, c, status, c.config.NetworkReady)
+	}
+	answer := cri.AsServerError(err)
+	if answer == nil || answer.Code == codes.Unimplemented {
+		return probe.Result{}, err
+	}
+	return cri.JudgeError(answer.Message), nil
+}
+
+// explainAbsentCRI asks containerd's own API why it serves no CRI.
+func (c *connection) explainAbsentCRI(ctx context.Context) (probe.Result, error) {
+	version, err := c.client.ContainerdVersion(ctx)
+	if err != nil {
+		return probe.Result{}, err
+	}
+	plugins, err := c.client.ContainerdPlugins(ctx)
+	if err != nil && cri.AsServerError(err) == nil {
+		return probe.Result{}, err
+	}
+	result := cri.JudgePlugins(version, plugins)
+	if err != nil {
+		result.Fault.Message += ", which is disabled or has failed: its list of plugins gave " + text.Sanitize(err.Error())
+	}
+	// The plugin is there after all. A proxy may have sent the two requests to two runs of the daemon, so Status is asked again.
+	if result.Fault.Kind == fault.OtherCRIVersion {
+		again, err := c.probeStatus(ctx)
+		if !cri.IsUnimplemented(err) {
+			return again, err
+		}
+	}
+	return result, nil
+}
+
+func (c *connection) probeContainerd(ctx context.Context) (probe.Result, error) {
+	version, err := c.client.ContainerdVersion(ctx)
+	switch answer := cri.AsServerError(err); {
+	case err == nil:
+		return probe.Result{API: runtimes.Containerd, Runtime: "containerd", Version: version}, nil
+	case answer == nil:
+		return probe.Result{}, err
+	case answer.Code != codes.Unimplemented:
+		return probe.Result{API: runtimes.Containerd}.Failed(fault.ServerError, "the runtime answered with an error: %s", text.Sanitize(answer.Message)), nil
+	}
+	return c.probeCRI(ctx) // to name what is there instead
+}
+
+func (c *connection) VerboseStatus(ctx context.Context) (cri.Status, error) {
+	return c.client.Status(ctx, true)
+}
+
+func (c *connection) CgroupDriver(ctx context.Context) (string, error) {
+	return c.client.CgroupDriver(ctx)
+}
+
+func (c *connection) Describe(ctx context.Context, facts *probe.Facts) error {
+	if c.criVersion == "" {
+		return errors.ErrUnsupported
+	}
+	return cri.Describe(ctx, c, facts)
+}
+
+func (c *connection) Broken() bool { return c.conn.Ended() || c.conn.Replaced() }
+
+func (c *connection) Close() { c.client.Close() }

@@ -1,0 +1,173 @@
+package sockets
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+)
+
+// Connection is an open connection in one protocol.
+type Connection interface {
+	// Probe may be called again for as long as a runtime answers.
+	Probe(ctx context.Context) probe.Result
+	// Broken reports whether the daemon is known to have gone, without a request.
+	Broken() bool
+	Close()
+}
+
+// Opener takes conn over, and speaks one protocol on it.
+type Opener func(config *Config, address string, conn *dial.Conn) (Connection, error)
+
+// connections probes runtimes over a route. It keeps each connection on which one has answered,
+// because the end of that connection is how a restart shows between two good probes.
+type connections struct {
+	config *Config
+	kept   map[string]Connection // by address
+	// protocols has the one that a socket answered in, where that was not the first tried.
+	protocols map[string]dial.Protocol
+}
+
+func (c *connections) ProbeFirst(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]probe.Result, error) {
+	hungUp := false
+	if c.isKept(sockets[0]) {
+		found(sockets[0])
+		result := c.probeAgain(ctx, sockets[0].Address())
+		if result.Answered() || ctx.Err() != nil {
+			return []probe.Result{result}, nil
+		}
+		// A command also ends when its link does, so on a node only the socket's instance shows a restart.
+		hungUp = !c.config.ThroughCommands
+	}
+	// A socket with a kept connection is not dialed. The next call begins with it.
+	if next := slices.IndexFunc(sockets, c.isKept); next > 0 {
+		sockets = sockets[:next]
+	}
+	results, err := c.connectAndProbe(ctx, sockets, found)
+	if err != nil {
+		return nil, err
+	}
+	results[0].AfterHangUp = hungUp
+	return results, nil
+}
+
+func (c *connections) isKept(s runtimes.Socket) bool { return c.kept[s.Address()] != nil }
+
+func (c *connections) connectAndProbe(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]probe.Result, error) {
+	began := time.Now()
+	outcomes, err := c.config.Route.Connect(ctx, runtimes.Addresses(sockets), c.firstProtocol(sockets[0]))
+	if err != nil {
+		return nil, err
+	}
+	connecting := time.Since(began)
+	results := make([]probe.Result, len(outcomes))
+	for i, outcome := range outcomes {
+		if outcome.Conn == nil {
+			results[i].Fault = outcome.Refusal
+			continue
+		}
+		found(sockets[i])
+		detected := c.detect(ctx, sockets[i], outcome.Conn, connecting)
+		if detected.conn != nil {
+			c.keep(outcome.Address, detected.conn)
+		} else if detected.result.Fault.Kind == fault.Silent && connecting > time.Since(began)/2 {
+			return nil, fault.Newf(fault.SlowLink, "connecting took most of the attempt's time, and left too little for an answer")
+		}
+		results[i] = detected.result.Requiring(c.config.API)
+	}
+	return results, nil
+}
+
+func (c *connections) keep(address string, conn Connection) {
+	if c.kept == nil {
+		c.kept = map[string]Connection{}
+	}
+	c.kept[address] = conn
+}
+
+// probeAgain drops the kept connection unless a runtime answers on it.
+func (c *connections) probeAgain(ctx context.Context, address string) probe.Result {
+	kept := c.kept[address]
+	var result probe.Result
+	if !kept.Broken() {
+		result = kept.Probe(ctx)
+	}
+	if result.Answered() && !kept.Broken() {
+		result.Unbroken = true
+		return result.Requiring(c.config.API)
+	}
+	delete(c.kept, address)
+	kept.Close()
+	if result.Answered() || result.Fault == nil { // it broke after the answer, or before the request
+		return probe.Result{}.Failed(fault.HungUp, "the server closed the connection")
+	}
+	return result
+}
+
+func (c *connections) Reset() {
+	for _, kept := range c.kept {
+		kept.Close()
+	}
+	c.kept = nil
+}
+
+// trial is a probe in one protocol on a new connection.
+type trial struct {
+	result probe.Result
+	// conn is set, and open, only if a runtime answered.
+	conn Connection
+	// maybeStarting marks a silence that may be a starting runtime's.
+	maybeStarting bool
+}
+
+// detect probes in the likelier protocol. Unless a runtime answers that, it tries the other on a new connection.
+// connecting is how long conn took to open.
+func (c *connections) detect(ctx context.Context, s runtimes.Socket, conn *dial.Conn, connecting time.Duration) trial {
+	if strings.HasSuffix(s.Path, ".ttrpc") && c.speaksTTRPC(ctx, s) {
+		conn.Close()
+		return trial{result: probe.Result{Runtime: "containerd"}.Failed(fault.FoundTTRPC, "this is containerd's ttrpc socket, which only its shims use")}
+	}
+	protocol := c.firstProtocol(s)
+	tryFirst := func(ctx context.Context) trial { return c.try(ctx, s, conn, protocol) }
+	trySecond := func(ctx context.Context) trial { return c.tryOther(ctx, s, conn, otherThan(protocol)) }
+	var first, second trial
+	if c.config.API == "" {
+		// A link that was slow to connect is slow to answer too.
+		first, second = hedge(ctx, hedgeDelay+2*connecting, tryFirst, trySecond)
+	} else {
+		first, second = inTurn(ctx, tryFirst, trySecond)
+	}
+	switch {
+	case first.conn != nil:
+		return first
+	case second.conn != nil:
+		c.rememberProtocol(s, otherThan(protocol))
+		return second
+	}
+	return trial{result: c.explainUnknownServer(ctx, s, first, second)}
+}
+
+func (c *connections) try(ctx context.Context, s runtimes.Socket, conn *dial.Conn, protocol dial.Protocol) trial {
+	open := c.config.OpenHTTP
+	if protocol == dial.GRPC {
+		open = c.config.OpenGRPC
+	}
+	opened, err := open(c.config, s.Address(), conn)
+	if err != nil {
+		return trial{result: probe.Failure(err)}
+	}
+	result := opened.Probe(ctx)
+	if result.Answered() {
+		return trial{result: result, conn: opened}
+	}
+	opened.Close()
+	// A web server may well ignore gRPC's preface, so that silence counts only after an HTTP/2 greeting.
+	detected, _ := conn.Detected()
+	understood := protocol == dial.HTTP1 || detected == dial.SpeaksHTTP2
+	return trial{result: result, maybeStarting: result.Fault.Kind == fault.Silent && understood}
+}

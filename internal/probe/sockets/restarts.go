@@ -1,0 +1,46 @@
+package sockets
+
+import (
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+)
+
+// restartCounter counts the times that a daemon has answered in place of an earlier one.
+// A daemon that was only silent, or behind a link that dropped, has not restarted.
+type restartCounter struct {
+	count   int
+	daemons map[string]daemon // by address, once one has answered there
+}
+
+type daemon struct {
+	instance string
+	gone     bool
+}
+
+func (c *restartCounter) observe(r *probe.Result) {
+	address := r.Socket.Address()
+	previous, known := c.daemons[address]
+	if !r.Answered() {
+		if known && showsAStop(r) {
+			c.daemons[address] = daemon{gone: true}
+		}
+		return
+	}
+	if known && (previous.gone || r.AfterHangUp || isAnotherInstance(previous, r)) {
+		c.count++
+	}
+	if c.daemons == nil {
+		c.daemons = map[string]daemon{}
+	}
+	c.daemons[address] = daemon{instance: r.Instance}
+}
+
+func showsAStop(r *probe.Result) bool {
+	kind := r.Fault.Kind
+	return r.AfterHangUp || kind == fault.SocketMissing || kind == fault.SocketRefused || kind == fault.PortRefused
+}
+
+// isAnotherInstance is false on a connection that has lasted, whatever has happened to the socket's file.
+func isAnotherInstance(previous daemon, r *probe.Result) bool {
+	return !r.Unbroken && r.Instance != "" && previous.instance != "" && r.Instance != previous.instance
+}

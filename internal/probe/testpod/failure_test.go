@@ -1,0 +1,106 @@
+package testpod
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/cri"
+)
+
+// The texts are containerd's, with these parts abbreviated.
+var expandPodError = strings.NewReplacer(
+	"{2.4}", `failed to start sandbox "`+strings.Repeat("8a", 32)+`": `,
+	"{id}", strings.Repeat("8a", 32),
+	"{shim}", "failed to create containerd task: failed to start shim: ",
+	"{task}", "failed to create containerd task: failed to create shim task: ",
+	"{runc}", "OCI runtime create failed: runc create failed: ",
+	"{no log}", "OCI runtime create failed: unable to retrieve OCI runtime error (open /run/containerd/io.containerd.runtime.v2.task/k8s.io/8a/log.json: no such file or directory): ",
+	"{unpack}", `failed to create containerd container: error unpacking image: failed to prepare extraction snapshot "extract-89421202-aU21 sha256:`+strings.Repeat("08", 32)+`": `,
+	"{pull}", `failed to pull image "localhost/pause:lab": failed to pull and unpack image "localhost/pause:lab": `,
+	"{overlayfs}", "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs",
+).Replace
+
+func TestPodFailureTexts(t *testing.T) {
+	const (
+		image   = `failed to get sandbox image "localhost/pause:lab": `
+		refused = `Head "https://localhost/v2/pause/manifests/lab": dial tcp 127.0.0.1:443: connect: connection refused`
+		overlay = "failed to mount rootfs component (an overlay in /var/lib/containerd): invalid argument"
+		noShim  = `runtime "io.containerd.runsc.v1" binary not installed "containerd-shim-runsc-v1": file does not exist`
+		upgrade = "io.containerd.runc.v2: bootstrap parameters do not match command-line arguments: shim was started through the deprecated API " +
+			"but was built against the new API; if you upgraded containerd, you may need to restart the daemon: exit status 1"
+	)
+	for _, c := range []struct {
+		kind       *fault.Kind
+		text, want string
+	}{
+		{fault.SandboxImage, image + `{pull}failed to resolve reference "localhost/pause:lab": failed to do request: ` + refused, image + refused},
+		{fault.SandboxImage, "{2.4}{pull}failed to resolve image: failed to do request: " + refused, image + refused},
+		{fault.NoOCIRuntime, `{task}{no log}exec: "runc": executable file not found in $PATH: unknown`, `exec: "runc": executable file not found in $PATH`},
+		{fault.NoOCIRuntime, "{2.4}{task}{no log}fork/exec /usr/bin/runc: exec format error", "fork/exec /usr/bin/runc: exec format error"},
+		{fault.NoShim, "{shim}failed to resolve runtime path: " + noShim + ": unknown", noShim},
+		{
+			fault.NoShim, "{2.4}{shim}start failed: fork/exec /usr/bin/containerd-shim-runc-v2: no such file or directory",
+			"fork/exec /usr/bin/containerd-shim-runc-v2: no such file or directory",
+		},
+		{fault.ShimMismatch, "{shim}start failed: " + upgrade + ": unknown", upgrade},
+		{
+			fault.NoRuntimeType, "failed to create containerd container: create container failed validation: container.Runtime.Name must be set: invalid argument",
+			"create container failed validation: container.Runtime.Name must be set: invalid argument",
+		},
+		{fault.RootOnOverlay, "{task}failed to mount rootfs component &{overlay overlay [index=off workdir={overlayfs}/snapshots/4/work " +
+			"upperdir={overlayfs}/snapshots/4/fs lowerdir={overlayfs}/snapshots/1/fs]}: invalid argument: unknown", overlay},
+		{fault.RootOnOverlay, `{2.4}{task}failed to mount rootfs component: mount source: "overlay", target: "/run/containerd/io.containerd.runtime.v2.task/k8s.io/{id}/rootfs", ` +
+			`fstype: overlay, flags: 0, data: "workdir={overlayfs}/snapshots/4/work,upperdir={overlayfs}/snapshots/4/fs,lowerdir={overlayfs}/snapshots/1/fs,index=off", err: invalid argument`, overlay},
+		{fault.DiskFull, "{2.4}{unpack}failed to open database file: write {overlayfs}/metadata.db: no space left on device", "/var/lib/containerd: no space left on device"},
+		{fault.DiskFull, "{unpack}write /var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db: no space left on device", "/var/lib/containerd: no space left on device"},
+		{fault.DiskFull, "{shim}write /run/containerd/io.containerd.runtime.v2.task/k8s.io/{id}/config.json: no space left on device: unknown", "/run/containerd: no space left on device"},
+		{fault.ReadOnly, `failed to create volatile sandbox root directory "/run/containerd/io.containerd.grpc.v1.cri/sandboxes/{id}": ` +
+			"mkdir /run/containerd/io.containerd.grpc.v1.cri/sandboxes: read-only file system", "/run/containerd: read-only file system"},
+		{
+			fault.ReadOnly, "{task}{runc}unable to start container process: unable to apply cgroup configuration: mkdir /sys/fs/cgroup/cpuset/k8s.io/{id}: read-only file system: unknown",
+			"unable to apply cgroup configuration: mkdir /sys/fs/cgroup/cpuset/k8s.io/ID: read-only file system",
+		},
+		{fault.NoSystemd, "{2.4}{task}{runc}systemd not running on this host, cannot use systemd cgroups manager", "systemd not running on this host, cannot use systemd cgroups manager"},
+		{fault.NoOOMScore, "{task}{runc}unable to start container process: can't get final child's PID from pipe: EOF: unknown", "can't get final child's PID from pipe: EOF"},
+
+		// These are variations, which no daemon was made to give.
+		{fault.DiskFull, "{pull}failed to copy: write /var/lib/containerd/io.containerd.content.v1.content/ingest/{id}/data: no space left on device", "/var/lib/containerd: no space left on device"},
+		{fault.SandboxFailed, `{task}{runc}exec: "pause": executable file not found in $PATH: unknown`, `exec: "pause": executable file not found in $PATH`},
+		{fault.SandboxFailed, "{unpack}input/output error", `error unpacking image: failed to prepare extraction snapshot "extract-N sha256:ID": input/output error`},
+		{fault.SandboxImage, "{pull}read udp 10.0.0.2:41234->10.0.0.1:53: i/o timeout", image + "read udp 10.0.0.1:53: i/o timeout"},
+		{fault.SandboxImage, `{pull}Get "https://me:p@ss@mirror?token=SECRET": EOF`, image + `Get "https://xxxxx@mirror": EOF`},
+		{fault.SandboxImage, `failed to get sandbox image "me:SECRET@mirror/pause": invalid`, `failed to get sandbox image "xxxxx@mirror/pause": invalid`},
+		{fault.SandboxFailed, "\x1b[31mred\nline", "red line"},
+	} {
+		got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)})
+		if got.Kind != c.kind || got.Message != "the runtime could not start a test pod: "+c.want {
+			t.Errorf("%s\n got: %s (%s)\nwant: %s (%s)", c.text, got.Message, got.Kind.Hint, c.want, c.kind.Hint)
+		}
+	}
+}
+
+func TestInterruptedPodIsNotPermanent(t *testing.T) {
+	for _, err := range []error{
+		io.EOF,
+		&cri.ServerError{Code: codes.DeadlineExceeded, Message: "context deadline exceeded"},
+		&cri.ServerError{Code: codes.Canceled, Message: "context canceled"},
+		&cri.ServerError{Code: codes.Unavailable, Message: "upstream connect error"},
+	} {
+		for _, got := range []*fault.Error{explainStartFailure(probe.Result{}, err), explainRemovalFailure(probe.Result{}, err)} {
+			if got.Kind.Permanent() {
+				t.Errorf("%v is taken as permanent: %s", err, got.Message)
+			}
+		}
+	}
+}
+
+func TestAStartThatTimesOutMayBePulling(t *testing.T) {
+	if got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.DeadlineExceeded}); got.Kind != fault.PodStarting {
+		t.Errorf("got %s: %s", got.Kind.Reason, got.Message)
+	}
+}

@@ -1,0 +1,153 @@
+package probe
+
+import (
+	"context"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+)
+
+// loginTimeout is the time budget of a login. On a link with a round trip of 1 s, one takes about 7 s.
+const loginTimeout = 20 * time.Second
+
+// Timeouts says how long a probe may take.
+type Timeouts struct {
+	// The timeout starts at First, and doubles up to Max each time that it runs out.
+	First, Max time.Duration
+	// Strict is for a timeout that the caller has set. It covers the login too, and a slow link does not extend it.
+	Strict bool
+}
+
+// DefaultTimeouts soon replace a connection that hangs, and still let a very slow runtime answer in the end.
+var DefaultTimeouts = Timeouts{First: 2 * time.Second, Max: 30 * time.Second}
+
+// Link is a connection to a machine that takes a login.
+type Link interface {
+	// Login does nothing if the link is up.
+	Login(context.Context) error
+	// CheckLink fails if the machine no longer answers. The next Login then makes a new link.
+	CheckLink(context.Context) error
+}
+
+type timed struct {
+	Prober
+	link     Link
+	timeouts Timeouts
+
+	timeout time.Duration
+	// slowestLogin measures the link: the few round trips of a probe take no longer than a login does.
+	slowestLogin time.Duration
+	restarts     int
+}
+
+// Timed gives each probe a timeout. If link is not nil, each probe begins with a login, which has a time budget of its own.
+func Timed(prober Prober, link Link, timeouts Timeouts) Prober {
+	return &timed{Prober: prober, link: link, timeouts: timeouts, timeout: timeouts.First}
+}
+
+func (t *timed) Probe(ctx context.Context) Result {
+	result := t.probe(ctx)
+	// A failed login or a stopped container knows no count, and must not take it back.
+	t.restarts = max(t.restarts, result.Restarts)
+	result.Restarts = t.restarts
+	return result
+}
+
+func (t *timed) probe(ctx context.Context) Result {
+	timeout, err := t.login(ctx)
+	if err != nil {
+		return Failure(err)
+	}
+	began := time.Now()
+	limited, cancel := WithLimit(ctx, timeout)
+	defer cancel()
+	result := t.Prober.Probe(limited)
+	took := time.Since(began)
+
+	// A node's tool gives up a little before the timeout.
+	longSilence := fault.Has(result.Fault, fault.Silent) && took > timeout/2
+	result.TimedOut = !result.Ready() && (took >= timeout || longSilence)
+	if result.TimedOut {
+		t.timeout = min(2*t.timeout, t.timeouts.Max)
+	} else if result.Answered() && took < t.timeouts.First/2 {
+		t.timeout = t.timeouts.First
+	}
+	if err := t.blameLink(ctx, result, took); err != nil {
+		return Result{Fault: fault.From(err, fault.Unreachable), TimedOut: result.TimedOut, Restarts: result.Restarts}
+	}
+	return result
+}
+
+// login returns how long the probe that follows it may take.
+func (t *timed) login(ctx context.Context) (time.Duration, error) {
+	if t.link == nil {
+		return t.timeout, nil
+	}
+	budget := loginTimeout
+	if t.timeouts.Strict {
+		budget = t.timeout
+	}
+	began := time.Now()
+	ctx, cancel := WithLimit(ctx, budget)
+	defer cancel()
+	if err := t.link.Login(ctx); err != nil {
+		return 0, err
+	}
+	took := time.Since(began)
+	t.slowestLogin = max(t.slowestLogin, took)
+	if t.timeouts.Strict {
+		return t.timeout - took, nil
+	}
+	return t.timeout + t.slowestLogin, nil
+}
+
+// blameLink returns an error if a silence may be the link's and not the runtime's.
+func (t *timed) blameLink(ctx context.Context, result Result, took time.Duration) error {
+	if t.link == nil || !fault.Has(result.Fault, fault.Silent) {
+		return nil
+	}
+	if took < t.slowestLogin && (result.TimedOut || ctx.Err() != nil) {
+		return fault.Newf(fault.SlowLink, "logging in took most of the attempt's time, and left too little for an answer")
+	}
+	if !result.TimedOut || t.timeouts.Strict {
+		return nil
+	}
+	err := t.link.CheckLink(ctx)
+	if ctx.Err() != nil {
+		return nil // the check was cut short, and shows nothing
+	}
+	return err
+}
+
+// WithLimit returns a context that ends when parent does, or after limit with the cause [fault.ErrTimedOut].
+func WithLimit(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	timer := time.AfterFunc(limit, func() { cancel(fault.ErrTimedOut) })
+	return &limitedContext{ctx, limit}, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// TimeLimit returns the limit that ctx was given by [WithLimit].
+func TimeLimit(ctx context.Context) time.Duration {
+	limit, _ := ctx.Value(limitKey{}).(time.Duration)
+	return limit
+}
+
+type limitKey struct{}
+
+type limitedContext struct {
+	context.Context
+	limit time.Duration
+}
+
+// Deadline reports none: gRPC and net would act on one a moment before the context ends, and fail in another way.
+func (*limitedContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+func (c *limitedContext) Value(key any) any {
+	if key == (limitKey{}) {
+		return c.limit
+	}
+	return c.Context.Value(key)
+}

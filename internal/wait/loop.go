@@ -1,0 +1,286 @@
+// Package wait has the one retry loop, its backoff and the limiter. It knows no protocol, route or check.
+package wait
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+)
+
+// Target is what the loop probes.
+type Target interface {
+	probe.Prober
+	// Changed is called before each sleep. Its channel delivers when there is a reason to probe sooner.
+	Changed() <-chan struct{}
+	Cost() Cost
+}
+
+// Diagnoser finds out in the background why a target is not ready.
+type Diagnoser interface {
+	// Observe takes the result of each attempt, and the time at which that began.
+	Observe(result *probe.Result, began time.Time)
+	// Found delivers when Explain has something new.
+	Found() <-chan struct{}
+	// Explain adds what is known to the latest result.
+	Explain(result *probe.Result)
+}
+
+// Mode says when the loop is done with a target.
+type Mode int
+
+// The modes.
+const (
+	UntilReady Mode = iota
+	Once            // after one attempt
+	Watch           // never
+)
+
+const (
+	// DefaultGrace leaves a provisioner time to rewrite a config and restart.
+	DefaultGrace = 5 * time.Second
+	// OnceTimeout is how long a single attempt may take, its diagnosis included.
+	OnceTimeout = 10 * time.Second
+)
+
+// Config says how often to try, and for how long.
+type Config struct {
+	Mode Mode
+	// Backoff is the caller's, or zero for the default, which adapts to the state and to what an attempt costs.
+	Backoff Backoff
+	// FailFast gives up when one permanent reason has held for Grace. Only UntilReady ever gives up.
+	FailFast bool
+	Grace    time.Duration
+	// KeepOpen says that closing a connection between two attempts would lose a restart.
+	KeepOpen bool
+	// Limiter is shared by the endpoints of one call.
+	Limiter *Limiter
+}
+
+// Result is what is known after an attempt, or after a diagnosis has added to it.
+type Result struct {
+	probe.Result
+	Attempts int
+	// Final says that the loop ends here by its own choice: the target is ready, it was to try once, or it gives up.
+	Final bool
+	// CutShort says that the context ended during the attempt.
+	CutShort bool
+}
+
+// Attempts probes target until a result is Final, ctx ends or the consumer stops. diagnoser may be nil.
+//
+//   - A ready result always comes straight from an attempt, and its session is usable while it is being consumed.
+//   - Nothing is dialed once ctx is done, and an attempt that ctx cuts short keeps the cause before it.
+//   - No attempt begins while a result is being consumed, and none is still running when the loop has ended.
+func Attempts(ctx context.Context, target Target, diagnoser Diagnoser, config Config) iter.Seq[*Result] {
+	if diagnoser == nil {
+		diagnoser = noDiagnoser{}
+	}
+	return func(yield func(*Result) bool) {
+		l := &loop{target: target, diagnoser: diagnoser, config: config, yield: yield, pacer: newPacer(config)}
+		defer l.turn.end()
+		for {
+			if !l.attempt(ctx) {
+				return
+			}
+			if !l.sleep(ctx) {
+				return
+			}
+		}
+	}
+}
+
+// loop's methods return false when the loop is over.
+type loop struct {
+	target    Target
+	diagnoser Diagnoser
+	config    Config
+	yield     func(*Result) bool
+	pacer     *pacer
+	turn      turn
+
+	attempts int
+	last     *probe.Result // nil until an attempt has ended
+	// reason is that of the latest report, which has held since reasonSince. It is "" for ready.
+	reason      fault.Reason
+	reasonSince time.Time
+}
+
+// attempt probes once and reports the result.
+func (l *loop) attempt(ctx context.Context) bool {
+	timedOutBefore := l.last != nil && l.last.TimedOut
+	if !l.config.Limiter.take(ctx, &l.turn, l.target.Cost(), timedOutBefore) {
+		return false
+	}
+	l.attempts++
+	began := time.Now()
+	result := l.probe(ctx)
+	if result == nil {
+		return false
+	}
+	l.turn.probed(result.TimedOut)
+	if !result.Ready() && ctx.Err() != nil {
+		l.reportCutShort(result, began)
+		return false
+	}
+	l.last = result
+	// Where files are scarce, a connection is closed before another endpoint gets the turn.
+	if l.config.Limiter.scarce && !l.config.KeepOpen && !result.Ready() {
+		l.target.Reset()
+	}
+	l.pacer.observe(result, time.Since(began))
+	l.diagnoser.Observe(result, began)
+	if l.retriesOnce() {
+		return true
+	}
+	return l.report()
+}
+
+// probe runs the prober in a goroutine, so that a diagnosis can be reported while a runtime is silent.
+// It returns nil if that report ended the loop, or if a caller's function ended the goroutine, as t.Fatal does.
+func (l *loop) probe(ctx context.Context) *probe.Result {
+	ctx, cancel := context.WithCancel(ctx)
+	var result *probe.Result
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		found := l.target.Probe(ctx)
+		result = &found
+	}()
+	defer func() {
+		cancel()
+		<-done
+	}()
+	for {
+		select {
+		case <-done:
+			return result
+		case <-l.diagnoser.Found():
+			if !l.reportDiagnosis() {
+				return nil
+			}
+		}
+	}
+}
+
+// retriesOnce is the exception to a single attempt: the call's other endpoints may have crowded this one out.
+func (l *loop) retriesOnce() bool {
+	const mostAttempts = 10
+	crowded := l.last.Fault != nil && l.last.Fault.Kind.Pace.Crowding && l.config.Limiter.endpoints > 1
+	return l.config.Mode == Once && crowded && l.attempts < mostAttempts
+}
+
+// report yields the latest result with its diagnosis, and decides whether it is the last.
+func (l *loop) report() bool {
+	result := l.explained()
+	var reason fault.Reason
+	if result.Fault != nil {
+		reason = result.Fault.Kind.Reason
+	}
+	if reason != l.reason {
+		l.reason = reason
+		l.reasonSince = time.Now()
+	}
+	switch l.config.Mode {
+	case Once:
+		result.Final = true
+	case UntilReady:
+		// A repeated fault may predate a repair, so only a fresh one ends the wait.
+		givesUp := l.graceLeft() <= 0 && !result.Repeated
+		result.Final = result.Ready() || givesUp
+	case Watch:
+	}
+	return l.yield(result) && !result.Final
+}
+
+// reportDiagnosis repeats the latest failure with what has been found since. A single attempt reports only at its end.
+func (l *loop) reportDiagnosis() bool {
+	if l.config.Mode == Once || l.last.Ready() {
+		return true
+	}
+	return l.report()
+}
+
+// reportCutShort uses the unfinished attempt only if the runtime answered in it, or no other has finished.
+func (l *loop) reportCutShort(unfinished *probe.Result, began time.Time) {
+	// An attempt that has had this long is taken at its word.
+	const longEnough = 2 * time.Second
+	if unfinished.Answered() || l.last == nil {
+		if !unfinished.Answered() && unfinished.Fault.Kind != fault.Silent && time.Since(began) < longEnough {
+			unfinished.Fault = fault.Newf(fault.Unfinished, "the wait ended during the first attempt: %s", unfinished.Fault.Message)
+		}
+		l.last = unfinished
+		l.diagnoser.Observe(unfinished, time.Now())
+	}
+	result := l.explained()
+	result.CutShort = true
+	l.yield(result)
+}
+
+func (l *loop) explained() *Result {
+	result := &Result{Result: *l.last, Attempts: l.attempts}
+	l.diagnoser.Explain(&result.Result)
+	return result
+}
+
+// graceLeft is how much longer the present reason may hold.
+func (l *loop) graceLeft() time.Duration {
+	if !l.config.FailFast || l.config.Mode != UntilReady || !l.reason.Permanent() {
+		return forever
+	}
+	return l.config.Grace - time.Since(l.reasonSince)
+}
+
+// sleep lasts until the next attempt is due, or the target has changed.
+func (l *loop) sleep(ctx context.Context) bool {
+	l.turn.end()
+	limit := l.graceLeft()
+	if limit <= 0 {
+		// The grace period is over, but we give up only after a fresh failure, so sleep as usual.
+		limit = forever
+	}
+	changed := l.target.Changed()
+	pause, wakeable := l.pacer.next(limit)
+	if !wakeable {
+		changed = nil
+	}
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	for {
+		select {
+		case <-timer.C:
+			return true
+		case <-changed:
+			l.pacer.woken()
+			return true
+		case <-l.diagnoser.Found():
+			if !l.reportDiagnosis() {
+				return false
+			}
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+type noDiagnoser struct{}
+
+func (noDiagnoser) Observe(*probe.Result, time.Time) {}
+func (noDiagnoser) Found() <-chan struct{}           { return nil }
+func (noDiagnoser) Explain(*probe.Result)            {}
+
+// Wakeup is a channel for [Target.Changed].
+type Wakeup chan struct{}
+
+// NewWakeup returns one that remembers a single wake until the next sleep.
+func NewWakeup() Wakeup { return make(Wakeup, 1) }
+
+// Wake never blocks.
+func (w Wakeup) Wake() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,5 @@
+package wait
+
+import "math"
+
+func maxOpenFiles() int { return math.MaxInt32 }
