@@ -1,0 +1,130 @@
+package kubeadm
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/yamlnode"
+)
+
+// The files in testdata say the same in different forms. test/e2e checks that the real kubeadm agrees.
+func TestEveryFormReadsTheSame(t *testing.T) {
+	names, _ := filepath.Glob("testdata/*.yaml")
+	if len(names) == 0 {
+		t.Fatal("testdata is empty")
+	}
+	for _, name := range names {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		clean := strings.ReplaceAll(string(data), "\r", "")
+		for saved, content := range map[string]string{
+			"as it is": clean, "with a BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "with no last newline": strings.TrimSpace(clean),
+		} {
+			config, err := Parse([]byte(content), name, "")
+			if err != nil {
+				t.Errorf("%s: %v", saved, err)
+				continue
+			}
+			if config.Socket.String() != "unix:///run/custom.sock" || !strings.HasPrefix(filepath.Base(name), string(config.Action)) ||
+				!slices.Equal(config.KubeletArgs, []Arg{{"feature-gates", "KubeletCgroupDriverFromCRI=true"}}) {
+				t.Errorf("%s %s: got %+v", name, saved, config)
+			}
+			if config.Action == Init && yamlnode.Get(config.Kubelet, "cgroupDriver").Value != "cgroupfs" {
+				t.Errorf("%s %s: the driver is not cgroupfs", name, saved)
+			}
+		}
+	}
+}
+
+const (
+	initHead    = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\n"
+	joinHead    = "apiVersion: kubeadm.k8s.io/v1beta3\nkind: JoinConfiguration\n"
+	clusterHead = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n"
+	kubeletHead = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+)
+
+func mustParse(t *testing.T, content string, action Action) *Config {
+	t.Helper()
+	config, err := Parse([]byte(content), "k.yaml", action)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+func TestTheActionChoosesTheDocument(t *testing.T) {
+	const both = joinHead + "nodeRegistration: {criSocket: /join.sock}\n---\n" + initHead + "nodeRegistration: {criSocket: /init.sock}\n"
+	for action, want := range map[Action]string{"": "/init.sock", Init: "/init.sock", Join: "/join.sock"} {
+		if got := mustParse(t, both, action).Socket.Path; got != want {
+			t.Errorf("for %q got %s, want %s", action, got, want)
+		}
+	}
+	if got := mustParse(t, clusterHead+"---\n"+joinHead, "").Action; got != Join {
+		t.Errorf("a JoinConfiguration with no InitConfiguration is read for %s", got)
+	}
+}
+
+func TestASilentConfigLeavesTheSocketToKubeadm(t *testing.T) {
+	for _, content := range []string{
+		clusterHead, initHead, "# a comment\n---\n" + initHead + "---\n", initHead + "nodeRegistration:\n",
+		initHead + "nodeRegistration: {criSocket: null}", initHead + "nodeRegistration: &loop {<<: *loop}",
+	} {
+		if config := mustParse(t, content, ""); config.Socket != nil || config.Action != Init {
+			t.Errorf("%q gave %+v", content, config)
+		}
+	}
+}
+
+func TestRepeatedArgumentsAreSortedAsKubeadmWritesThem(t *testing.T) {
+	config := mustParse(t, initHead+"nodeRegistration: {kubeletExtraArgs: [{name: cgroup-driver, value: systemd}, {name: cgroup-driver, value: cgroupfs}]}", "")
+	if want := []Arg{{"cgroup-driver", "cgroupfs"}, {"cgroup-driver", "systemd"}}; !slices.Equal(config.KubeletArgs, want) {
+		t.Errorf("got %v, want %v", config.KubeletArgs, want)
+	}
+}
+
+func TestPatchesAndSkippedPhases(t *testing.T) {
+	config := mustParse(t, initHead+"patches: {directory: /p}\nskipPhases: [addon, kubelet-start]", "")
+	if config.PatchesDir != "/p" || !config.SkipsKubeletStart {
+		t.Errorf("got %+v", config)
+	}
+}
+
+func TestAnErrorHasTheLineAndQuotesNothing(t *testing.T) {
+	const node = initHead + "nodeRegistration:\n"
+	for content, want := range map[string]string{
+		"":          "it has no InitConfiguration, ClusterConfiguration or JoinConfiguration",
+		kubeletHead: "it has no InitConfiguration",
+		"secret":    "line 1: the document needs a kind",
+		initHead + "---\n" + kubeletHead + "a: secret\n b: c\n":                                 "line 7: mapping values are not allowed",
+		initHead + "---\n" + kubeletHead + "a: *secret\n":                                       "line 3: the document that starts here is not valid",
+		initHead + "---\n" + initHead:                                                           "line 4: the document has the same kind as the one at line 1",
+		"kind: InitConfiguration\napiVersion: secret/v1":                                        "line 2: the apiVersion is neither",
+		initHead + "nodeRegistration: secret":                                                   "line 3: nodeRegistration must be a mapping",
+		node + "  criSocket: [secret]":                                                          "line 4: criSocket must be a string",
+		node + "  criSocket: tcp://secret:1":                                                    "line 4: criSocket must be a socket",
+		node + "  criSocket: unix://secret/x.sock":                                              "line 4: criSocket must be a socket",
+		node + "  criSocket: /" + strings.Repeat("secret", 20):                                  "at most 107 bytes",
+		node + "  kubeletExtraArgs: {a: secret}":                                                "line 4: in v1beta4, kubeletExtraArgs must be a list",
+		node + "  kubeletExtraArgs: [secret]":                                                   "line 4: in v1beta4, kubeletExtraArgs must be a list",
+		node + "  kubeletExtraArgs: [" + strings.Repeat("{name: a},", maxArgs+1) + "]":          "more items than the limit",
+		node + "  kubeletExtraArgs: [{name: config, value: " + strings.Repeat("a", 5000) + "}]": "longer than the limit",
+		joinHead + "nodeRegistration: {kubeletExtraArgs: [secret]}":                             "line 3: in v1beta3, kubeletExtraArgs must be a mapping",
+		initHead + "---\n" + kubeletHead + "failCgroupV1: secret":                               "line 6: failCgroupV1 must be true or false",
+		initHead + "---\n" + kubeletHead + "cgroupDriver: {a: secret}":                          "line 6: cgroupDriver must be a string",
+		initHead + strings.Repeat("#", MaxSize):                                                 "larger than the limit of 1 MiB",
+	} {
+		_, err := Parse([]byte(content), "k.yaml", "")
+		if got := fmt.Sprint(err); !strings.HasPrefix(got, "k.yaml: ") || !strings.Contains(got, want) || strings.Contains(got, "secret") {
+			t.Errorf("%.200q gave %v, want %q", content, err, want)
+		}
+	}
+	if _, err := Parse([]byte(initHead), "k.yaml", Join); !strings.Contains(fmt.Sprint(err), "it has no JoinConfiguration") {
+		t.Errorf("a config for init gave kubeadm join %v", err)
+	}
+}

@@ -1,0 +1,7 @@
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: JoinConfiguration
+discovery:
+  bootstrapToken: {token: abcdef.0123456789secret, apiServerEndpoint: "127.0.0.1:6443", unsafeSkipCAVerification: true}
+nodeRegistration:
+  criSocket: unix:///run/custom.sock
+  kubeletExtraArgs: [{name: feature-gates, value: KubeletCgroupDriverFromCRI=true}]

@@ -1,0 +1,124 @@
+// Package yamlnode reads YAML as Kubernetes' programs do, where the last of a repeated key counts.
+// Decoding into a struct would refuse such a file, with errors that quote its values.
+package yamlnode
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// Documents returns the top node of each document that is not empty. Like kubeadm, it cuts the text at each line
+// that starts with "---" and parses the parts alone, so each may start with a byte order mark. Its errors quote nothing.
+func Documents(data []byte) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	linesBefore := 0
+	for _, part := range split(data) {
+		var document yaml.Node
+		if err := yaml.Unmarshal(part, &document); err != nil {
+			return nil, syntaxError(err, linesBefore)
+		}
+		if len(document.Content) > 0 && !IsNull(document.Content[0]) {
+			shiftLines(&document, linesBefore)
+			documents = append(documents, document.Content[0])
+		}
+		linesBefore += bytes.Count(part, []byte("\n"))
+	}
+	return documents, nil
+}
+
+// split starts a new part at each separator line.
+func split(data []byte) [][]byte {
+	var parts [][]byte
+	for {
+		end := bytes.Index(data, []byte("\n---"))
+		if end < 0 {
+			return append(parts, data)
+		}
+		parts = append(parts, data[:end+1])
+		data = data[end+1:]
+	}
+}
+
+func shiftLines(node *yaml.Node, by int) {
+	node.Line += by
+	for _, child := range node.Content {
+		shiftLines(child, by)
+	}
+}
+
+// problemAtLine matches the parser's errors that have a line. Their words are fixed, while the others can quote the text.
+var problemAtLine = text.Pattern(`^yaml: line (\d+): (.*)`)
+
+func syntaxError(err error, linesBefore int) error {
+	match := problemAtLine().FindStringSubmatch(err.Error())
+	if match == nil {
+		return fmt.Errorf("line %d: the document that starts here is not valid YAML or JSON in UTF-8", linesBefore+1)
+	}
+	line, _ := strconv.Atoi(match[1]) // the pattern admits only digits
+	return fmt.Errorf("line %d: %s", linesBefore+line, match[2])
+}
+
+// IsNull reports whether a value is absent, empty or null.
+func IsNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+// Resolve returns the node that an alias stands for. It returns any other node unchanged.
+func Resolve(node *yaml.Node) *yaml.Node {
+	if node.Alias != nil {
+		return node.Alias
+	}
+	return node
+}
+
+// Get follows a path of keys through mappings. It returns a null node if a key is missing.
+func Get(node *yaml.Node, path ...string) *yaml.Node {
+	for _, key := range path {
+		node = Fields(node)[key]
+		if node == nil {
+			return &yaml.Node{}
+		}
+	}
+	return node
+}
+
+// Fields returns a mapping's values by key, with those that "<<" merges in. Any other node has none.
+func Fields(mapping *yaml.Node) map[string]*yaml.Node {
+	fields := map[string]*yaml.Node{}
+	addMissingFields(fields, mapping, map[*yaml.Node]bool{})
+	return fields
+}
+
+// addMissingFields reads from the last key to the first. It reads each mapping once, since merges can form a cycle.
+func addMissingFields(fields map[string]*yaml.Node, mapping *yaml.Node, seen map[*yaml.Node]bool) {
+	mapping = Resolve(mapping)
+	if mapping.Kind != yaml.MappingNode || seen[mapping] {
+		return
+	}
+	seen[mapping] = true
+	for _, pair := range slices.Backward(slices.Collect(slices.Chunk(mapping.Content, 2))) {
+		key, value := Resolve(pair[0]), Resolve(pair[1])
+		switch {
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			for _, merged := range value.Content {
+				addMissingFields(fields, merged, seen)
+			}
+		case key.ShortTag() == "!!merge":
+			addMissingFields(fields, value, seen)
+		case fields[key.Value] == nil:
+			fields[key.Value] = value
+		}
+	}
+}
+
+// Text returns a scalar's text. It returns "" for null, a mapping or a list.
+func Text(node *yaml.Node) string {
+	if IsNull(node) {
+		return ""
+	}
+	return node.Value
+}
