@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+
+	"github.com/runtimewait/runtimewait/internal/evidence"
 )
 
 // filteredFS answers with the error of filter, if there is one, in place of the file.
@@ -29,6 +31,20 @@ func (f filteredFS) Stat(name string) (fs.FileInfo, error) {
 		return nil, err
 	}
 	return fs.Stat(f.files, name)
+}
+
+func (f filteredFS) Version(program string) (string, error) {
+	if err := f.filter("version", program); err != nil {
+		return "", err
+	}
+	return f.files.(evidence.Live).Version(program)
+}
+
+func (f filteredFS) FreeInotifyInstances() (int, error) {
+	if err := f.filter("inotify", ""); err != nil {
+		return 0, err
+	}
+	return f.files.(evidence.Live).FreeInotifyInstances()
 }
 
 func (f filteredFS) ReadLink(name string) (string, error) {

@@ -28,18 +28,45 @@ type drivers struct {
 	kubeletMinor  int
 	cgroupV1      bool
 	cgroupErr     error
+	// joining is true if kubeadm join will write the kubelet's config.
+	joining bool
+	// ignoredDriver is the one in a KubeletConfiguration that kubeadm join ignores. It often has no name.
+	ignoredDriver driver
 }
 
 func checkCgroupDriver(config Config, runtime Runtime, n node) Finding {
-	d := drivers{runtime: runtime, kubeletMinor: kubeletMinor(config, n)}
-	var err error
-	if d.runtimeDriver, err = runtimeDriver(runtime); err != nil {
-		return unreadable(err)
-	}
-	if d.kubelet, d.kubeletErr = readKubelet(n); config.CgroupDriver != "" {
+	d := drivers{runtime: runtime, kubeletMinor: n.kubeletMinor(), joining: n.willJoin(), ignoredDriver: n.driverIgnoredByJoin()}
+	d.kubelet, d.kubeletErr = readKubelet(n)
+	if config.CgroupDriver != "" {
 		d.kubeletDriver = driver{config.CgroupDriver, "as given"}
 	} else if d.kubeletErr == nil {
 		d.kubeletDriver = d.kubelet.driver
+	}
+	finding := d.judge(n)
+	if n.kubeadmWillWrite() && d.kubeletErr == nil {
+		return warnOfContradiction(finding, d.kubeletDriver, d.kubelet.driver)
+	}
+	return finding
+}
+
+// warnOfContradiction adds to a finding that the driver that was given is not the one that kubeadm will set.
+func warnOfContradiction(finding Finding, given, fromKubeadm driver) Finding {
+	if fromKubeadm.name == "" || fromKubeadm.name == given.name {
+		return finding
+	}
+	finding.Message += fmt.Sprintf("; %s was given, but after kubeadm the kubelet will have %s (%s)", given.name, fromKubeadm.name, fromKubeadm.source)
+	if finding.Result == Pass || finding.Result == Unknown {
+		finding.Result = Warn
+		finding.Hint = "leave out --cgroup-driver, or make kubeadm's config agree with it"
+	}
+	return finding
+}
+
+func (d drivers) judge(n node) Finding {
+	var err error
+	d.runtimeDriver, err = runtimeDriver(d.runtime)
+	if err != nil {
+		return unreadable(err)
 	}
 	d.cgroupV1, d.cgroupErr = usesCgroupV1(n)
 	hasSystemd, err := runsSystemd(n)
@@ -65,7 +92,8 @@ func (d drivers) kubeletUses() string {
 
 // kubeletRequestsDriver reports whether the kubelet is known to take its driver from RuntimeConfig.
 func (d drivers) kubeletRequestsDriver() bool {
-	minor, gate := d.kubeletMinor, d.kubelet.driverFromCRI
+	minor := d.kubeletMinor
+	gate := d.kubelet.driverFromCRI
 	return minor >= gateLocked || d.kubeletErr == nil && (minor >= gateOn && gate != off || minor >= gateAdded && gate == on)
 }
 
@@ -80,6 +108,8 @@ func (d drivers) mayFollowRuntime() bool {
 
 func (d drivers) compare() Finding {
 	switch {
+	case d.isMisreported() && (d.mayFollowRuntime() || d.kubeletDriver.name == d.runtime.CgroupDriver):
+		return d.misreport()
 	case d.runtime.servesRuntimeConfig() && d.kubeletRequestsDriver():
 		return Finding{Result: Pass, Message: fmt.Sprintf("%s, and a kubelet of 1.%d follows it", d.runtimeUses(), d.kubeletMinor)}
 	case d.kubeletDriver.name == d.runtimeDriver.name:
@@ -90,16 +120,58 @@ func (d drivers) compare() Finding {
 		finding := unreadable(fmt.Errorf("%s, but the kubelet's driver is not known: %w", d.runtimeUses(), d.kubeletErr))
 		finding.Hint = strings.TrimPrefix(finding.Hint+", or ", ", or ") + "give the kubelet's driver with --cgroup-driver"
 		return finding
+	case d.joining:
+		return d.beforeJoin()
 	case d.kubelet.byKubeadm && d.runtimeDriver.name != systemd && !d.mayFollowRuntime():
 		return Finding{
 			Result: Warn, Message: d.runtimeUses() + ", but the kubelet has no config yet, and kubeadm will choose systemd by default",
 			Hint: d.eitherFix(systemd),
 		}
 	}
-	return Finding{
-		Result: Unknown, Message: d.runtimeUses() + ", and the kubelet has no config yet",
-		Hint: "give the driver that the kubelet will use with --cgroup-driver; kubeadm's default is systemd",
+	finding := Finding{Result: Unknown, Message: d.runtimeUses() + ", and the kubelet has no config yet"}
+	if d.runtimeDriver.name == systemd {
+		finding.Message += "; kubeadm's default, systemd, would agree"
+	} else {
+		finding.Hint = "give the driver that the kubelet will use with --cgroup-driver; kubeadm's default is systemd"
 	}
+	return finding
+}
+
+// beforeJoin never fails, since only the cluster knows the driver.
+func (d drivers) beforeJoin() Finding {
+	finding := Finding{Result: Unknown, Message: d.runtimeUses() + ", and the kubelet will get its driver from the cluster"}
+	if name := d.ignoredDriver.name; (name == systemd || name == cgroupfs) && name != d.runtimeDriver.name {
+		finding.Result = Warn
+		finding.Message += fmt.Sprintf(", which may have %s (%s, which kubeadm join ignores)", name, d.ignoredDriver.source)
+		finding.Hint = "if the cluster's kubelet-config has that driver too, " + driverFix(d.runtime, d.runtimeDriver, name)
+	}
+	return finding
+}
+
+// isMisreported is true if RuntimeConfig names another driver than the one that pods get.
+func (d drivers) isMisreported() bool {
+	return d.runtime.CgroupDriver != "" && d.runtime.CgroupDriver != d.runtimeDriver.name
+}
+
+// misreport is for a kubelet that has, or may take, the driver that RuntimeConfig wrongly names.
+func (d drivers) misreport() Finding {
+	reported := d.runtime.CgroupDriver
+	finding := Finding{
+		Result:  Fail,
+		Message: fmt.Sprintf("%s, but its CRI RuntimeConfig says %s", d.runtimeUses(), reported),
+		Hint: fmt.Sprintf("set SystemdCgroup = %t in the options of the default handler in containerd's config.toml and restart it",
+			reported == systemd),
+	}
+	switch {
+	case d.kubeletRequestsDriver():
+		finding.Message += fmt.Sprintf(", and a kubelet of 1.%d follows that", d.kubeletMinor)
+	case d.kubeletDriver.name == reported:
+		finding.Message += ", and " + d.kubeletUses()
+	default:
+		finding.Result = Warn
+		finding.Message += ", which a kubelet of 1.31 or later follows"
+	}
+	return finding
 }
 
 func (d drivers) mismatch() Finding {
@@ -141,9 +213,11 @@ func (d drivers) eitherFix(kubeletDriver string) string {
 
 func (d drivers) withoutSystemd() Finding {
 	const kubeletFix = "set the kubelet's cgroupDriver to cgroupfs"
-	user, fix := d.kubeletUses(), kubeletFix
+	user := d.kubeletUses()
+	fix := kubeletFix
 	if d.runtimeDriver.name == systemd {
-		user, fix = d.runtimeUses(), driverFix(d.runtime, d.runtimeDriver, cgroupfs)
+		user = d.runtimeUses()
+		fix = driverFix(d.runtime, d.runtimeDriver, cgroupfs)
 		if d.kubeletDriver.name != cgroupfs {
 			fix += ", and " + kubeletFix
 		}

@@ -126,3 +126,16 @@ func TestAContainerWithOnlyTheSocketSaysNothingOfSystemd(t *testing.T) {
 		t.Errorf("want unknown, since the daemon may be on another machine, got %+v", got)
 	}
 }
+
+func TestRuntimeConfigThatAnswersFromAnotherHandler(t *testing.T) {
+	split := containerd("v2.4.2", `{"containerd": {"defaultRuntimeName": "mine", "runtimes": {
+		"mine": {"runtimeType": "io.containerd.runc.v2"}, "runc": {"runtimeType": "io.containerd.runc.v2", "options": {"SystemdCgroup": true}}}}}`)
+	split.CgroupDriver = "systemd"
+	runScenarios(t, CgroupDriver, map[string]scenario{
+		"a kubelet that follows":      {Config{KubeletVersion: "1.34"}, split, nil, Fail, "uses cgroupfs (runtimes.mine.options.SystemdCgroup in verbose Status), but its CRI RuntimeConfig says systemd"},
+		"a kubelet on systemd":        {Config{CgroupDriver: "systemd"}, split, onCgroupV1(nil), Fail, "options of the default handler"},
+		"an old kubelet on systemd":   {Config{CgroupDriver: "systemd", KubeletVersion: "1.30"}, split, onCgroupV1(nil), Fail, "the kubelet uses systemd"},
+		"an old kubelet on cgroupfs":  {Config{CgroupDriver: "cgroupfs", KubeletVersion: "1.30"}, split, nil, Pass, "uses cgroupfs"},
+		"a kubelet that might follow": {Config{CgroupDriver: "cgroupfs"}, split, nil, Warn, "1.31 or later follows"},
+	})
+}

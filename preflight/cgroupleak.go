@@ -27,7 +27,8 @@ func checkCgroupLeak(_ Config, _ Runtime, n node) Finding {
 
 func countCgroups(n node) []Finding {
 	table, tableErr := n.read("/proc/cgroups")
-	count, source := 0, "/proc/cgroups"
+	count := 0
+	source := "/proc/cgroups"
 	for line := range strings.Lines(table) {
 		count = max(count, numberAt(strings.Fields(line), 2))
 	}
@@ -44,7 +45,8 @@ func countCgroups(n node) []Finding {
 		}
 		findings = append(findings, measured(dying >= manyDyingCgroups, fmt.Sprintf("%d dying cgroups (%s)", dying, name)))
 		if live := numberAt(fieldsAfter(stat, "nr_descendants"), 0) + 1; live > count {
-			count, source = live, name
+			count = live
+			source = name
 		}
 		break
 	}
@@ -65,7 +67,9 @@ func measureSlab(n node) Finding {
 		return unreadable(err)
 	}
 	cache := fieldsAfter(slabs, "kernfs_node_cache")
-	objects, objectSize, totalKiB := numberAt(cache, 1), numberAt(cache, 2), numberAt(fieldsAfter(memory, "MemTotal:"), 0)
+	objects := numberAt(cache, 1)
+	objectSize := numberAt(cache, 2)
+	totalKiB := numberAt(fieldsAfter(memory, "MemTotal:"), 0)
 	if objects < 0 || objectSize < 0 || totalKiB <= 0 {
 		return unreadable(errors.New("/proc/slabinfo has no kernfs_node_cache (the kernel may have merged it), or /proc/meminfo no MemTotal"))
 	}

@@ -83,7 +83,8 @@ func firstCNIConfig(n node, dir string) (file, content string, err error) {
 		if !slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name)) {
 			continue
 		}
-		if content, err := n.read(path.Join(dir, name)); !errors.Is(err, errIsDirectory) {
+		content, err := n.read(path.Join(dir, name))
+		if !errors.Is(err, errIsDirectory) {
 			return path.Join(dir, name), content, err
 		}
 	}
@@ -163,7 +164,8 @@ func checkPlugins(setup cniSetup, present []string, file string, config cniConfi
 	slices.Sort(missing)
 	missing = slices.DeleteFunc(slices.Compact(missing), func(name string) bool { return name == "" || slices.Contains(present, name) })
 
-	dirs, hint := strings.Join(setup.binDirs, " or "), "install the CNI plugins in "+setup.binDirs[0]
+	dirs := strings.Join(setup.binDirs, " or ")
+	hint := "install the CNI plugins in " + setup.binDirs[0]
 	findings := []Finding{{Result: Pass, Message: "its plugins are in " + dirs}}
 	if len(missing) > 0 {
 		message := fmt.Sprintf("%s names plugins that are not in %s: %s", file, dirs, strings.Join(missing, ", "))

@@ -2,7 +2,7 @@ package preflight
 
 import "fmt"
 
-func checkCRIVersion(config Config, runtime Runtime, n node) Finding {
+func checkCRIVersion(_ Config, runtime Runtime, n node) Finding {
 	const firstV1Only = 26
 	switch {
 	case runtime.CRIVersion == "v1":
@@ -20,7 +20,7 @@ func checkCRIVersion(config Config, runtime Runtime, n node) Finding {
 		Message: runtime.title() + " serves only CRI v1alpha2, which a kubelet of 1.26 or later cannot use",
 		Hint:    "upgrade to containerd 1.6, CRI-O 1.21 or cri-dockerd 0.3, or later",
 	}
-	if minor := kubeletMinor(config, n); minor >= firstV1Only {
+	if minor := n.kubeletMinor(); minor >= firstV1Only {
 		finding.Result = Fail
 		finding.Message += fmt.Sprintf(", and the kubelet is 1.%d", minor)
 	}

@@ -25,7 +25,9 @@ func parseEnvFile(content string) map[string]string {
 			content = rest[len(line):]
 			continue
 		}
-		variables[strings.TrimSpace(name)], content = cutEnvValue(rest[len(name)+1:])
+		value, afterValue := cutEnvValue(rest[len(name)+1:])
+		variables[strings.TrimSpace(name)] = value
+		content = afterValue
 	}
 }
 
@@ -62,7 +64,8 @@ func cutEnvValue(s string) (value, rest string) {
 		case !unquoted && (c == '"' || c == '\''):
 			quote = c
 		default:
-			out, unquoted = append(out, c), true
+			out = append(out, c)
+			unquoted = true
 		}
 		length = len(out)
 	}

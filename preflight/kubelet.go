@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -9,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/runtimewait/runtimewait/internal/yamlnode"
 )
 
 const driverGate = "KubeletCgroupDriverFromCRI"
@@ -31,7 +32,7 @@ func toggleOf(value bool) toggle {
 
 // kubelet is what the kubelet's unit, config files and flags say.
 type kubelet struct {
-	// configured is false while the --config file does not exist, as before kubeadm.
+	// configured is false while nothing says what the --config file will hold, as before kubeadm join.
 	configured bool
 	// byKubeadm is true if the unit has kubeadm's drop-in.
 	byKubeadm bool
@@ -41,23 +42,15 @@ type kubelet struct {
 }
 
 // readKubelet applies the kubelet's own order: its defaults, --config, the files in --config-dir, then its flags.
+// If kubeadm is about to write the kubelet's files, what it will write replaces what they hold now.
 func readKubelet(n node) (kubelet, error) {
-	unit, err := readKubeletUnit(n)
+	args, byKubeadm, err := readKubeletArgs(n)
 	if err != nil {
 		return kubelet{}, err
 	}
-	args, err := unit.args(n)
-	if err != nil {
+	k := kubelet{configured: true, byKubeadm: byKubeadm}
+	if err := k.applyConfig(n, lastFlag(args, "config").text); err != nil {
 		return kubelet{}, err
-	}
-	k := kubelet{configured: true, byKubeadm: unit.isKubeadms(), driver: driver{cgroupfs, "its default, as it has no --config"}}
-	if config := lastFlag(args, "config").text; config != "" {
-		k.driver.source = "its default, as " + config + " sets none"
-		if err := k.applyFile(n, config); isAbsent(err) {
-			k.configured, k.driver = false, driver{}
-		} else if err != nil {
-			return kubelet{}, err
-		}
 	}
 	if dir := lastFlag(args, "config-dir").text; dir != "" {
 		if err := k.applyDir(n, dir, 0); err != nil {
@@ -69,6 +62,37 @@ func readKubelet(n node) (kubelet, error) {
 		return k, fmt.Errorf("%.40q (%s) is neither systemd nor cgroupfs", name, k.driver.source)
 	}
 	return k, nil
+}
+
+func readKubeletArgs(n node) (args []sourced, byKubeadm bool, err error) {
+	if n.kubeadmWillWrite() && errors.Is(n.unreachable, errOutOfReach) {
+		return argsFromKubeadm(n.kubeadm), true, nil
+	}
+	unit, err := readKubeletUnit(n)
+	if err != nil {
+		return nil, false, err
+	}
+	args, err = unit.args(n)
+	return args, unit.isKubeadms(), err
+}
+
+// applyConfig applies the file that --config names.
+func (k *kubelet) applyConfig(n node, name string) error {
+	if name == "" {
+		k.driver = driver{cgroupfs, "its default, as it has no --config"}
+		return nil
+	}
+	if n.kubeadmWillWrite() && path.Clean(name) == kubeadmConfigFile {
+		return k.applyKubeadm(n)
+	}
+	k.driver = driver{cgroupfs, "its default, as " + name + " sets none"}
+	err := k.applyFile(n, name)
+	if isAbsent(err) {
+		k.configured = false
+		k.driver = driver{}
+		return nil
+	}
+	return err
 }
 
 func (k *kubelet) applyDir(n node, dir string, depth int) error {
@@ -93,7 +117,10 @@ func (k *kubelet) applyDirEntry(n node, name string, depth int) error {
 		if err := k.applyFile(n, name); !errors.Is(err, errIsDirectory) {
 			return err
 		}
-	} else if info, err := n.stat(name); err != nil || !info.IsDir() {
+		return k.applyDir(n, name, depth+1)
+	}
+	info, err := n.stat(name)
+	if err != nil || !info.IsDir() {
 		return err
 	}
 	return k.applyDir(n, name, depth+1)
@@ -116,12 +143,21 @@ func (k *kubelet) applyFile(n node, name string) error {
 	if top.Kind != yaml.MappingNode {
 		return errors.New(name + " is not a KubeletConfiguration")
 	}
-	if value := lastValue(top, "cgroupDriver").Value; value != "" && value != "null" {
-		k.driver = driver{value, "cgroupDriver in " + name}
-	}
-	k.driverFromCRI = cmp.Or(yamlToggle(lastValue(lastValue(top, "featureGates"), driverGate)), k.driverFromCRI)
-	k.failCgroupV1 = cmp.Or(yamlToggle(lastValue(top, "failCgroupV1")), k.failCgroupV1)
+	k.applySettings(top, name)
 	return nil
+}
+
+// applySettings applies those that a KubeletConfiguration has, and leaves the others as they are.
+func (k *kubelet) applySettings(config *yaml.Node, source string) {
+	if name := yamlnode.Text(yamlnode.Get(config, "cgroupDriver")); name != "" {
+		k.driver = driver{name, "cgroupDriver in " + source}
+	}
+	if value := yamlToggle(yamlnode.Get(config, "featureGates", driverGate)); value != unset {
+		k.driverFromCRI = value
+	}
+	if value := yamlToggle(yamlnode.Get(config, "failCgroupV1")); value != unset {
+		k.failCgroupV1 = value
+	}
 }
 
 func (k *kubelet) applyFlags(args []sourced) {
@@ -137,23 +173,13 @@ func (k *kubelet) applyFlags(args []sourced) {
 	}
 	for _, arg := range args {
 		// A boolean flag never takes the next argument as its value.
-		if name, value, joined := cutFlag(arg.text); name == "fail-cgroupv1" && joined {
+		name, value, joined := cutFlag(arg.text)
+		if name == "fail-cgroupv1" && joined {
 			k.failCgroupV1 = flagToggle(value)
 		} else if name == "fail-cgroupv1" {
 			k.failCgroupV1 = on
 		}
 	}
-}
-
-// lastValue tolerates a key that was appended twice, as the kubelet does.
-func lastValue(mapping *yaml.Node, key string) *yaml.Node {
-	value := &yaml.Node{}
-	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			value = cmp.Or(mapping.Content[i+1].Alias, mapping.Content[i+1])
-		}
-	}
-	return value
 }
 
 func yamlToggle(node *yaml.Node) toggle {

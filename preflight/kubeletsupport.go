@@ -6,17 +6,18 @@ import "fmt"
 // and kubeadm warns of a runtime that has no RuntimeConfig.
 const firstStrictKubelet = 35
 
-const versionHint = "give the kubelet's version with --kubelet-version"
+const versionHint = "install the kubelet first, or give its version with --kubelet-version"
 
-func checkKubeletSupport(config Config, runtime Runtime, n node) Finding {
-	minor := kubeletMinor(config, n)
+func checkKubeletSupport(_ Config, runtime Runtime, n node) Finding {
+	minor := n.kubeletMinor()
 	return worst(checkCgroupVersion(n, minor), checkRuntimeConfig(runtime, minor))
 }
 
 func checkCgroupVersion(n node, minor int) Finding {
 	const (
 		hasV1 = "the node has cgroup v1"
-		fix   = "boot the node with cgroup v2 (systemd.unified_cgroup_hierarchy=1), or set failCgroupV1: false in the kubelet's config"
+		fix   = "boot the node with cgroup v2 (systemd.unified_cgroup_hierarchy=1), or set failCgroupV1: false in the kubelet's config " +
+			"and, from 1.35, run kubeadm with --ignore-preflight-errors=SystemVerification"
 	)
 	// Read whatever the cgroup version, so that a remote node's files come in the same batch.
 	kubelet, kubeletErr := readKubelet(n)
@@ -37,6 +38,8 @@ func checkCgroupVersion(n node, minor int) Finding {
 		return Finding{Result: Unknown, Message: refused, Hint: versionHint}
 	case minor < firstStrictKubelet:
 		return Finding{Result: Pass, Message: fmt.Sprintf("%s, which a kubelet of 1.%d accepts", hasV1, minor)}
+	case !kubelet.configured && n.willJoin():
+		return Finding{Result: Warn, Message: fmt.Sprintf("%s; this one is 1.%d, and will get its config from the cluster", refused, minor), Hint: fix}
 	case !kubelet.configured:
 		return Finding{Result: Warn, Message: fmt.Sprintf("%s; this one is 1.%d, and has no config yet", refused, minor), Hint: fix}
 	}

@@ -18,8 +18,6 @@ var unitDirs = []string{
 	"/run/systemd/generator.late",
 }
 
-const kubeadmArgs = "$KUBELET_KUBEADM_ARGS"
-
 // sourced is a piece of a command line, and the file that it came from.
 type sourced struct{ text, file string }
 
@@ -34,9 +32,11 @@ type kubeletUnit struct {
 func readKubeletUnit(n node) (kubeletUnit, error) {
 	u := kubeletUnit{environment: map[string]sourced{}}
 	for _, dir := range unitDirs {
-		if err := u.apply(n, dir+"/kubelet.service"); err == nil {
+		err := u.apply(n, dir+"/kubelet.service")
+		if err == nil {
 			break
-		} else if !isAbsent(err) {
+		}
+		if !isAbsent(err) {
 			return u, err
 		}
 	}
@@ -99,9 +99,10 @@ func (u *kubeletUnit) apply(n node, name string) error {
 				}
 			}
 		case "EnvironmentFile":
+			file := strings.TrimPrefix(option.Value, "-")
 			if option.Value == "" {
 				u.envFiles = nil
-			} else if file := strings.TrimPrefix(option.Value, "-"); path.IsAbs(file) || strings.HasPrefix(file, "%") {
+			} else if path.IsAbs(file) || strings.HasPrefix(file, "%") {
 				u.envFiles = append(u.envFiles, file)
 			}
 		case "ExecStart":
@@ -112,13 +113,22 @@ func (u *kubeletUnit) apply(n node, name string) error {
 }
 
 // isKubeadms reports whether the unit takes the kubelet's flags from kubeadm, as kubeadm's drop-in makes it do.
-func (u kubeletUnit) isKubeadms() bool { return strings.Contains(u.execStart.text, kubeadmArgs) }
+func (u kubeletUnit) isKubeadms() bool { return strings.Contains(u.execStart.text, "$"+kubeadmArgs) }
+
+// program returns what ExecStart runs, without systemd's prefixes, or "".
+func (u kubeletUnit) program() string {
+	words := splitWords(u.execStart.text)
+	if len(words) == 0 {
+		return ""
+	}
+	return strings.TrimLeft(words[0], "-@+!")
+}
 
 // args returns the arguments that systemd would start the kubelet with.
 // If the unit gives none, they are those of kubeadm's drop-in, which may be installed later.
 func (u kubeletUnit) args(n node) ([]sourced, error) {
 	words := splitWords(u.execStart.text)
-	if len(words) > 0 && path.Base(strings.TrimLeft(words[0], "-@+!")) != "kubelet" {
+	if len(words) > 0 && path.Base(u.program()) != "kubelet" {
 		return nil, fmt.Errorf("ExecStart in %s runs another program, which hides the kubelet's flags", u.execStart.file)
 	}
 	envFiles := u.envFiles
@@ -127,8 +137,8 @@ func (u kubeletUnit) args(n node) ([]sourced, error) {
 		if _, err := n.read(extra); isAbsent(err) {
 			extra = "/etc/sysconfig/kubelet"
 		}
-		envFiles = slices.Concat(envFiles, []string{"/var/lib/kubelet/kubeadm-flags.env", extra})
-		words = []string{"kubelet", "--config=/var/lib/kubelet/config.yaml", kubeadmArgs, "$KUBELET_EXTRA_ARGS"}
+		envFiles = slices.Concat(envFiles, []string{kubeadmFlagsFile, extra})
+		words = []string{"kubelet", "--config=" + kubeadmConfigFile, "$" + kubeadmArgs, "$KUBELET_EXTRA_ARGS"}
 	}
 	environment, err := readEnvFiles(n, u.environment, envFiles)
 	if err != nil {
@@ -150,6 +160,10 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 	for _, name := range files {
 		if strings.ContainsAny(name, "%*?[") {
 			return nil, fmt.Errorf("the environment file %s has a specifier or a wildcard, which this check does not expand", name)
+		}
+		if n.kubeadmWillWrite() && path.Clean(name) == kubeadmFlagsFile {
+			environment[kubeadmArgs] = flagsFromKubeadm(n.kubeadm)
+			continue
 		}
 		content, err := n.read(name)
 		if err != nil && !isAbsent(err) {

@@ -57,10 +57,11 @@ func checkMounts(config Config, runtime Runtime, n node) Finding {
 }
 
 func (r requirement) judge(resolved string, mounts []mount) Finding {
-	name, wanted := r.path, "shared"
+	name := r.path
 	if resolved != r.path {
 		name += " (" + resolved + ")"
 	}
+	wanted := "shared"
 	if r.slaveOK {
 		wanted = "shared or slave"
 	}

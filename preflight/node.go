@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/evidence"
+	"github.com/runtimewait/runtimewait/internal/kubeadm"
+
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
@@ -34,9 +37,24 @@ type node struct {
 	daemon, daemonName string
 	// unreachable, if set, is why no file can be trusted to be the node's.
 	unreachable error
+	// kubeadm is what kubeadm is about to do on the node, or nil.
+	kubeadm *kubeadm.Config
+	// kubeletMinor returns the kubelet's minor version, or 0 if it is not known.
+	kubeletMinor func() int
 }
 
 func newNode(files fs.FS, pid int) node {
+	before, ok := files.(evidence.BeforeKubeadm)
+	if !ok {
+		return findNode(files, pid)
+	}
+	n := findNode(before.FS, pid)
+	n.kubeadm = before.Config
+	return n
+}
+
+// findNode decides from the daemon's process where in files the node's own files are.
+func findNode(files fs.FS, pid int) node {
 	if files == nil {
 		return node{unreachable: errOutOfReach}
 	}
@@ -53,8 +71,10 @@ func newNode(files fs.FS, pid int) node {
 	if !runtimes.IsDaemon(name) {
 		return node{unreachable: fmt.Errorf("%w: %q (PID %d) answers on the socket, and may forward to another machine", errOutOfReach, name, pid)}
 	}
-	n.daemon, n.daemonName = daemon, name
-	if inOwnPIDNamespace := len(fieldsAfter(status, "NSpid:")) > 1; inOwnPIDNamespace {
+	n.daemon = daemon
+	n.daemonName = name
+	inOwnPIDNamespace := len(fieldsAfter(status, "NSpid:")) > 1
+	if inOwnPIDNamespace {
 		n.root = daemon + "/root"
 	} else if n.isSeenFromAContainer() {
 		n.root = "/proc/1/root"
@@ -79,7 +99,8 @@ func (n node) daemonProcess() (string, error) {
 
 // mountingProcess returns the /proc directory of the process that makes containers' mounts.
 func (n node) mountingProcess() (string, error) {
-	if daemon, err := n.daemonProcess(); err != nil || !strings.Contains(n.daemonName, "cri-dockerd") {
+	daemon, err := n.daemonProcess()
+	if err != nil || !strings.Contains(n.daemonName, "cri-dockerd") {
 		return daemon, err
 	}
 	content, err := n.read("/var/run/docker.pid")
@@ -95,14 +116,15 @@ func (n node) locate(name string) (string, error) {
 	if n.unreachable != nil {
 		return "", n.unreachable
 	}
-	if n.root != "" {
-		// An absolute link would otherwise lead out of the container.
-		var err error
-		if name, err = n.resolve(n.root, name); err != nil {
-			return "", err
-		}
+	if n.root == "" {
+		return inFS("", name), nil
 	}
-	return inFS(n.root, name), nil
+	// An absolute link would otherwise lead out of the container.
+	resolved, err := n.resolve(n.root, name)
+	if err != nil {
+		return "", err
+	}
+	return inFS(n.root, resolved), nil
 }
 
 func inFS(root, name string) string { return path.Join(".", root, path.Join("/", name)) }
@@ -188,10 +210,12 @@ func (n node) exists(name string) (bool, error) {
 
 // resolve follows the symlinks in name as a process whose "/" is root would. A part that does not exist stays as it is.
 func (n node) resolve(root, name string) (string, error) {
-	resolved, rest := "/", strings.Split(name, "/")
+	resolved := "/"
+	rest := strings.Split(name, "/")
 	for links := 0; len(rest) > 0; {
 		next := path.Join(resolved, rest[0])
-		if rest = rest[1:]; next == resolved || next == "/" {
+		rest = rest[1:]
+		if next == resolved || next == "/" {
 			resolved = next
 			continue
 		}
@@ -209,7 +233,8 @@ func (n node) resolve(root, name string) (string, error) {
 		if err != nil {
 			return "", describe(next, err)
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", fmt.Errorf("%s leads through more than %d symlinks", name, maxLinks)
 		}
 		if path.IsAbs(target) {
@@ -227,7 +252,8 @@ func describe(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("cannot read %s: %w", name, err)

@@ -20,6 +20,9 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 	if err != nil {
 		return unreadable(err)
 	}
+	if config.CRIO.DefaultRuntime != "" {
+		return checkCRIOHandler(config.CRIO, n)
+	}
 	name, chosen, found := defaultHandler(config.Containerd)
 	switch {
 	case !found:
@@ -44,12 +47,31 @@ func checkOCIRuntime(_ Config, runtime Runtime, n node) Finding {
 		return unreadable(err)
 	}
 	findings := []Finding{search.findShim(shim)}
-	if release, _ := parseVersion(runtime.Version); chosen.RuntimePath != "" && release == (version{1, 6}) {
+	release, _ := parseVersion(runtime.Version)
+	if chosen.RuntimePath != "" && release == (version{1, 6}) {
 		findings = append(findings, findSandboxShim(chosen, search))
 	}
 	// Any other shim has its own way to find a runtime, or needs none.
 	if chosen.IsRunc() && strings.HasPrefix(path.Base(shim), "containerd-shim-runc-") {
 		findings = append(findings, findRunc(runtime, chosen, search))
+	}
+	return worst(findings...)
+}
+
+// checkCRIOHandler needs no search, since CRI-O reports the paths that it found when it started.
+func checkCRIOHandler(config criconfig.CRIO, n node) Finding {
+	handler := config.Runtimes[config.DefaultRuntime]
+	if !path.IsAbs(handler.RuntimePath) {
+		return Finding{Result: Unknown, Message: fmt.Sprintf("CRI-O reports no absolute runtime_path for its default handler %q", config.DefaultRuntime)}
+	}
+	process, err := n.daemonProcess()
+	if err != nil {
+		return unreadable(err)
+	}
+	search := programSearch{root: n.withRoot(process + "/root"), configName: "CRI-O's config"}
+	findings := []Finding{search.findOCIRuntime(handler.RuntimePath)}
+	if path.IsAbs(handler.MonitorPath) {
+		findings = append(findings, search.find("the monitor", handler.MonitorPath, nil, ""))
 	}
 	return worst(findings...)
 }

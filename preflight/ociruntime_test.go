@@ -90,3 +90,18 @@ func TestAProgramOfUnknownModeDoesNotFail(t *testing.T) {
 		t.Errorf("want unknown, got %+v", f)
 	}
 }
+
+func TestCRIOsDefaultHandler(t *testing.T) {
+	crio := func(handler string) Runtime {
+		config := `{"crio": {"DefaultRuntime": "crun", "Runtimes": {"runc": {"RuntimePath": "/absent"}, "crun": {` + handler + `}}}}`
+		return Runtime{Name: "cri-o", Version: "1.33.0", CRIVersion: "v1", PID: 7, Info: map[string]string{"config": config}}
+	}
+	usual := crio(`"RuntimePath": "/srv/crun", "MonitorPath": "/srv/conmon"`)
+	const crun, conmon = daemonRoot + "/srv/crun", daemonRoot + "/srv/conmon"
+	runScenarios(t, OCIRuntime, map[string]scenario{
+		"both programs": {Config{}, usual, files{crun: program, conmon: program}, Pass, "the OCI runtime is /srv/crun; the monitor is /srv/conmon"},
+		"no runtime":    {Config{}, usual, files{conmon: program}, Fail, "install /srv/crun, or correct the default handler in CRI-O's config"},
+		"no monitor":    {Config{}, usual, files{crun: program}, Fail, "the monitor /srv/conmon does not exist"},
+		"no path":       {Config{}, crio(""), nil, Unknown, `default handler "crun"`},
+	})
+}

@@ -28,6 +28,7 @@ const (
 	Responsive       Check = "responsive"
 	OCIRuntime       Check = "oci-runtime"
 	KubeletSupport   Check = "kubelet-support"
+	Inotify          Check = "inotify"
 )
 
 type check struct {
@@ -44,6 +45,7 @@ var checks = []check{
 	{Responsive, checkResponsive},
 	{OCIRuntime, checkOCIRuntime},
 	{KubeletSupport, checkKubeletSupport},
+	{Inotify, checkInotify},
 }
 
 // Result is a check's verdict.
@@ -61,7 +63,8 @@ const (
 type Config struct {
 	// CgroupDriver is the kubelet's, "systemd" or "cgroupfs". By default it is read from the kubelet's files.
 	CgroupDriver string
-	// KubeletVersion is a version such as "v1.34.3" or "1.34". By default only a kind node's is known.
+	// KubeletVersion is a version such as "1.34", "v1.34.3" or "Kubernetes v1.34.3". By default readiness.Preflight
+	// asks the node's kubelet, and [Run] knows only a kind node's.
 	KubeletVersion string
 	// SharedMounts are paths on the node that must allow Bidirectional (rshared) mounts.
 	SharedMounts []string
@@ -115,6 +118,7 @@ func Run(config Config, runtime Runtime, files fs.FS) Report {
 	chosen := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return slices.Contains(config.Skip, c.name) })
 	findings := make([]Finding, len(chosen))
 	node := newNode(files, runtime.PID)
+	node.kubeletMinor = sync.OnceValue(func() int { return findKubeletMinor(config, node) })
 	var group sync.WaitGroup
 	for i, check := range chosen {
 		group.Go(func() {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -15,6 +17,7 @@ type files map[string]string
 const (
 	cgroupV2Marker = "/sys/fs/cgroup/cgroup.controllers"
 	systemdRunning = "/run/systemd/system/marker"
+	freeInstances  = "/free inotify instances"
 )
 
 // onCgroupV1 adds a cgroup v1 hierarchy to changes.
@@ -42,6 +45,7 @@ var healthy = files{
 	runcFile:                      program,
 	shimFile:                      program,
 	systemdRunning:                "",
+	freeInstances:                 "6",
 }
 
 // strictFS fails the test if the root memory.stat or a program is opened. A file that holds "forbidden" cannot be read.
@@ -65,6 +69,24 @@ func (f strictFS) Stat(name string) (fs.FileInfo, error) {
 		return nil, fs.ErrPermission
 	}
 	return f.MapFS.Stat(name)
+}
+
+// Version prints the file "PROGRAM --version". A name in PATH is in /path.
+func (f strictFS) Version(program string) (string, error) {
+	if !path.IsAbs(program) {
+		program = "/path/" + program
+	}
+	printed, err := fs.ReadFile(f.MapFS, program[1:]+" --version")
+	return string(printed), err
+}
+
+// FreeInotifyInstances is the number in the file freeInstances.
+func (f strictFS) FreeInotifyInstances() (int, error) {
+	count := string(f.MapFS[freeInstances[1:]].Data)
+	if count == "forbidden" {
+		return 0, fs.ErrPermission
+	}
+	return strconv.Atoi(count)
 }
 
 func nodeWith(t testing.TB, changes files) fs.FS {
@@ -156,7 +178,7 @@ func TestWhatCannotBeReadIsUnknown(t *testing.T) {
 			}
 		}
 	}
-	for _, f := range Run(Config{Skip: []Check{CgroupLeak}}, Runtime{Err: errors.New("broken")}, nodeWith(t, nil)).Findings {
+	for _, f := range Run(Config{Skip: []Check{CgroupLeak, Inotify}}, Runtime{Err: errors.New("broken")}, nodeWith(t, nil)).Findings {
 		if f.Result != Unknown {
 			t.Errorf("got %+v", f)
 		}

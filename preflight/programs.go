@@ -26,6 +26,8 @@ type programSearch struct {
 	// workDir and binaryDir are also searched for a shim. shimDirsErr is why they are not known.
 	workDir, binaryDir string
 	shimDirsErr        error
+	// configName is where the user sets the default handler.
+	configName string
 }
 
 func newProgramSearch(n node) (programSearch, error) {
@@ -51,6 +53,7 @@ func newProgramSearch(n node) (programSearch, error) {
 		root: n.withRoot(process + "/root"), process: process, proc: proc,
 		path:    slices.Concat([]string{optDir + "/bin"}, dirs),
 		workDir: workDir, binaryDir: path.Dir(binary), shimDirsErr: cmp.Or(binaryErr, workDirErr),
+		configName: "containerd's config.toml",
 	}, nil
 }
 
@@ -81,11 +84,12 @@ func (s programSearch) find(role, name string, dirs []string, where string) Find
 	missing := fmt.Sprintf("%s %s is not %s", role, name, where)
 	switch {
 	case path.IsAbs(name):
-		dirs, missing = []string{"/"}, fmt.Sprintf("%s %s does not exist", role, name)
+		dirs = []string{"/"}
+		missing = fmt.Sprintf("%s %s does not exist", role, name)
 	case strings.Contains(name, "/"):
 		return Finding{Result: Unknown, Message: fmt.Sprintf("%s %s is a relative path, which this check cannot follow", role, name)}
 	}
-	finding := Finding{Result: Fail, Message: missing, Hint: "install " + name + ", or correct the default handler in containerd's config.toml and restart it"}
+	finding := Finding{Result: Fail, Message: missing, Hint: "install " + name + ", or correct the default handler in " + s.configName + " and restart it"}
 	for _, dir := range dirs {
 		if !path.IsAbs(dir) {
 			continue
@@ -99,7 +103,8 @@ func (s programSearch) find(role, name string, dirs []string, where string) Find
 		case info.Mode() == 0: // an fs.FS need not report permissions
 			return Finding{Result: Unknown, Message: fmt.Sprintf("%s %s exists, but its permissions are not known", role, file)}
 		case !isExecutable(info):
-			finding.Message, finding.Hint = fmt.Sprintf("%s %s is not an executable file", role, file), "make it executable with chmod +x, or install it again"
+			finding.Message = fmt.Sprintf("%s %s is not an executable file", role, file)
+			finding.Hint = "make it executable with chmod +x, or install it again"
 		case info.Size() == 0:
 			return Finding{Result: Fail, Message: fmt.Sprintf("%s %s is an empty file", role, file), Hint: "install " + name + " again"}
 		default:
@@ -149,7 +154,8 @@ func containerdConfigFile(args []string) string {
 		if !slices.Contains([]string{"-c", "--c", "-config", "--config"}, name) {
 			continue
 		}
-		if file = value; !joined && i+1 < len(args) {
+		file = value
+		if !joined && i+1 < len(args) {
 			file = args[i+1]
 		}
 	}

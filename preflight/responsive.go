@@ -22,7 +22,8 @@ func checkResponsive(_ Config, runtime Runtime, _ node) Finding {
 }
 
 func checkAnswered(runtime Runtime) Finding {
-	request, hint := "a request for its info", "check that dockerd's containerd is running and not stuck, then restart Docker"
+	request := "a request for its info"
+	hint := "check that dockerd's containerd is running and not stuck, then restart Docker"
 	if runtime.isCRI() {
 		request = "a verbose CRI Status request"
 	}

@@ -9,16 +9,26 @@ import (
 // legacySource is where containerd's legacy runtime has its driver.
 const legacySource = "systemd_cgroup in verbose Status"
 
-// runtimeDriver returns the cgroup driver that the running daemon reports.
+// runtimeDriver returns the cgroup driver with which the running daemon starts pods.
 func runtimeDriver(runtime Runtime) (driver, error) {
-	switch {
-	case runtime.Err != nil:
+	if runtime.Err != nil {
 		return driver{}, runtime.notReported("its cgroup driver")
-	case runtime.CgroupDriver != "" && runtime.isCRI():
-		return driver{runtime.CgroupDriver, "CRI RuntimeConfig"}, nil
-	case runtime.CgroupDriver != "":
+	}
+	if runtime.CgroupDriver != "" && !runtime.isCRI() {
 		return driver{runtime.CgroupDriver, "Docker's info"}, nil
 	}
+	configured, err := driverInStatus(runtime)
+	// If containerd's default handler has no options, RuntimeConfig answers from another handler or from a guess.
+	// Pods still get the default handler's driver.
+	misreported := err == nil && configured.name != runtime.CgroupDriver
+	if runtime.CgroupDriver != "" && !misreported {
+		return driver{runtime.CgroupDriver, "CRI RuntimeConfig"}, nil
+	}
+	return configured, err
+}
+
+// driverInStatus returns the driver in the config that verbose Status shows.
+func driverInStatus(runtime Runtime) (driver, error) {
 	config, err := criconfig.Parse(runtime.Info)
 	switch {
 	case err != nil:
@@ -36,7 +46,8 @@ func containerdDriver(runtime Runtime, config criconfig.Config) (driver, error) 
 	if config.UsesSystemd() {
 		used = systemd
 	}
-	name, chosen := config.Containerd.DefaultRuntimeName, config.Containerd.DefaultHandler()
+	name := config.Containerd.DefaultRuntimeName
+	chosen := config.Containerd.DefaultHandler()
 	switch {
 	case chosen.RuntimeType == criconfig.LegacyRuntime && chosen.Options == nil:
 		return driver{used, legacySource}, nil
@@ -55,7 +66,8 @@ func driverFix(runtime Runtime, from driver, to string) string {
 		return fmt.Sprintf("set systemd_cgroup = %t in the CRI table of containerd's config.toml and restart it", to == systemd)
 	case runtime.Name == "containerd":
 		fix := fmt.Sprintf("set SystemdCgroup = %t in the runc options of containerd's config.toml and restart it", to == systemd)
-		if release, _ := parseVersion(runtime.Version); release.major == 1 && to == systemd {
+		release, _ := parseVersion(runtime.Version)
+		if release.major == 1 && to == systemd {
 			fix += " (the key is ignored unless the file has version = 2)"
 		}
 		return fix

@@ -13,7 +13,8 @@ func parseUnit(content string) ([]*unit.UnitOption, error) {
 	options, err := unit.DeserializeOptions(strings.NewReader(dropIgnoredLines(content)))
 	if errors.Is(err, unit.ErrLineTooLong) {
 		return nil, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, errors.New("not a valid unit file") // the parser's error can quote the file
 	}
 	for _, option := range options {
@@ -53,18 +54,21 @@ func splitWords(s string) []string {
 			current.WriteRune(r)
 			escaped = false
 		case r == '\\':
-			escaped, inWord = true, true
+			escaped = true
+			inWord = true
 		case quote != 0 && r == quote:
 			quote = 0
 		case quote != 0:
 			current.WriteRune(r)
 		case r == '"' || r == '\'':
-			quote, inWord = r, true
+			quote = r
+			inWord = true
 		case !strings.ContainsRune(whitespace, r):
 			current.WriteRune(r)
 			inWord = true
 		case inWord:
-			words, inWord = append(words, current.String()), false
+			words = append(words, current.String())
+			inWord = false
 			current.Reset()
 		}
 	}

@@ -1,9 +1,11 @@
 package preflight
 
 import (
-	"cmp"
+	"path"
 	"strconv"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/evidence"
 )
 
 // version is the first two numbers of a release or of a Docker API version.
@@ -25,22 +27,45 @@ func parseVersion(text string) (v version, ok bool) {
 }
 
 func (v version) before(other version) bool {
-	return cmp.Or(cmp.Compare(v.major, other.major), cmp.Compare(v.minor, other.minor)) < 0
-}
-
-// parseMinor returns the 34 of "v1.34.3", or 0 if text is not a Kubernetes version.
-func parseMinor(text string) int {
-	if v, _ := parseVersion(text); v.major == 1 {
-		return v.minor
+	if v.major != other.major {
+		return v.major < other.major
 	}
-	return 0
+	return v.minor < other.minor
 }
 
-// kubeletMinor returns the kubelet's minor version, or 0 if it is not known.
-func kubeletMinor(config Config, n node) int {
+// parseMinor returns the 34 of "v1.34.3" or "Kubernetes v1.34.3", or 0 if text is not a Kubernetes version.
+func parseMinor(text string) int {
+	v, _ := parseVersion(strings.TrimPrefix(strings.TrimSpace(text), "Kubernetes "))
+	if v.major != 1 {
+		return 0
+	}
+	return v.minor
+}
+
+// findKubeletMinor returns the kubelet's minor version, or 0 if it is not known.
+func findKubeletMinor(config Config, n node) int {
 	if config.KubeletVersion != "" {
 		return parseMinor(config.KubeletVersion)
 	}
+	if minor := askKubeletMinor(n); minor != 0 {
+		return minor
+	}
 	content, _ := n.read("/kind/version") // only a kind node has it
 	return parseMinor(content)
+}
+
+// askKubeletMinor runs the kubelet that its unit names, or else the one in PATH, as kubeadm does.
+func askKubeletMinor(n node) int {
+	live, canRun := n.files.(evidence.Live)
+	// If the node is under another root, its programs are not ours to run, and ours are not the node's.
+	if !canRun || n.root != "" {
+		return 0
+	}
+	unit, _ := readKubeletUnit(n) // without a unit, PATH is all there is
+	program := unit.program()
+	if path.Base(program) != "kubelet" {
+		program = "kubelet"
+	}
+	printed, _ := live.Version(program) // any failure leaves the version unknown
+	return parseMinor(printed)
 }

@@ -145,7 +145,7 @@ func TestWithExecKeepsTheRunnersError(t *testing.T) {
 func TestPreflight(t *testing.T) {
 	endpoint := simulate(t, readiness.Containerd, behavior{V1Alpha2Only: true})
 	report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, dialBelow(""))
-	if !fails(t, err, readiness.ReasonPreflightFailed, "cri-version", "upgrade").Permanent || len(report.Findings) != 8 {
+	if !fails(t, err, readiness.ReasonPreflightFailed, "cri-version", "upgrade").Permanent || len(report.Findings) != 9 {
 		t.Fatalf("got %+v", report)
 	}
 	for _, f := range report.Findings {

@@ -55,7 +55,7 @@ func newFlagSet() (*pflag.FlagSet, *settings) {
 	f.StringVar(&s.checks.KubeletVersion, "kubelet-version", "", "the kubelet's `VERSION`, such as 1.34")
 	f.StringArrayVar(&s.checks.SharedMounts, "shared-mount", nil, "`PATH` must be on a shared mount; repeatable")
 	f.StringArrayVar(&s.checks.SlaveMounts, "slave-mount", nil, "`PATH` must be on a shared or slave mount; repeatable")
-	f.StringSliceVar(&s.skip, "skip", nil, "leave out `CHECK`: cgroup-driver, mount-propagation, cni, cri-version, cgroup-leak, responsive, oci-runtime or kubelet-support")
+	f.StringSliceVar(&s.skip, "skip", nil, "leave out `CHECK`: cgroup-driver, mount-propagation, cni, cri-version, cgroup-leak, responsive, oci-runtime, kubelet-support or inotify")
 	f.BoolVar(&s.json, "json", false, "print the result as JSON on stdout")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print errors only")
 	f.BoolVarP(&s.verbose, "verbose", "v", false, "print every change with its hint, conditions and attempts")

@@ -58,7 +58,7 @@ func TestGolden(t *testing.T) {
 	}
 	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: dir + "/docker"})
 	testenv.WriteFile(t, dir+"/seven", "#!/bin/sh\nprintf '[%s]' \"$@\"; echo; exit 7\n")
-	const onlyCRIVersion = "--preflight --skip cgroup-driver,mount-propagation --skip cni --skip cgroup-leak,responsive,oci-runtime,kubelet-support "
+	const onlyCRIVersion = "--preflight --skip cgroup-driver,mount-propagation --skip cni --skip cgroup-leak,responsive,oci-runtime,kubelet-support,inotify "
 
 	for name, lines := range map[string][]string{
 		"help": {"--help"},

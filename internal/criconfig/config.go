@@ -12,12 +12,20 @@ import (
 type Config struct {
 	SystemdCgroup bool
 	Containerd    *Containerd
-	CRIO          struct{ CgroupManagerName string }
+	CRIO          CRIO
 	CNI           struct {
 		ConfDir, BinDir     string
 		BinDirs             []string
 		UseInternalLoopback bool
 	}
+}
+
+// CRIO is what CRI-O reports from 1.33.
+type CRIO struct {
+	CgroupManagerName string
+	DefaultRuntime    string
+	// Runtimes are the handlers. CRI-O fills in their paths when it starts.
+	Runtimes map[string]struct{ RuntimePath, MonitorPath string }
 }
 
 // Containerd has containerd's runtime handlers.

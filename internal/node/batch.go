@@ -16,8 +16,15 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-//go:embed files.sh
-var filesScript string
+var (
+	//go:embed files.sh
+	filesScript string
+	//go:embed inotify.pl
+	inotifyScript string
+)
+
+// readScript is files.sh after what it uses. inotify.pl has no single quote, so it can stand between two.
+var readScript = socketsScript + "inotify_script='" + inotifyScript + "'\n" + filesScript
 
 // The limits of reading a node's files. maxRequests of smallFile each fit in one command's output.
 const (
@@ -48,7 +55,8 @@ type cache struct {
 
 	mu     sync.Mutex
 	wanted []request
-	large  []request
+	// large has the files that did not fit in a batch.
+	large []request
 }
 
 // ReadFiles implements [Node]. A command for each file would cost a round trip each, so read runs against a cache:
@@ -59,7 +67,8 @@ func (run Remote) ReadFiles(ctx context.Context, socket string, read func(fs.FS,
 		if batches == maxBatches {
 			c.err = fmt.Errorf("the checks need more than the limit of %d commands", maxBatches)
 		}
-		if read(files(c.lookUp), c.pid); c.err != nil || len(c.wanted)+len(c.large) == 0 {
+		read(files(c.lookUp), c.pid)
+		if c.err != nil || len(c.wanted)+len(c.large) == 0 {
 			return
 		}
 		if len(c.large) > 0 {
@@ -100,7 +109,7 @@ func (c *cache) fetch(parent context.Context, requests []request, limit int) {
 	for _, r := range requests {
 		args = append(args, string(r.op), r.path)
 	}
-	output, err := c.node.Run(ctx, Script(FilesScript, socketsScript+filesScript, args...)...)
+	output, err := c.node.Run(ctx, Script(FilesScript, readScript, args...)...)
 
 	// The boundary comes first, and after each answer. What follows the last one is incomplete.
 	parts := strings.Split(output.Stdout, "\n"+boundary+"\n")
@@ -126,11 +135,14 @@ func (c *cache) fetch(parent context.Context, requests []request, limit int) {
 	}
 }
 
+// fileModes has the kinds of file that files.sh reports.
+var fileModes = map[string]fs.FileMode{"file": 0, "directory": fs.ModeDir, "link": fs.ModeSymlink, "other": fs.ModeIrregular}
+
 // store reads one answer of files.sh: a line that says what is there, and then the content.
 func (c *cache) store(r request, reply string, limit int) {
 	head, content, _ := strings.Cut(reply, "\n")
-	kind, listing, _ := strings.Cut(head, " ")
-	mode, exists := map[string]fs.FileMode{"file": 0, "directory": fs.ModeDir, "link": fs.ModeSymlink, "other": fs.ModeIrregular}[kind]
+	kind, detail, _ := strings.Cut(head, " ")
+	mode, exists := fileModes[kind]
 	switch {
 	case r.op == opServer:
 		c.pid, _ = strconv.Atoi(kind)
@@ -139,12 +151,14 @@ func (c *cache) store(r request, reply string, limit int) {
 		}
 	case kind == "missing":
 		c.answers[r] = answer{err: fs.ErrNotExist}
+	case kind == "failed":
+		c.answers[r] = answer{err: errors.New(detail)}
 	case !exists || strings.HasSuffix(content, "\n"+Marker+"failed"):
 		c.answers[r] = answer{err: fs.ErrPermission}
 	case len(content) >= limit && limit < maxFile:
 		c.large = append(c.large, r)
 	default:
-		permissions, size := parseListing(listing)
+		permissions, size := parseListing(detail)
 		c.answers[r] = answer{file: &file{mode: mode | permissions, size: max(size, int64(len(content))), content: content}}
 	}
 }
@@ -156,7 +170,8 @@ func parseListing(line string) (permissions fs.FileMode, size int64) {
 		return 0, 0
 	}
 	for _, bit := range fields[0][1:10] {
-		if permissions <<= 1; !strings.ContainsRune("-ST", bit) {
+		permissions <<= 1
+		if !strings.ContainsRune("-ST", bit) {
 			permissions |= 1
 		}
 	}

@@ -6,14 +6,17 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/runtimewait/runtimewait/internal/evidence"
 )
 
 // maxFile is one byte more than preflight accepts, so that it can tell a file that is too large.
 const maxFile = 4<<20 + 1
 
-// operation is a way to look at a path, as files.sh spells it.
+// operation is a question to a node, as files.sh spells it.
 type operation string
 
 const (
@@ -21,19 +24,43 @@ const (
 	opStat   operation = "stat"
 	opRead   operation = "read"
 	opServer operation = "server" // finds the process that listens on a socket
+	// These two answer with a file whose content is the result.
+	opVersion operation = "version" // runs a program with --version
+	opInotify operation = "inotify" // opens up to a given number of inotify instances
 )
 
 var errReadTimedOut = errors.New("reading it did not finish in time")
 
-// files is a node's root directory, given a way to look at an absolute path. A directory's entries have names only.
+// files makes a node's root directory out of a function that looks at an absolute path. A directory's entries have names only.
 type files func(op operation, name string) (*file, error)
+
+var _ evidence.Live = files(nil)
+
+// Version implements [evidence.Live].
+func (f files) Version(program string) (string, error) {
+	printed, err := f(opVersion, program)
+	if err != nil {
+		return "", err
+	}
+	return printed.content, nil
+}
+
+// FreeInotifyInstances implements [evidence.Live].
+func (f files) FreeInotifyInstances() (int, error) {
+	printed, err := f(opInotify, strconv.Itoa(evidence.InotifySample))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(printed.content)
+}
 
 func (f files) look(op operation, name string) (*openFile, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: string(op), Path: name, Err: fs.ErrInvalid}
 	}
 	found, err := f(op, path.Join("/", name))
-	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-# Usage: files.sh BOUNDARY LIMIT [lstat|stat|read|server PATH]...
+# Usage: files.sh BOUNDARY LIMIT [lstat|stat|read|server PATH | version PROGRAM | inotify COUNT]...
 # For each path, prints a line that says what it is, and then a link's target or, for "read", at most
 # LIMIT bytes of the content or the entries. BOUNDARY comes first, and after each answer.
 boundary=$1 limit=$2
@@ -22,6 +22,28 @@ server() {
 	done
 	echo "$found"
 	cat "/proc/$found/status"
+}
+
+# Prints what the program $1 says for --version.
+version() {
+	command -v "$1" >/dev/null || { echo missing && return; }
+	set -- "$1" --version
+	! timeout 1 true || set -- timeout 10 "$@" # an old busybox has another syntax
+	echo file
+	"$@" </dev/null | head -c 256
+}
+
+# Prints how many of $1 inotify instances root can open.
+inotify() {
+	if [ "$(id -u)" != 0 ]; then
+		echo denied
+	elif ! command -v perl >/dev/null; then
+		echo "failed the node has no perl"
+	elif count=$(PERL5OPT= perl -e "$inotify_script" "$1"); then
+		printf "file\n%s" "$count"
+	else
+		echo "failed perl cannot call inotify_init1 on the node"
+	fi
 }
 
 answer() {
@@ -48,7 +70,10 @@ answer() {
 
 printf "\n%s\n" "$boundary"
 while [ $# -gt 1 ]; do
-	if [ "$1" = server ]; then server "$2"; else answer "$1" "$2" || printf "\n@runtimewait\tfailed"; fi
+	case $1 in
+	server | version | inotify) "$1" "$2" ;;
+	*) answer "$1" "$2" || printf "\n@runtimewait\tfailed" ;;
+	esac
 	printf "\n%s\n" "$boundary"
 	shift 2
 done

@@ -2,10 +2,12 @@ package node
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,12 +40,27 @@ func (Local) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)
 		// A read can block, as on a FIFO or a dead mount, and must then hold back no other.
 		ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 		defer cancel()
-		found, err := dial.NewGuard[*file]().Call(ctx, func() (*file, error) { return readLocal(op, name) }, func(*file) {})
+		found, err := dial.NewGuard[*file]().Call(ctx, func() (*file, error) { return askLocal(ctx, op, name) }, func(*file) {})
 		if err != nil && ctx.Err() != nil {
 			return nil, errReadTimedOut
 		}
 		return found, err
 	}), pid)
+}
+
+func askLocal(ctx context.Context, op operation, name string) (*file, error) {
+	switch op {
+	case opVersion:
+		output, err := Local{}.Run(ctx, name, "--version")
+		if errors.Is(err, exec.ErrNotFound) {
+			err = fs.ErrNotExist
+		}
+		return &file{content: output.Stdout}, err
+	case opInotify:
+		count, err := freeInotifyInstances()
+		return &file{content: strconv.Itoa(count)}, err
+	}
+	return readLocal(op, name)
 }
 
 func readLocal(op operation, name string) (*file, error) {

@@ -141,8 +141,13 @@ func (n *Node) readFiles(boundary string, requests []string, stdout io.Writer) {
 }
 
 func (n *Node) readFile(op, path string) string {
-	if op == "server" {
+	switch op {
+	case "server":
 		return daemonPID + "\n" + n.files["/proc/"+daemonPID+"/status"]
+	case "version":
+		return "missing\n" // so the kubelet's version is the one in /kind/version, if Files has that
+	case "inotify":
+		return "file\n" + path // as many instances as were asked for
 	}
 	// The daemon's root is the node's.
 	if rest, found := strings.CutPrefix(path, "/proc/"+daemonPID+"/root"); found {

@@ -89,3 +89,22 @@ containerd.runtimes.runc.options.SystemdCgroup = true`, d.Dir+"/root", d.Dir+"/s
 		"[Service]\nExecStart=/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS\n")
 	finds(t, d.Endpoint(), preflight.Config{}, nil, check, preflight.Warn, "kubeadm will choose systemd")
 }
+
+func TestRuntimeConfigFromAnotherHandler(t *testing.T) {
+	pretendSystemdRuns(t)
+	configure := func(options string) string {
+		return criTable + `
+containerd.default_runtime_name = "mine"
+containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+containerd.runtimes.runc.options.SystemdCgroup = true
+containerd.runtimes.mine.runtime_type = "io.containerd.runc.v2"
+` + options
+	}
+	kubelet := preflight.Config{CgroupDriver: "systemd", KubeletVersion: "1.34"}
+	d := lab.Containerd(t, lab.Containerd2, configure("")).Start()
+	finds(t, d.Endpoint(), kubelet, nil, preflight.CgroupDriver, preflight.Fail, "uses cgroupfs (runtimes.mine.options", "RuntimeConfig says systemd")
+
+	d.Stop(syscall.SIGTERM)
+	d.Configure(configure("containerd.runtimes.mine.options.SystemdCgroup = true"))
+	finds(t, d.Start().Endpoint(), kubelet, nil, preflight.CgroupDriver, preflight.Pass)
+}

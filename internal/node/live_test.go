@@ -1,0 +1,53 @@
+//go:build linux
+
+package node
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/evidence"
+)
+
+// onBothRoutes calls read for this machine, and for the same machine behind a shell. Only the last call counts.
+func onBothRoutes(t *testing.T, read func(evidence.Live), check func(route string)) {
+	read(files(func(op operation, name string) (*file, error) { return askLocal(t.Context(), op, name) }))
+	check("local")
+	localShell(new(int)).ReadFiles(t.Context(), "/absent.sock", func(root fs.FS, _ int) { read(root.(evidence.Live)) })
+	check("remote")
+}
+
+func TestAProgramIsAskedForItsVersion(t *testing.T) {
+	dir := t.TempDir()
+	const name = "it's a $(kubelet)"
+	if err := os.WriteFile(dir+"/"+name, []byte("#!/bin/sh\necho \"given $*\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", os.Getenv("PATH")+":"+dir)
+	for program, want := range map[string]string{name: "given --version\n", dir + "/" + name: "given --version\n", "absent-kubelet": "", dir + "/absent": ""} {
+		var printed string
+		var err error
+		onBothRoutes(t, func(node evidence.Live) { printed, err = node.Version(program) }, func(route string) {
+			if printed != want || errors.Is(err, fs.ErrNotExist) != (want == "") {
+				t.Errorf("%s: %s gave %q and %v, want %q", route, program, printed, err, want)
+			}
+		})
+	}
+}
+
+// test/e2e has a user that is short of instances.
+func TestOnlyRootCountsInotifyInstances(t *testing.T) {
+	if _, err := exec.LookPath("perl"); err != nil {
+		t.Skip("it needs perl")
+	}
+	var free int
+	var err error
+	onBothRoutes(t, func(node evidence.Live) { free, err = node.FreeInotifyInstances() }, func(route string) {
+		if os.Geteuid() != 0 && !errors.Is(err, fs.ErrPermission) || os.Geteuid() == 0 && free != evidence.InotifySample {
+			t.Errorf("%s: user %d got %d and %v", route, os.Geteuid(), free, err)
+		}
+	})
+}

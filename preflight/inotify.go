@@ -1,0 +1,120 @@
+package preflight
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/evidence"
+)
+
+// inotifyToStart is the fewest free instances with which a kubelet of 1.34 starts. With fewer, its cAdvisor fails and it exits.
+const inotifyToStart = 5
+
+// checkInotify opens instances, because those that other containers hold cannot be counted from inside one.
+func checkInotify(_ Config, runtime Runtime, n node) Finding {
+	free, err := freeInotifyInstances(n)
+	if err != nil {
+		return unreadable(fmt.Errorf("the free inotify instances cannot be counted: %w", err))
+	}
+	if free >= evidence.InotifySample {
+		return Finding{Result: Pass, Message: fmt.Sprintf("root can open the %d inotify instances that a kubelet uses", evidence.InotifySample)}
+	}
+	limit := readInotifyLimit(n)
+	finding := Finding{Result: Warn, Message: fmt.Sprintf("root has %d inotify instances left (%s)", free, limit), Hint: limit.fix()}
+	if free >= inotifyToStart {
+		finding.Message += fmt.Sprintf(", and a kubelet uses %d", evidence.InotifySample)
+		return finding
+	}
+	running, err := kubeletIsRunning(n)
+	if running {
+		finding.Message += "; the kubelet has started, but other programs that watch files may fail"
+		return finding
+	}
+	finding.Message += fmt.Sprintf(", and a kubelet needs %d to start", inotifyToStart)
+	// A Docker host with no kubelet may never get one.
+	expectsKubelet := runtime.isCRI() || n.kubeletMinor() != 0
+	switch {
+	case err != nil:
+		finding.Result = Unknown
+		finding.Message += "; whether it has started is not known: " + err.Error()
+	case expectsKubelet:
+		finding.Result = Fail
+	}
+	return finding
+}
+
+func freeInotifyInstances(n node) (int, error) {
+	if n.unreachable != nil {
+		return 0, n.unreachable
+	}
+	live, canRun := n.files.(evidence.Live)
+	if !canRun {
+		return 0, errors.New("only the node's files were given")
+	}
+	if err := checkSameUserNamespace(n); err != nil {
+		return 0, err
+	}
+	return live.FreeInotifyInstances()
+}
+
+// checkSameUserNamespace returns an error if our root is not the daemon's root, since each has its own instances.
+func checkSameUserNamespace(n node) error {
+	if n.daemon == "" {
+		return nil
+	}
+	proc := n.withRoot("")
+	// A kernel without user namespaces has neither file.
+	ours, ourErr := proc.read("/proc/self/uid_map")
+	daemons, daemonErr := proc.read(n.daemon + "/uid_map")
+	for _, err := range []error{ourErr, daemonErr} {
+		if err != nil && !isAbsent(err) {
+			return err
+		}
+	}
+	if ours != daemons {
+		return errors.New("the daemon is in another user namespace")
+	}
+	return nil
+}
+
+// kubeletIsRunning looks for the socket that a kubelet, k3s's included, listens on once its cAdvisor has started.
+func kubeletIsRunning(n node) (bool, error) {
+	process := n.daemon
+	if process == "" {
+		process = "/proc/self"
+	}
+	sockets, err := n.withRoot("").read(process + "/net/unix")
+	return strings.Contains(sockets, "/device-plugins/kubelet.sock"), err
+}
+
+// inotifyLimit has the host's limit and the user namespace's own. Both apply, and one that cannot be read is -1.
+type inotifyLimit struct{ host, namespace int }
+
+func readInotifyLimit(n node) inotifyLimit {
+	read := func(name string) int {
+		content, _ := n.withRoot("").read(name) // the limit only adds to the message
+		return numberAt(strings.Fields(content), 0)
+	}
+	return inotifyLimit{host: read("/proc/sys/fs/inotify/max_user_instances"), namespace: read("/proc/sys/user/max_inotify_instances")}
+}
+
+func (l inotifyLimit) namespaceIsLower() bool { return l.namespace >= 0 && l.namespace < l.host }
+
+func (l inotifyLimit) String() string {
+	switch {
+	case l.namespaceIsLower():
+		return fmt.Sprintf("fs.inotify.max_user_instances is %d, and this user namespace's user.max_inotify_instances is %d", l.host, l.namespace)
+	case l.host >= 0:
+		return fmt.Sprintf("fs.inotify.max_user_instances is %d", l.host)
+	}
+	return "the limit is fs.inotify.max_user_instances"
+}
+
+func (l inotifyLimit) fix() string {
+	const roomy = 512
+	if l.namespaceIsLower() {
+		return fmt.Sprintf(`run "sysctl -w user.max_inotify_instances=%d" in the node's user namespace`, l.host)
+	}
+	return fmt.Sprintf(`run "sysctl -w fs.inotify.max_user_instances=%d" on the host, and keep it in /etc/sysctl.d`, max(roomy, 2*l.host))
+}
