@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -58,7 +59,7 @@ func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) ([]Outc
 		case file == nil: // it could not be looked at
 			return &Conn{Conn: conn}, nil
 		}
-		return &Conn{Conn: conn, Instance: file.ModTime().String(), replaced: func() bool { return hasChanged(path, file) }}, nil
+		return &Conn{Conn: conn, Instance: instanceOf(path, file), replaced: func() bool { return isReplaced(path, file) }}, nil
 	}), nil
 }
 
@@ -112,6 +113,22 @@ func (l *Local) Close() {
 	}
 }
 
+// instanceOf tells the socket from an earlier one at the same path. The inode's number would not, since it is soon used again.
+func instanceOf(path string, file fs.FileInfo) string {
+	created, known := creationTime(path)
+	if !known {
+		created = file.ModTime() // touch changes this too
+	}
+	return strconv.FormatInt(created.UnixNano(), 10)
+}
+
+// isReplaced is for a socket with an open connection, which keeps its inode's number from being used again.
+func isReplaced(path string, before fs.FileInfo) bool {
+	now, _ := os.Stat(path)
+	return now == nil || !os.SameFile(now, before)
+}
+
+// hasChanged is also true after a touch, which costs only an early attempt.
 func hasChanged(path string, before fs.FileInfo) bool {
 	now, _ := os.Stat(path)
 	if now == nil || before == nil {

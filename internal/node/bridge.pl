@@ -70,7 +70,8 @@ fcntl($socket, $F_SETFL, 0);
 for (my $line = ""; $line !~ /\d\n/; $line .= $data) { sysread(STDIN, $data, 1) or exit }
 while (1) {
 	my @ready = readable(0.5, *STDIN, $socket);
-	exit if file_id() ne $file;
+	# The open connection keeps the inode's number from being used again, and a touch is no restart.
+	exit if (stat $path)[1] != (split " ", $file)[0];
 	for my $from (@ready) {
 		sysread($from, $data, 65536) or exit;
 		my $to = fileno($from) ? *STDOUT : $socket;

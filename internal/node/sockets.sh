@@ -24,7 +24,10 @@ denied() {
 
 # Prints what changes when the daemon on the socket $1 restarts. systemd may own Docker's socket, which then stays.
 instance() {
-	printf %s "$(stat -L -c "%i %y" "$1" 2>/dev/null || ls -Li "$1" 2>/dev/null)"
+	times=$(stat -L -c "%i %w|%y" "$1" 2>/dev/null || ls -Li "$1" 2>/dev/null)
+	# The time of creation is enough where it is known. A touch changes the other.
+	case $times in *:*"|"*) times=${times%|*} ;; esac
+	printf %s "$times"
 	case $1 in */docker.sock) printf " %s" "$(cat "${1%.sock}.pid" 2>/dev/null)" ;; esac
 }
 
