@@ -2,11 +2,15 @@ package readiness_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"runtime"
 	"slices"
@@ -140,4 +144,20 @@ func TestThePaceOfCommandsOnADeadNode(t *testing.T) {
 	if rate := perSecond(readiness.WithBackoff(100*time.Millisecond, 100*time.Millisecond)); rate < 10 {
 		t.Errorf("a backoff of 100 ms starts %.1f commands a second, want at least 10", rate)
 	}
+}
+
+func TestAPanicInATLSCallbackIsRaisedInTheCallersGoroutine(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(answerPing))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	config := &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(tls.ConnectionState) error { panic("boom") }}
+	defer func() {
+		if value := recover(); value != "boom" {
+			t.Errorf("recovered %v, want the callback's own panic", value)
+		}
+	}()
+	_, err := readiness.WaitForAll(patient(t), []string{server.URL, server.URL}, readiness.WithTLSConfig(config))
+	t.Errorf("the wait returned %v, want a panic", err)
 }

@@ -18,17 +18,20 @@ import (
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
+const otherEndpoints = "for any other kind of endpoint, use readiness.WaitForRuntime"
+
 // Local waits for a socket or pipe of this machine. config has the API and the openers.
 func Local(ctx context.Context, spelled string, config *sockets.Config) error {
 	subject := &verdict.Subject{Name: endpoint.Redact(spelled), API: config.API, OS: runtime.GOOS, Local: true}
 	socket, err := endpoint.Parse(spelled)
 	if err != nil {
-		return invalid(subject, fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err))
+		misspelled := fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
+		return invalid(subject, misspelled.WithHint("name a socket or pipe of this machine; "+otherEndpoints))
 	}
 	subject.Name = socket.String()
 	if socket.Scheme != endpoint.Unix && socket.Scheme != endpoint.Pipe {
 		notLocal := fault.Newf(fault.BadEndpoint, "this function takes only a socket or pipe of this machine")
-		return invalid(subject, notLocal.WithHint("use readiness.WaitForRuntime, which takes every kind of endpoint"))
+		return invalid(subject, notLocal.WithHint(otherEndpoints))
 	}
 	if err := socket.CheckLocal(runtime.GOOS); err != nil {
 		return invalid(subject, fault.From(err, fault.BadEndpoint))
