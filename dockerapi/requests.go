@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/moby/moby/client"
-
 	"github.com/runtimewait/runtimewait/internal/probe/ping"
 )
 
@@ -19,16 +17,12 @@ type Engine struct {
 
 // Ping requests /_ping. Version is empty if a proxy has replaced the header that holds it.
 func (c *Client) Ping(ctx context.Context) (Engine, error) {
-	var pong client.PingResult
-	reply, err := c.conn.Do(ctx, func(docker *client.Client) (err error) {
-		pong, err = docker.Ping(ctx, client.PingOptions{})
-		return err
-	})
+	reply, err := c.conn.Ping(ctx)
 	if err := refusal(reply, err); err != nil {
 		return Engine{}, err
 	}
 	name, version := ping.Engine(reply.Header)
-	return Engine{Name: name, Version: version, APIVersion: pong.APIVersion}, nil
+	return Engine{Name: name, Version: version, APIVersion: ping.APIVersion(reply.Header)}, nil
 }
 
 // Version requests /version, and returns the engine's version.

@@ -45,7 +45,7 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 		if err != nil {
 			return nil, f.explain(err, address)
 		}
-		return &Conn{Conn: Adopt(conn)}, nil
+		return &Conn{Conn: adoptForeign(conn)}, nil
 	})
 	if timedOut {
 		return nil, fault.Newf(fault.Silent, "the caller's dialer did not connect in time")

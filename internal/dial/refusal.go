@@ -43,7 +43,8 @@ func Busy(path string) *fault.Error {
 // RefusalIn finds a socket's refusal in a text: the errors of commands and of other
 // people's dialers keep nothing else. It returns nil if there is none.
 func RefusalIn(message, path string) *fault.Error {
-	switch message = strings.ToLower(message); {
+	message = strings.ToLower(message)
+	switch {
 	case strings.Contains(message, "no such file or directory"):
 		return Missing(path)
 	case strings.Contains(message, "connection refused"):

@@ -48,7 +48,8 @@ func inTurn(addresses []string, connect func(address string) (*Conn, *fault.Erro
 	outcomes := make([]Outcome, 0, len(addresses))
 	for _, address := range addresses {
 		conn, refusal := connect(address)
-		if outcomes = append(outcomes, Outcome{address, conn, refusal}); refusal == nil {
+		outcomes = append(outcomes, Outcome{address, conn, refusal})
+		if refusal == nil {
 			break
 		}
 	}

@@ -51,7 +51,8 @@ func (t *TLS) load(address string, protocol Protocol) (*tlsConfig, *fault.Error)
 		if failure != nil {
 			return nil, failure
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fault.Newf(fault.TLSFiles, "%s holds no complete certificate", t.CA)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package dockerclient runs the Docker client over connections that are already open.
+// Package dockerclient is the one adapter to the Docker client. It runs the client over connections that are already open.
 //
 // The client alone takes any 200 for Docker's, limits no reply, traces its requests, ignores the
 // context while it attaches, refuses old engines, and rejects a reply over one field that it cannot parse.
@@ -6,7 +6,6 @@
 package dockerclient
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -19,11 +18,11 @@ import (
 	notraces "go.opentelemetry.io/otel/trace/noop"
 )
 
-// RoundTripper sends one of the client's requests.
-type RoundTripper func(*http.Request) (*http.Response, error)
+// roundTripper sends one of the client's requests.
+type roundTripper func(*http.Request) (*http.Response, error)
 
 // RoundTrip implements [http.RoundTripper].
-func (send RoundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+func (send roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The client then pings with GET, whose reply has the server's error message.
 	if request.Method == http.MethodHead && strings.HasSuffix(request.URL.Path, "/_ping") {
 		return nil, errors.ErrUnsupported
@@ -31,15 +30,15 @@ func (send RoundTripper) RoundTrip(request *http.Request) (*http.Response, error
 	return send(request)
 }
 
-// NewClient returns a client whose requests go to send. base is a URL with their host and the start of their path.
+// newClient returns a client whose requests go to send. base is a URL with their host and the start of their path.
 //
 // The client uses the server's API version, or its own newest if that is older. Its own negotiation
 // would cost another ping, and would refuse an engine older than its minimum. While serverVersion
 // is "", the paths have no version, since no one version suits every engine.
-func NewClient(base, serverVersion string, send RoundTripper) (*client.Client, error) {
+func newClient(base, serverVersion string, send roundTripper) (*client.Client, error) {
 	_, host, _ := strings.Cut(base, "://")
-	version := cmp.Or(serverVersion, client.MaxAPIVersion)
-	if versions.GreaterThan(version, client.MaxAPIVersion) {
+	version := serverVersion
+	if version == "" || versions.GreaterThan(version, client.MaxAPIVersion) {
 		version = client.MaxAPIVersion
 	}
 	transport := send

@@ -1,4 +1,4 @@
-package dockerclient_test
+package dockerclient
 
 import (
 	"errors"
@@ -7,14 +7,12 @@ import (
 	"testing"
 
 	"github.com/moby/moby/client"
-
-	"github.com/runtimewait/runtimewait/internal/dockerclient"
 )
 
 // requested returns the requests that use makes with a client for the given server.
 func requested(t *testing.T, serverVersion string, use func(*client.Client) error) (requests []string) {
 	errNotSent := errors.New("not sent")
-	docker, err := dockerclient.NewClient("http://docker/base", serverVersion, func(request *http.Request) (*http.Response, error) {
+	docker, err := newClient("http://docker/base", serverVersion, func(request *http.Request) (*http.Response, error) {
 		requests = append(requests, request.Method+" "+request.URL.Path)
 		return nil, errNotSent
 	})
@@ -55,10 +53,10 @@ func TestOnlyA200WithAValidVersionIsDockers(t *testing.T) {
 		"": false, "1": false, "1.": false, ".41": false, "v1.41": false, "1.41.0": false, "1.0/../x": false, "1000.1000": false,
 	} {
 		header := http.Header{"Api-Version": {version}}
-		if got := (dockerclient.Reply{StatusCode: http.StatusOK, Header: header}).OK(); got != want {
+		if got := (Reply{StatusCode: http.StatusOK, Header: header}).OK(); got != want {
 			t.Errorf("a 200 with the version %q: OK is %v", version, got)
 		}
-		if (dockerclient.Reply{StatusCode: http.StatusInternalServerError, Header: header}).OK() {
+		if (Reply{StatusCode: http.StatusInternalServerError, Header: header}).OK() {
 			t.Errorf("a 500 with the version %q is OK", version)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 	"sync"
@@ -50,8 +49,9 @@ func (b *Bridge) Connect(ctx context.Context, paths []string, _ dial.Protocol) (
 	sockets := command.latest()
 	outcomes := make([]dial.Outcome, len(sockets))
 	for i, s := range sockets {
-		if outcomes[i] = (dial.Outcome{Address: s.Path, Refusal: s.Refusal}); s.Refusal == nil {
-			// If the command has just ended, the connection shows it.
+		outcomes[i] = dial.Outcome{Address: s.Path, Refusal: s.Refusal}
+		if s.Refusal == nil {
+			// This tells the command to join that socket. If it has just ended, the connection shows it.
 			_, _ = fmt.Fprintln(command, i)
 			outcomes[i].Conn = connectionThrough(command, s.Instance)
 		}
@@ -63,23 +63,11 @@ func (b *Bridge) Connect(ctx context.Context, paths []string, _ dial.Protocol) (
 }
 
 func connectionThrough(process Process, instance string) *dial.Conn {
-	return &dial.Conn{Conn: closesProcess{dial.Adopt(process), process}, Instance: instance}
+	return &dial.Conn{Conn: dial.Adopt(process), Instance: instance}
 }
 
-// closesProcess ends the command before Close returns.
-type closesProcess struct {
-	net.Conn
-	process Process
-}
-
-func (c closesProcess) Close() error {
-	err := c.Conn.Close() // first, so that a reader does not take the end for the server's
-	c.process.Close()
-	return err
-}
-
-// Close ends the waiting commands. The bridge can be used again.
-func (b *Bridge) Close() {
+// Reset ends the waiting commands. The next Connect starts a new one.
+func (b *Bridge) Reset() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, command := range b.waiting {
@@ -102,7 +90,8 @@ func (b *Bridge) take(paths []string) (*bridgeCommand, error) {
 	if state == current {
 		return command, nil
 	}
-	if command.Close(); state == silent {
+	command.Close()
+	if state == silent {
 		b.Shell.Disconnect()
 		return nil, fault.Newf(fault.Unreachable, "the connection to the node has gone silent")
 	}
@@ -132,7 +121,7 @@ func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, err
 		return nil, err
 	}
 	command := newBridgeCommand(process, paths, b.Config)
-	stop := context.AfterFunc(ctx, func() { command.Close() })
+	stop := context.AfterFunc(ctx, func() { process.Close() })
 	first, printed := command.next()
 	if stop() && first != nil {
 		command.follow(first, time.Since(began), b.Wake)

@@ -25,6 +25,7 @@ type bridgeCommand struct {
 
 	lastKeepAlive time.Time
 	silenceLimit  time.Duration
+	follower      sync.WaitGroup
 
 	mu      sync.Mutex
 	report  report
@@ -60,24 +61,43 @@ func (c *bridgeCommand) next() (sockets report, printed string) {
 // follow records the first report and, until a socket is open, those that come after it.
 // A link on which starting was slow is allowed that much longer for a heartbeat.
 func (c *bridgeCommand) follow(first report, startTook time.Duration, wake func()) {
-	c.report, c.heardAt, c.silenceLimit = first, time.Now(), heartbeatLimit+startTook
+	c.silenceLimit = heartbeatLimit + startTook
+	c.record(first)
 	if first.isOpen() {
 		return
 	}
-	go func() {
-		for last := first; last != nil && !last.isOpen(); {
+	c.follower.Go(func() {
+		for last := first; !last.isOpen(); {
 			sockets, _ := c.next()
-			c.mu.Lock()
-			if c.ended = sockets == nil; !c.ended {
-				c.report, c.heardAt = sockets, time.Now()
+			c.record(sockets)
+			if sockets == nil {
+				return
 			}
-			c.mu.Unlock()
-			if sockets != nil && !slices.EqualFunc(last, sockets, sameState) {
+			if !slices.EqualFunc(last, sockets, sameState) {
 				wake()
 			}
 			last = sockets
 		}
-	}()
+	})
+}
+
+// record keeps a report. nil stands for the command's end.
+func (c *bridgeCommand) record(sockets report) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if sockets == nil {
+		c.ended = true
+		return
+	}
+	c.report = sockets
+	c.heardAt = time.Now()
+}
+
+// Close returns once the follower has ended.
+func (c *bridgeCommand) Close() error {
+	err := c.Process.Close()
+	c.follower.Wait()
+	return err
 }
 
 func sameState(a, b Socket) bool {
@@ -102,7 +122,8 @@ const (
 func (c *bridgeCommand) state() commandState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch isOld := time.Since(c.heardAt) > c.silenceLimit; {
+	isOld := time.Since(c.heardAt) > c.silenceLimit
+	switch {
 	case c.ended, isOld && c.report.isOpen():
 		return outdated
 	case isOld:

@@ -39,7 +39,7 @@ func (s *missingSocketShell) Disconnect() { s.disconnects++ }
 func connectAfter(t *testing.T, state string, pause time.Duration) (*missingSocketShell, []dial.Outcome, error) {
 	shell, paths := new(missingSocketShell), []string{"/x.sock"}
 	bridge := &Bridge{Shell: shell, Config: new(ConfigFile), Wake: func() {}}
-	defer bridge.Close()
+	defer bridge.Reset()
 	if _, err := bridge.Connect(t.Context(), paths, dial.GRPC); err != nil {
 		t.Fatal(err)
 	}

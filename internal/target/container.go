@@ -83,11 +83,11 @@ func (t *containerNode) Close() {
 func (t *containerNode) link() probe.Link { return t.engine.link() }
 
 func (t *containerNode) gate(prober probe.Prober) probe.Prober {
-	return &containerGate{Prober: disconnecting{prober, t.bridge.Close}, container: t.container}
+	return &containerGate{Prober: disconnecting{prober, t.bridge.Reset}, container: t.container}
 }
 
 func (t *containerNode) disconnect() {
-	t.container.Close()
+	t.container.Reset()
 	t.engine.disconnect()
 }
 

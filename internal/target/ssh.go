@@ -47,6 +47,6 @@ func (t *sshHost) ClientAPIVersion() string {
 func (t *sshHost) link() probe.Link { return t.shell }
 
 func (t *sshHost) disconnect() {
-	t.bridge.Close()
+	t.bridge.Reset()
 	t.shell.Logout()
 }

@@ -33,11 +33,14 @@ type bootGate struct {
 	started   time.Time
 	wake      func()
 
-	init           *initSystem // nil until it is known
-	cancelFollower context.CancelFunc
-	scannedAt      time.Time
+	init      *initSystem // nil until it is known
+	scannedAt time.Time
 
-	mu        sync.Mutex
+	// The follower reads the log as it grows. It starts at most once.
+	follower       sync.WaitGroup
+	cancelFollower context.CancelFunc
+
+	mu        sync.Mutex // for what the follower writes
 	booted    bool
 	lastLine  time.Time
 	following bool
@@ -50,27 +53,12 @@ func newBootGate(engine *Engine, run Run, found inspection, wake func()) *bootGa
 
 // check returns nil once the boot is over.
 func (g *bootGate) check(ctx context.Context, now time.Time) error {
-	g.mu.Lock()
-	open, following := g.booted || now.Sub(g.started) >= longestBoot, g.following
-	g.mu.Unlock()
-	if !open && g.init == nil {
-		var err error
-		if g.init, err = g.detectInit(ctx); err != nil {
-			return err
-		}
+	booted, err := g.hasBooted(ctx, now)
+	if err != nil {
+		return err
 	}
-	// A proxy may buffer the followed log, so it is still read every second.
-	if open = open || g.init == plain; !open && (!following || now.Sub(g.scannedAt) >= time.Second) {
-		g.scannedAt = now
-		// A refusal only means that the log driver cannot be read.
-		if err := g.scanLog(ctx, false); err != nil && statusOf(err) == 0 {
-			return err
-		}
-	}
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.booted = open || g.booted || now.Sub(g.started) >= quietBoot && now.Sub(g.lastLine) >= quietBoot; g.booted {
+	if booted {
+		g.record(true, time.Time{})
 		g.stopFollowing()
 		return nil
 	}
@@ -80,23 +68,73 @@ func (g *bootGate) check(ctx context.Context, now time.Time) error {
 	return fault.Newf(fault.ContainerStarting, "%s", g.init.booting)
 }
 
+func (g *bootGate) hasBooted(ctx context.Context, now time.Time) (bool, error) {
+	age := now.Sub(g.started)
+	booted, _, following := g.seen()
+	if booted || age >= longestBoot {
+		return true, nil
+	}
+	if g.init == nil {
+		detected, err := g.detectInit(ctx)
+		if err != nil {
+			return false, err
+		}
+		g.init = detected
+	}
+	if g.init == plain {
+		return true, nil
+	}
+	// A proxy may buffer the followed log, so it is still read every second.
+	if !following || now.Sub(g.scannedAt) >= time.Second {
+		g.scannedAt = now
+		// A refusal only means that the log driver cannot be read.
+		if err := g.scanLog(ctx, false); err != nil && statusOf(err) == 0 {
+			return false, err
+		}
+	}
+	booted, lastLine, _ := g.seen()
+	isQuiet := age >= quietBoot && now.Sub(lastLine) >= quietBoot
+	return booted || isQuiet, nil
+}
+
+func (g *bootGate) seen() (booted bool, lastLine time.Time, following bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.booted, g.lastLine, g.following
+}
+
+// record notes whether a line ends the boot, and when it was printed.
+func (g *bootGate) record(endsBoot bool, at time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if endsBoot {
+		g.booted = true
+	}
+	if at.After(g.lastLine) {
+		g.lastLine = at
+	}
+}
+
 // follow wakes the wait when the boot ends. If the stream fails, each attempt reads the log itself.
 func (g *bootGate) follow(ctx context.Context) {
 	ctx, g.cancelFollower = context.WithCancel(context.WithoutCancel(ctx))
-	g.following = true
-	go func() {
+	g.following = true // no other goroutine has g yet
+	g.follower.Go(func() {
 		_ = g.scanLog(ctx, true)
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.following = false; g.booted && ctx.Err() == nil {
+		g.following = false
+		if g.booted && ctx.Err() == nil {
 			g.wake()
 		}
-	}()
+	})
 }
 
+// stopFollowing returns once the follower has ended.
 func (g *bootGate) stopFollowing() {
 	if g.cancelFollower != nil {
 		g.cancelFollower()
+		g.follower.Wait()
 	}
 }
 
@@ -108,17 +146,14 @@ func (g *bootGate) scanLog(ctx context.Context, follow bool) error {
 		return err
 	}
 	defer log.Close()
-	for lines := bufio.NewReader(log); ; {
+	lines := bufio.NewReader(log)
+	for {
 		data, err := lines.ReadSlice('\n')
 		line := string(data)
 		stamp, _, _ := strings.Cut(line, " ")
 		at, _ := time.Parse(time.RFC3339Nano, stamp)
 		booted := g.init.endsBoot(line)
-		g.mu.Lock()
-		if g.booted = g.booted || booted; at.After(g.lastLine) {
-			g.lastLine = at
-		}
-		g.mu.Unlock()
+		g.record(booted, at)
 		switch {
 		case ctx.Err() != nil:
 			return fault.Newf(fault.EngineUnreachable, "the engine did not send the container's log in time")

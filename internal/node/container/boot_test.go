@@ -83,7 +83,7 @@ func TestSbinInitIsGatedOnlyIfTheNodeHasSystemd(t *testing.T) {
 	}
 }
 
-func TestClosingStopsFollowingTheLog(t *testing.T) {
+func TestResetStopsFollowingTheLog(t *testing.T) {
 	s := newStandIn(t, kindNode)
 	s.Wake = func() { t.Error("the wait was woken, but the boot has not ended") }
 	following := make(chan context.Context, 1)
@@ -99,7 +99,10 @@ func TestClosingStopsFollowingTheLog(t *testing.T) {
 	})
 	s.enters(t, "with an empty log", fault.ContainerStarting)
 	request := <-following
-	s.Close()
+	s.Reset()
+	if _, _, following := s.boot.seen(); following {
+		t.Error("Reset returned before the follower had ended")
+	}
 	select {
 	case <-request.Done():
 	case <-time.After(time.Minute):

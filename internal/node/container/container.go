@@ -72,7 +72,8 @@ func (c *Container) enter(ctx context.Context) (Run, error) {
 		c.stopFollowing()
 		c.boot = newBootGate(c.Engine, run, found, c.Wake)
 	}
-	switch status := text.Sanitize(found.State.Status); status {
+	status := text.Sanitize(found.State.Status)
+	switch status {
 	case "running":
 		return run, c.boot.check(ctx, engineTime)
 	case "exited", "stopped", "dead":
@@ -89,7 +90,7 @@ func (c *Container) enter(ctx context.Context) (Run, error) {
 
 // inspect also returns the time on the engine's clock, which stamps the container's start and its log.
 func (c *Container) inspect(ctx context.Context) (found inspection, now time.Time, err error) {
-	reply, err := c.Engine.decode(ctx, &found, func(docker *client.Client) error {
+	header, err := c.Engine.decode(ctx, &found, func(docker *client.Client) error {
 		_, err := docker.ContainerInspect(ctx, c.Name, client.ContainerInspectOptions{})
 		return err
 	})
@@ -101,7 +102,8 @@ func (c *Container) inspect(ctx context.Context) (found inspection, now time.Tim
 	case found.ID == "" || found.State.Status == "":
 		return found, now, notDocker()
 	}
-	if now, err = http.ParseTime(reply.header.Get("Date")); err != nil {
+	now, err = http.ParseTime(header.Get("Date"))
+	if err != nil {
 		now = time.Now()
 	}
 	return found, now, nil
@@ -114,7 +116,6 @@ func (c *Container) is(found inspection) bool {
 }
 
 func (c *Container) explainExit(ctx context.Context, found inspection) error {
-	const lines = 5
 	message := fmt.Sprintf("the container exited with code %d", found.State.ExitCode)
 	if found.State.OOMKilled {
 		message += ", out of memory"
@@ -122,28 +123,43 @@ func (c *Container) explainExit(ctx context.Context, found inspection) error {
 	if found.State.Error != "" {
 		message += " (" + text.Sanitize(found.State.Error) + ")"
 	}
-	// The exit code stands even if the log cannot be had.
-	if log, err := c.Engine.openLog(ctx, found, client.ContainerLogsOptions{Tail: strconv.Itoa(4 * lines)}); err == nil {
-		defer log.Close()
-		tail, _ := io.ReadAll(io.LimitReader(log, dial.MaxReply))
-		if last := text.LastLines(string(tail), lines); last != "" {
-			message += "; its log ends: " + last
-		}
+	if last := c.lastLines(ctx, found); last != "" {
+		message += "; its log ends: " + last
 	}
 	return fault.Newf(fault.ContainerExited, "%s", message)
 }
 
-// openLog returns stdout and stderr together. The stream ends with ctx.
-func (e *Engine) openLog(ctx context.Context, of inspection, options client.ContainerLogsOptions) (log io.ReadCloser, err error) {
-	options.ShowStdout, options.ShowStderr = true, true
-	_, err = e.do(ctx, func(docker *client.Client) (err error) {
-		log, err = docker.ContainerLogs(ctx, of.ID, options)
-		return err
-	})
-	if err == nil && !of.Config.Tty {
-		log = demux(log, nil)
+// lastLines returns the end of a container's log, or "" if it cannot be read.
+func (c *Container) lastLines(ctx context.Context, of inspection) string {
+	const quoted, requested = 5, 20 // some may be blank
+	log, err := c.Engine.openLog(ctx, of, client.ContainerLogsOptions{Tail: strconv.Itoa(requested)})
+	if err != nil {
+		return ""
 	}
-	return log, err
+	defer log.Close()
+	data, err := io.ReadAll(io.LimitReader(log, dial.MaxReply))
+	tail := string(data)
+	if err != nil || len(tail) == dial.MaxReply {
+		tail = tail[:strings.LastIndexByte(tail, '\n')+1] // half a secret would not be recognized
+	}
+	return text.LastLines(tail, quoted)
+}
+
+// openLog returns stdout and stderr together. The stream ends with ctx.
+func (e *Engine) openLog(ctx context.Context, of inspection, options client.ContainerLogsOptions) (io.ReadCloser, error) {
+	options.ShowStdout = true
+	options.ShowStderr = true
+	log, err := e.stream(ctx, func(docker *client.Client) error {
+		empty, err := docker.ContainerLogs(ctx, of.ID, options)
+		if err != nil {
+			return err
+		}
+		return empty.Close()
+	})
+	if err != nil || of.Config.Tty {
+		return log, err
+	}
+	return demux(log, nil), nil
 }
 
 func (c *Container) stopFollowing() {
@@ -152,8 +168,8 @@ func (c *Container) stopFollowing() {
 	}
 }
 
-// Close stops following the container's log, and closes the connection to the engine. The container can be used again.
-func (c *Container) Close() {
+// Reset stops following the container's log, and closes the idle connection to the engine.
+func (c *Container) Reset() {
 	c.stopFollowing()
-	c.Engine.Close()
+	c.Engine.Reset()
 }

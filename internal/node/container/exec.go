@@ -23,22 +23,22 @@ func (c *Container) Start(ctx context.Context, argv []string) (node.Process, err
 		return nil, errStopped
 	}
 	var created client.ExecCreateResult
-	_, err := c.Engine.do(ctx, func(docker *client.Client) (err error) {
+	err := c.Engine.do(ctx, func(docker *client.Client) (err error) {
 		created, err = docker.ExecCreate(ctx, *id, client.ExecCreateOptions{Cmd: argv, AttachStdin: true, AttachStdout: true, AttachStderr: true})
 		return err
 	})
 	if err != nil {
 		return nil, c.explainRefusal(ctx, err)
 	}
-	started, err := c.Engine.do(ctx, func(docker *client.Client) error {
+	raw, err := c.Engine.attach(ctx, func(docker *client.Client) error {
 		_, err := docker.ExecStart(ctx, created.ID, client.ExecStartOptions{})
 		return err
 	})
 	if err != nil {
 		return nil, c.explainRefusal(ctx, err)
 	}
-	p := &process{Writer: started.stream, engine: c.Engine, id: created.ID, stderr: text.Buffer{Limit: node.MaxStderr}}
-	p.ReadCloser = demux(started.stream, &p.stderr)
+	p := &process{Writer: raw, engine: c.Engine, id: created.ID, stderr: text.Buffer{Limit: node.MaxStderr}}
+	p.ReadCloser = demux(raw, &p.stderr)
 	return p, nil
 }
 
@@ -51,7 +51,8 @@ func (c *Container) explainRefusal(ctx context.Context, refusal error) error {
 		if strings.Contains(refusal.Error(), "container state improper") {
 			return errStopped
 		}
-		if found, _, err := c.inspect(ctx); fault.Is(err, fault.ContainerAbsent) || err == nil && found.State.Status != "running" {
+		found, _, err := c.inspect(ctx)
+		if fault.Is(err, fault.ContainerAbsent) || err == nil && found.State.Status != "running" {
 			return errStopped
 		}
 	}
@@ -60,7 +61,8 @@ func (c *Container) explainRefusal(ctx context.Context, refusal error) error {
 
 // Disconnect implements [node.Shell].
 func (c *Container) Disconnect() {
-	if c.Engine.Close(); c.OnDisconnect != nil {
+	c.Engine.Reset()
+	if c.OnDisconnect != nil {
 		c.OnDisconnect()
 	}
 }
@@ -76,7 +78,7 @@ type process struct {
 
 func (p *process) Wait(ctx context.Context) (int, string, error) {
 	// The output can end a moment before the engine has the exit code.
-	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+	for ctx.Err() == nil {
 		var state struct {
 			Running  bool
 			ExitCode *int // the client would take null for 0
@@ -91,6 +93,7 @@ func (p *process) Wait(ctx context.Context) (int, string, error) {
 		if !state.Running && state.ExitCode != nil {
 			return *state.ExitCode, p.stderr.Lines(), nil
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 	return 0, "", fault.Newf(fault.Silent, "a command in the container did not answer in time")
 }

@@ -1,8 +1,8 @@
 package container
 
 import (
-	"bufio"
 	"encoding/binary"
+	"errors"
 	"io"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
@@ -10,50 +10,60 @@ import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 )
 
-// demux returns the stdout in the frames of a container or command that has no terminal.
-// With a nil stderr, that stream is in it too. Closing it closes frames.
+// demux returns the stdout in the frames of a container or command that has no terminal. Reading it also copies
+// the other stream to stderr; with a nil stderr, that stream is in it too. Closing it closes frames.
+//
+// stdcopy.StdCopy does the same, but it would need a goroutine, and it allocates whatever size a frame claims.
 func demux(frames io.ReadCloser, stderr io.Writer) io.ReadCloser {
-	reader, stdout := io.Pipe()
-	if stderr == nil {
-		stderr = stdout
-	}
-	go func() {
-		_, err := stdcopy.StdCopy(stdout, stderr, &frameLimiter{frames: bufio.NewReader(frames)})
-		stdout.CloseWithError(err)
-	}()
-	return demuxed{reader, frames}
+	return &demuxer{ReadCloser: frames, stderr: stderr}
 }
 
-type demuxed struct {
-	*io.PipeReader
-	frames io.Closer
+type demuxer struct {
+	io.ReadCloser
+	stderr io.Writer
+
+	// stream and left describe the frame that is being read.
+	stream stdcopy.StdType
+	left   int
 }
 
-func (d demuxed) Close() error {
-	d.PipeReader.Close()
-	return d.frames.Close()
-}
-
-// frameLimiter refuses a frame past the size limit, since stdcopy allocates whatever a header claims.
-type frameLimiter struct {
-	frames *bufio.Reader
-	left   int // of the frame that is being read
-}
-
-func (f *frameLimiter) Read(p []byte) (int, error) {
-	const headerSize = 8
-	if f.left == 0 {
-		header, err := f.frames.Peek(headerSize)
+func (d *demuxer) Read(p []byte) (int, error) {
+	for len(p) > 0 {
+		if d.left == 0 {
+			if err := d.readHeader(); err != nil {
+				return 0, err
+			}
+			continue
+		}
+		n, err := d.ReadCloser.Read(p[:min(len(p), d.left)])
+		d.left -= n
+		if d.stream != stdcopy.Stderr || d.stderr == nil {
+			return n, err
+		}
+		_, _ = d.stderr.Write(p[:n]) // stdout is still wanted if this fails
 		if err != nil {
 			return 0, err
 		}
-		size := binary.BigEndian.Uint32(header[4:])
-		if size > dial.MaxReply {
-			return 0, dial.ErrTooLarge
-		}
-		f.left = headerSize + int(size)
 	}
-	n, err := f.frames.Read(p[:min(len(p), f.left)])
-	f.left -= n
-	return n, err
+	return 0, nil
+}
+
+// readHeader reads the start of a frame: its stream, three zeros, and its size.
+func (d *demuxer) readHeader() error {
+	var header [8]byte
+	_, err := io.ReadFull(d.ReadCloser, header[:])
+	size := binary.BigEndian.Uint32(header[4:])
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return io.EOF
+	case err != nil:
+		return err
+	case stdcopy.StdType(header[0]) > stdcopy.Stderr:
+		return errors.New("the engine sent something other than output")
+	case size > dial.MaxReply:
+		return dial.ErrTooLarge
+	}
+	d.stream = stdcopy.StdType(header[0])
+	d.left = int(size)
+	return nil
 }

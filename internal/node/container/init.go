@@ -66,7 +66,7 @@ func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
 		return plain, nil
 	}
 	for _, binary := range []string{"/lib/systemd/systemd", "/usr/lib/systemd/systemd"} {
-		_, err := g.engine.do(ctx, func(docker *client.Client) error {
+		err := g.engine.do(ctx, func(docker *client.Client) error {
 			_, err := docker.ContainerStatPath(ctx, g.run.ID, client.ContainerStatPathOptions{Path: binary})
 			return err
 		})

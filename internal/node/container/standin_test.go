@@ -50,7 +50,7 @@ func newStandIn(t *testing.T, labels map[string]string) *standIn {
 		return &dial.Conn{Conn: conn}, err
 	}}}
 	t.Cleanup(func() {
-		s.Close()
+		s.Reset()
 		server.Close()
 	})
 	return s

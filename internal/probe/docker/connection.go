@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/moby/moby/client"
-
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/dockerclient"
 	"github.com/runtimewait/runtimewait/internal/probe"
@@ -59,10 +57,7 @@ func (c *connection) Probe(ctx context.Context) probe.Result {
 		return probe.Failure(err)
 	}
 	defer c.conn.CloseIfReplaced()()
-	reply, err := c.client.Do(ctx, func(docker *client.Client) error {
-		_, err := docker.Ping(ctx, client.PingOptions{})
-		return err
-	})
+	reply, err := c.client.Ping(ctx)
 	refused := reply.StatusCode != 0 && !reply.OK()
 	if err != nil && !refused {
 		return sockets.Unanswered(ctx, c.conn, dial.SpeaksHTTP1, err)
