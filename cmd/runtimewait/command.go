@@ -8,6 +8,7 @@ import (
 	"os/exec"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // runCommand looks the command up only now, since it may have been installed during the wait.
@@ -19,7 +20,7 @@ func runCommand(argv []string, stderr io.Writer) int {
 			return code
 		}
 	}
-	fmt.Fprintf(stderr, "runtimewait: cannot run %q: %v\n", argv[0], fault.Root(err))
+	fmt.Fprintf(stderr, "runtimewait: cannot run %q: %v\n", text.Sanitize(argv[0]), fault.Root(err))
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitNotFound
 	}

@@ -65,11 +65,13 @@ func TestAGuardReturnsOnTimeWithOneCallOutstanding(t *testing.T) {
 				time.Sleep(time.Minute)
 				return i, nil
 			}, func(late int) { discarded <- late })
-			if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			cancel()
+			if !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("call %d gave %v, want the context's error", i, err)
 			}
 		}
-		if time.Sleep(time.Hour); len(discarded) != 1 || <-discarded != 0 {
+		time.Sleep(time.Hour)
+		if len(discarded) != 1 || <-discarded != 0 {
 			t.Error("want only the first call to be made, and its late result discarded")
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // DockerClient is what is used of a caller's Docker client.
@@ -38,7 +39,7 @@ func NewDockerEngine(client DockerClient, relay *callback.Relay) DockerEngine {
 	engine := DockerEngine{Name: unnamed, Socket: endpoint.Endpoint{Path: unnamed}}
 	network := "tcp"
 	if named, ok := client.(interface{ DaemonHost() string }); ok && named.DaemonHost() != "" {
-		engine.Name = endpoint.Redact(named.DaemonHost())
+		engine.Name = text.RedactAddress(named.DaemonHost())
 		if host, err := endpoint.Parse(named.DaemonHost()); err == nil {
 			engine.Socket.Path = host.Address()
 			if !host.IsTCP() {

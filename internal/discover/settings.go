@@ -66,7 +66,7 @@ func newSetting(source, value string, parse parser) (*Setting, error) {
 	}
 	parsed, err := parse(value)
 	if err != nil {
-		return nil, fmt.Errorf("%s is %q: %w", source, text.Sanitize(endpoint.Redact(value)), err)
+		return nil, fmt.Errorf("%s is %q: %w", source, text.Sanitize(text.RedactAddress(value)), err)
 	}
 	if parsed.Scheme == endpoint.Auto || parsed.Scheme == endpoint.Container {
 		return nil, fmt.Errorf("%s is %q, but a setting must name a socket or a host", source, parsed)

@@ -128,7 +128,8 @@ func (c *Conn) exchange(ctx context.Context, request Request, header http.Header
 	}
 	stopClosing := c.http.CloseOn(ctx)
 	err = request(docker)
-	if !stopClosing() {
+	isOpen := stopClosing()
+	if !isOpen {
 		c.spent = true
 	}
 	switch {

@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -21,14 +20,29 @@ func Parse(spelled string) (Endpoint, error) {
 		return Endpoint{}, fmt.Errorf("it is %d bytes long, and the limit is %d", len(spelled), MaxLength)
 	}
 	e, err := parse(Trim(spelled))
-	if err != nil && redactQuery(spelled) != spelled {
-		_, err = parse(Trim(redactQuery(spelled))) // the error might quote the query
-		err = cmp.Or(err, errQuery)
+	if err == nil {
+		return e, nil
 	}
-	if err != nil && redactPassword(spelled) != spelled {
-		err = errPassword // any other error might quote a part of it
+	// The error may quote any part of the endpoint, and a part of a secret would not be recognized.
+	if hasPassword(spelled) {
+		return Endpoint{}, errPassword
 	}
-	return e, err
+	address, query, _ := strings.Cut(Trim(spelled), "?")
+	if query == "" || query == "sudo" {
+		return Endpoint{}, err
+	}
+	if _, err := parse(address); err != nil {
+		return Endpoint{}, err
+	}
+	return Endpoint{}, errQuery
+}
+
+func hasPassword(s string) bool {
+	if _, rest, found := strings.Cut(s, "://"); found {
+		s = rest
+	}
+	_, afterColon, _ := strings.Cut(s, ":")
+	return strings.Contains(afterColon, "@")
 }
 
 var (
@@ -64,28 +78,6 @@ func Trim(s string) string {
 		return strings.TrimSpace(s[1 : len(s)-1])
 	}
 	return s
-}
-
-// Redact hides the password and the query of an endpoint that did not parse, so that it can be shown.
-func Redact(s string) string { return redactQuery(redactPassword(s)) }
-
-func redactQuery(s string) string {
-	if address, query, _ := strings.Cut(s, "?"); query != "" && query != "sudo" {
-		return address + "?xxxxx"
-	}
-	return s
-}
-
-func redactPassword(s string) string {
-	start := 0
-	if i := strings.Index(s, "://"); i >= 0 {
-		start = i + len("://")
-	}
-	at, colon := strings.LastIndexByte(s[start:], '@'), strings.IndexByte(s[start:], ':')
-	if colon < 0 || at < colon {
-		return s
-	}
-	return s[:start+colon] + ":xxxxx" + s[start+at:]
 }
 
 func parseURL(scheme Scheme, rest string) (Endpoint, error) {
@@ -148,7 +140,8 @@ func parseHost(scheme Scheme, s string) (Endpoint, error) {
 	}
 	authority, path, _ := strings.Cut(s, "/")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-		e.User, authority = authority[:at], authority[at+1:]
+		e.User = authority[:at]
+		authority = authority[at+1:]
 		if scheme != SSH || strings.Contains(e.User, ":") {
 			return Endpoint{}, errPassword
 		}
@@ -169,9 +162,11 @@ func (e *Endpoint) setHostPort(s string) error {
 	if s == "" {
 		return fmt.Errorf("the name after %s:// is missing", e.Scheme)
 	}
-	host, port, hasPort := s, "", false
-	if colon := strings.LastIndexByte(s, ':'); colon > strings.LastIndexByte(s, ']') {
-		host, port, hasPort = s[:colon], s[colon+1:], true
+	host, port := s, ""
+	colon := strings.LastIndexByte(s, ':')
+	hasPort := colon > strings.LastIndexByte(s, ']')
+	if hasPort {
+		host, port = s[:colon], s[colon+1:]
 	}
 	inner := strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")
 	switch {
@@ -187,7 +182,8 @@ func (e *Endpoint) setHostPort(s string) error {
 		return fmt.Errorf("%q is not a host's name: %s", host, nameRule)
 	}
 	e.Host = host
-	switch number, err := strconv.ParseUint(port, 10, 16); {
+	number, err := strconv.ParseUint(port, 10, 16)
+	switch {
 	case err == nil && number > 0:
 		e.Port = strconv.FormatUint(number, 10)
 	case port == "" && e.Scheme == TCP:

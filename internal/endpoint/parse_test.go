@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 var spellings = map[string][]string{
@@ -69,7 +71,7 @@ var nearMisses = map[string]string{
 
 func TestNearMisses(t *testing.T) {
 	for spelled, want := range nearMisses {
-		if _, err := Parse(spelled); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error()+Redact(spelled), "hunter2") {
+		if _, err := Parse(spelled); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error()+text.RedactAddress(spelled), "hunter2") {
 			t.Errorf("%.40q gives %v", spelled, err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/sysroot"
+	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
@@ -22,7 +23,7 @@ const otherEndpoints = "for any other kind of endpoint, use readiness.WaitForRun
 
 // Local waits for a socket or pipe of this machine. config has the API and the openers.
 func Local(ctx context.Context, spelled string, config *sockets.Config) error {
-	subject := &verdict.Subject{Name: endpoint.Redact(spelled), API: config.API, OS: runtime.GOOS, Local: true}
+	subject := &verdict.Subject{Name: text.RedactAddress(spelled), API: config.API, OS: runtime.GOOS, Local: true}
 	socket, err := endpoint.Parse(spelled)
 	if err != nil {
 		misspelled := fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)

@@ -53,17 +53,13 @@ func (b *Bridge) Connect(ctx context.Context, paths []string, _ dial.Protocol) (
 		if s.Refusal == nil {
 			// This tells the command to join that socket. If it has just ended, the connection shows it.
 			_, _ = fmt.Fprintln(command, i)
-			outcomes[i].Conn = connectionThrough(command, s.Instance)
+			outcomes[i].Conn = &dial.Conn{Conn: dial.Adopt(command), Instance: s.Instance}
 		}
 	}
 	if !sockets.isOpen() {
 		b.keep(command)
 	}
 	return outcomes, nil
-}
-
-func connectionThrough(process Process, instance string) *dial.Conn {
-	return &dial.Conn{Conn: dial.Adopt(process), Instance: instance}
 }
 
 // Reset ends the waiting commands. The next Connect starts a new one.
@@ -123,7 +119,8 @@ func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, err
 	command := newBridgeCommand(process, paths, b.Config)
 	stop := context.AfterFunc(ctx, func() { process.Close() })
 	first, printed := command.next()
-	if stop() && first != nil {
+	inTime := stop()
+	if inTime && first != nil {
 		command.follow(first, time.Since(began), b.Wake)
 		return command, nil
 	}

@@ -48,7 +48,8 @@ func (c *bridgeCommand) next() (sockets report, printed string) {
 		if sockets := parseReport(line, c.paths); sockets != nil && err == nil {
 			return sockets, ""
 		}
-		if !c.config.update(line) {
+		isConfig := c.config.update(line)
+		if !isConfig {
 			other.WriteString(line)
 		}
 		if err != nil {

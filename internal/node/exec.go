@@ -18,7 +18,8 @@ type ExecFunc func(ctx context.Context, argv []string, stdout, stderr io.Writer)
 func WithExec(exec ExecFunc) Remote {
 	guard := dial.NewGuard[Output]()
 	return func(ctx context.Context, argv ...string) (Output, error) {
-		stdout, stderr := &text.Buffer{Limit: MaxStdout}, &text.Buffer{Limit: MaxStderr}
+		stdout := &text.Buffer{Limit: MaxStdout}
+		stderr := &text.Buffer{Limit: MaxStderr}
 		output, err := guard.Call(ctx, func() (Output, error) {
 			err := exec(ctx, argv, stdout, stderr)
 			if stdout.Overflowed() {
@@ -50,7 +51,8 @@ func outputOf(stdout, stderr string, err error) Output {
 	if stdout != "" {
 		return output
 	}
-	if output.Err = err; strings.TrimSpace(stderr) == "" {
+	output.Err = err
+	if strings.TrimSpace(stderr) == "" {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
 		output.Stderr = firstLine + "\n"
 	}

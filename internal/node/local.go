@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/node/child"
 )
 
 // Local is this machine.
@@ -19,11 +20,11 @@ type Local struct{}
 
 // Run implements [Node].
 func (Local) Run(ctx context.Context, argv ...string) (Output, error) {
-	process, err := startChild(exec.Command(argv[0], argv[1:]...), nil)
+	process, err := child.Start(exec.Command(argv[0], argv[1:]...), nil)
 	if err != nil {
 		return Output{}, err
 	}
-	return collect(ctx, process, argv)
+	return Collect(ctx, process, argv)
 }
 
 // ReadFiles implements [Node].

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -16,25 +14,6 @@ func FuzzParseReport(f *testing.F) {
 		paths := []string{"/a", "/b"}
 		if got := parseReport(line, paths); got != nil && (!got.isOpen() && len(got) != len(paths) || !strings.Contains(line, Marker)) {
 			t.Errorf("got %+v", got)
-		}
-	})
-}
-
-func FuzzShellQuote(f *testing.F) {
-	if runtime.GOOS == "windows" {
-		f.Skip("this test needs sh")
-	}
-	for _, arg := range []string{"", "a b", "it's", `\'"`, "$(echo x)", "`echo x`", "-n", "a\nb", "*"} {
-		f.Add(arg)
-	}
-	f.Fuzz(func(t *testing.T, arg string) {
-		if strings.Contains(arg, "\x00") || len(arg) > 4096 {
-			t.Skip("no argument can hold this")
-		}
-		shell := exec.Command("sh", "-c", shellQuote([]string{"printf", "%s", arg}))
-		shell.Dir = t.TempDir()
-		if got, err := shell.Output(); string(got) != arg || err != nil {
-			t.Errorf("got %q, %v", got, err)
 		}
 	})
 }

@@ -35,12 +35,12 @@ func Through(shell Shell) Remote {
 		if err != nil {
 			return Output{}, err
 		}
-		return collect(ctx, process, argv)
+		return Collect(ctx, process, argv)
 	}
 }
 
-// collect reads a command's output to its end, and closes it.
-func collect(ctx context.Context, process Process, argv []string) (Output, error) {
+// Collect reads a command's output to its end, and closes it.
+func Collect(ctx context.Context, process Process, argv []string) (Output, error) {
 	defer process.Close()
 	defer context.AfterFunc(ctx, func() { process.Close() })()
 	stdout, err := io.ReadAll(io.LimitReader(process, MaxStdout+1))

@@ -43,7 +43,8 @@ func parseReport(line string, paths []string) report {
 	var sockets report
 	for i, state := range states {
 		s := Socket{Path: paths[i]}
-		switch state, detail, _ := strings.Cut(state, " "); state {
+		state, detail, _ := strings.Cut(state, " ")
+		switch state {
 		case "open":
 			s.Instance = strings.TrimSpace(detail)
 			return append(sockets, s)
@@ -101,7 +102,8 @@ func Survey(ctx context.Context, node Node, config *ConfigFile, paths []string) 
 		return nil, err
 	}
 	for line := range strings.Lines(output.Stdout) {
-		if sockets := parseReport(line, paths); !config.update(line) && sockets != nil {
+		config.update(line)
+		if sockets := parseReport(line, paths); sockets != nil {
 			return sockets, nil
 		}
 	}

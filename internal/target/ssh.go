@@ -5,6 +5,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/node/ssh"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
@@ -15,16 +16,16 @@ var loginCost = wait.Cost{Files: 20, Startup: 500 * time.Millisecond}
 // sshHost is a machine that the system's ssh reaches.
 type sshHost struct {
 	shellNode
-	shell *node.SSH
+	shell *ssh.Shell
 	// forDockerCLI says that the host is from DOCKER_HOST or a Docker context.
 	forDockerCLI bool
 }
 
 func newSSH(b *base, s discover.Setting, o *Options) *sshHost {
-	shell := &node.SSH{Host: s.Endpoint}
+	shell := &ssh.Shell{Host: s.Endpoint}
 	t := &sshHost{shellNode: newShellNode(b, shell, s.Endpoint.Path, o), shell: shell, forDockerCLI: s.ForDockerCLI}
 	if s.ForDockerCLI {
-		b.config.Route = &node.DockerStdio{Shell: t.probes, Socket: s.Endpoint.Path, Fallback: t.bridge}
+		b.config.Route = &ssh.DockerStdio{Shell: t.probes, Socket: s.Endpoint.Path, Fallback: t.bridge}
 	}
 	return t
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/probe/testpod"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
@@ -99,7 +100,7 @@ func New(spelled string, o *Options) (Target, error) {
 
 // Unresolved returns a target that has only its Subject, for an error to name.
 func Unresolved(spelled string) Target {
-	return &base{subject: verdict.Subject{Name: endpoint.Redact(spelled)}}
+	return &base{subject: verdict.Subject{Name: text.RedactAddress(spelled)}}
 }
 
 // newDirect resolves an endpoint that this machine reaches by itself, or with the caller's Docker client.

@@ -132,3 +132,21 @@ func findInParseErrors(line string) []span {
 	}
 	return secrets
 }
+
+// RedactAddress masks the password and the query of an endpoint that may not parse. Unlike [Printable], it knows
+// that all of s is one address, so it needs no other evidence of where a password begins and ends.
+func RedactAddress(s string) string {
+	start := 0
+	if i := strings.Index(s, "://"); i >= 0 {
+		start = i + len("://")
+	}
+	colon := strings.IndexByte(s[start:], ':')
+	at := strings.LastIndexByte(s[start:], '@')
+	if colon >= 0 && at > colon {
+		s = s[:start] + mask + s[start+at:]
+	}
+	if address, query, _ := strings.Cut(s, "?"); query != "" && query != "sudo" {
+		return address + "?" + mask
+	}
+	return s
+}

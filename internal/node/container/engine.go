@@ -27,7 +27,8 @@ type Engine struct {
 
 // Reset closes the idle connection. The next request makes a new one.
 func (e *Engine) Reset() {
-	if idle := e.swapIdle(nil); idle != nil {
+	idle := e.swapIdle(nil)
+	if idle != nil {
 		idle.Close()
 	}
 }
@@ -101,7 +102,8 @@ type stream struct {
 }
 
 func (s *stream) Close() error {
-	if s.stopClosing() {
+	isOpen := s.stopClosing()
+	if isOpen {
 		s.engine.release(s.conn)
 	}
 	return nil
@@ -147,7 +149,8 @@ func (e *Engine) version(ctx context.Context) (string, error) {
 
 // send uses the idle connection. If there is none, or the engine has closed it, it uses a new one.
 func (e *Engine) send(ctx context.Context, version string, request exchange) (*dockerclient.Conn, dockerclient.Reply, error) {
-	if idle := e.swapIdle(nil); idle != nil {
+	idle := e.swapIdle(nil)
+	if idle != nil {
 		conn, reply, err := e.sendOn(ctx, idle, version, request)
 		if reply.StatusCode != 0 || ctx.Err() != nil {
 			return conn, reply, err

@@ -155,7 +155,7 @@ func Unanswered(ctx context.Context, conn *dial.Conn, sent dial.Detected, err er
 	case detected == dial.SpeaksTLS:
 		return result.Failed(fault.TLSExpected, SpeaksTLS)
 	case detected == dial.SpeaksOther:
-		return result.Failed(fault.UnknownServer, "the server speaks neither gRPC nor HTTP; it began with %q", firstBytes)
+		return result.Failed(fault.UnknownServer, "the server speaks neither gRPC nor HTTP; it began with %q", text.RedactHead(firstBytes))
 	case ctx.Err() != nil:
 		return result.Failed(fault.Silent, "the server accepted the connection but did not answer")
 	case detected != sent, conn.Ended(), conn.Replaced():

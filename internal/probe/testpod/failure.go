@@ -98,14 +98,10 @@ var trimmings = []struct {
 	{text.Pattern(`extract-\d+-[\w-]+`), "extract-N"},
 	{text.Pattern(`(snapshots/(new-)?|containerd-mount|\.tmp-?\w*?)\d+`), "${1}N"},
 	{text.Pattern(`(udp|tcp) \S+:\d+->`), "$1 "},
-
-	// Credentials: a URL's query, and the user and password in a URL or an image's name.
-	{text.Pattern(`(://[^?\s"]+)\?[^\s"]+`), "$1"},
-	{text.Pattern(`://[^/\s"]+@`), "://xxxxx@"},
-	{text.Pattern(`[^/\s"]+@([^/@\s"]+/)`), "xxxxx@$1"},
 }
 
 func trimRuntimeError(message string) string {
+	message = text.Printable(message) // first, since a trimming could cut a secret in half
 	for _, trimming := range trimmings {
 		message = trimming.pattern().ReplaceAllString(message, trimming.replacement)
 	}

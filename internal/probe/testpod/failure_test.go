@@ -73,7 +73,7 @@ func TestPodFailureTexts(t *testing.T) {
 		{fault.SandboxFailed, `{task}{runc}exec: "pause": executable file not found in $PATH: unknown`, `exec: "pause": executable file not found in $PATH`},
 		{fault.SandboxFailed, "{unpack}input/output error", `error unpacking image: failed to prepare extraction snapshot "extract-N sha256:ID": input/output error`},
 		{fault.SandboxImage, "{pull}read udp 10.0.0.2:41234->10.0.0.1:53: i/o timeout", image + "read udp 10.0.0.1:53: i/o timeout"},
-		{fault.SandboxImage, `{pull}Get "https://me:p@ss@mirror?token=SECRET": EOF`, image + `Get "https://xxxxx@mirror": EOF`},
+		{fault.SandboxImage, `{pull}Get "https://me:p@ss@mirror?token=SECRET": EOF`, image + `Get "https://xxxxx@mirror?xxxxx": EOF`},
 		{fault.SandboxImage, `failed to get sandbox image "me:SECRET@mirror/pause": invalid`, `failed to get sandbox image "xxxxx@mirror/pause": invalid`},
 		{fault.SandboxFailed, "\x1b[31mred\nline", "red line"},
 	} {

@@ -1,4 +1,4 @@
-package node
+package child
 
 import (
 	"os/exec"
@@ -11,7 +11,7 @@ func TestChildEndsWithAllOfItsStderr(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("this needs sh")
 	}
-	c, err := startChild(exec.Command("sh", "-c", `sleep 600 & printf '%30000s' cause >&2; exit 3`), new(watchdog))
+	c, err := Start(exec.Command("sh", "-c", `sleep 600 & printf '%30000s' cause >&2; exit 3`), new(Watchdog))
 	if err != nil {
 		t.Fatal(err)
 	}

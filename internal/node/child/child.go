@@ -1,4 +1,5 @@
-package node
+// Package child starts a process on this machine that leaves nothing behind.
+package child
 
 import (
 	"bytes"
@@ -13,8 +14,11 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// child is a [Process] on this machine. Whatever it starts, such as ssh's ProxyCommand, ends with it.
-type child struct {
+// maxStderr is how much of a process's stderr is kept.
+const maxStderr = 64 << 10
+
+// Process is a running child. Whatever it starts, such as ssh's ProxyCommand, ends with it.
+type Process struct {
 	io.ReadCloser // stdout
 	io.Writer     // stdin
 	stderr        text.Buffer
@@ -25,22 +29,23 @@ type child struct {
 	process *os.Process // nil once it has ended, since its PID may then be another's
 }
 
-// watchdog kills what a child has started if this process is killed, and can no longer do so itself.
-type watchdog struct {
-	// socket, if set, is then removed with its directory.
-	socket string
+// Watchdog kills what a child has started if this process is killed, and can no longer do so itself.
+type Watchdog struct {
+	// Socket, if set, is then removed with its directory.
+	Socket string
 }
 
-// startChild's guard may be nil.
-func startChild(cmd *exec.Cmd, guard *watchdog) (*child, error) {
+// Start starts cmd with pipes for its streams. guard may be nil.
+func Start(cmd *exec.Cmd, guard *Watchdog) (*Process, error) {
 	// Not StdoutPipe, which Wait would close under the reader.
 	stdout, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	c := &child{ReadCloser: stdout, stderr: text.Buffer{Limit: MaxStderr}, ended: make(chan struct{})}
-	cmd.Stdout, cmd.SysProcAttr = theirs, detached()
+	c := &Process{ReadCloser: stdout, stderr: text.Buffer{Limit: maxStderr}, ended: make(chan struct{})}
+	cmd.Stdout = theirs
+	cmd.SysProcAttr = detached()
 	started := make(chan error)
 	go c.supervise(cmd, guard, started)
 	if err := <-started; err != nil {
@@ -50,7 +55,8 @@ func startChild(cmd *exec.Cmd, guard *watchdog) (*child, error) {
 	return c, nil
 }
 
-func (c *child) supervise(cmd *exec.Cmd, guard *watchdog, started chan<- error) {
+// supervise starts the process, sends the outcome to started, and stays until the process has ended.
+func (c *Process) supervise(cmd *exec.Cmd, guard *Watchdog, started chan<- error) {
 	// Linux kills the child when the thread that started it ends, so that thread has to stay.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -62,19 +68,23 @@ func (c *child) supervise(cmd *exec.Cmd, guard *watchdog, started chan<- error) 
 	}
 	defer drain()
 	cmd.Stderr = stderr
-	if c.Writer, err = cmd.StdinPipe(); err == nil {
+	c.Writer, err = cmd.StdinPipe()
+	if err == nil {
 		err = cmd.Start()
 	}
 	c.process = cmd.Process
-	if started <- err; err != nil {
+	started <- err
+	if err != nil {
 		return
 	}
 	if guard != nil {
-		defer guard.start(cmd.Process)()
+		stopGuard := guard.start(cmd.Process)
+		defer stopGuard()
 	}
 	_ = cmd.Wait() // the code and stderr say more
 	c.mu.Lock()
-	c.process, c.code = nil, cmd.ProcessState.ExitCode()
+	c.process = nil
+	c.code = cmd.ProcessState.ExitCode()
 	c.mu.Unlock()
 	endDescendants(cmd.Process)
 }
@@ -92,10 +102,12 @@ func pipeInto(buffer *text.Buffer) (pipe *os.File, drain func(), err error) {
 	go func() {
 		defer close(copied)
 		defer reader.Close()
-		for chunk := make([]byte, 4096); ; {
+		chunk := make([]byte, 4096)
+		for {
 			n, err := reader.Read(chunk)
 			before, _, marked := bytes.Cut(chunk[:n], []byte(endMark))
-			if _, _ = buffer.Write(before); err != nil || marked && draining.Load() {
+			_, _ = buffer.Write(before) // it never fails
+			if err != nil || marked && draining.Load() {
 				return
 			}
 		}
@@ -109,7 +121,7 @@ func pipeInto(buffer *text.Buffer) (pipe *os.File, drain func(), err error) {
 }
 
 // Close returns once the child has gone.
-func (c *child) Close() error {
+func (c *Process) Close() error {
 	c.mu.Lock()
 	if c.process != nil {
 		kill(c.process)
@@ -119,7 +131,14 @@ func (c *child) Close() error {
 	return c.ReadCloser.Close()
 }
 
-func (c *child) hasEnded() bool {
+// Stderr returns what the process has printed there so far.
+func (c *Process) Stderr() string { return c.stderr.Lines() }
+
+// Ended is closed when the process has ended.
+func (c *Process) Ended() <-chan struct{} { return c.ended }
+
+// HasEnded reports whether the process has ended.
+func (c *Process) HasEnded() bool {
 	select {
 	case <-c.ended:
 		return true
@@ -128,8 +147,8 @@ func (c *child) hasEnded() bool {
 	}
 }
 
-// Wait implements [Process].
-func (c *child) Wait(ctx context.Context) (code int, stderr string, err error) {
+// Wait returns the exit code and stderr, or ctx's error.
+func (c *Process) Wait(ctx context.Context) (code int, stderr string, err error) {
 	select {
 	case <-c.ended:
 	case <-ctx.Done():
@@ -137,5 +156,5 @@ func (c *child) Wait(ctx context.Context) (code int, stderr string, err error) {
 	if ctx.Err() != nil {
 		return 0, "", ctx.Err()
 	}
-	return c.code, c.stderr.Lines(), nil
+	return c.code, c.Stderr(), nil
 }

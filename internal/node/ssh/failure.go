@@ -1,4 +1,4 @@
-package node
+package ssh
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-var errSSHTimedOut = fault.Newf(fault.SSHUnreachable, "ssh did not get through in time")
+var errTimedOut = fault.Newf(fault.SSHUnreachable, "ssh did not get through in time")
 
 // withoutNotices drops what ssh prints on a login that goes well, which would be taken for the cause of a failure.
 // The lines that begin with "** " are OpenSSH 10's warning about a key exchange that is not post-quantum.
@@ -28,8 +28,8 @@ func keyHasChanged(stderr string) bool {
 	return text.ContainsAny(stderr, "REMOTE HOST IDENTIFICATION HAS CHANGED", "REVOKED HOST KEY")
 }
 
-// sshFailure tells the failures of ssh, the login shell and sudo from the command's. Their texts are all that they offer.
-func sshFailure(code int, said string, sudo bool) *fault.Error {
+// explain tells the failures of ssh, the login shell and sudo from the command's. Their texts are all that they offer.
+func explain(code int, said string, sudo bool) *fault.Error {
 	says := func(phrases ...string) bool { return text.ContainsAny(said, phrases...) }
 	words := text.LastLines(said, 2)
 	own := code == 255 || code < 0 // ssh's own code, or a signal

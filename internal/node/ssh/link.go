@@ -1,4 +1,4 @@
-package node
+package ssh
 
 import (
 	"context"
@@ -11,32 +11,33 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node/child"
 )
 
-// sshLink is an OpenSSH connection that other ssh processes share through a control socket.
-type sshLink struct {
+// sharedLink is an OpenSSH connection that other ssh processes share through a control socket.
+type sharedLink struct {
 	controlPath string
 	// master is nil if the connection is the user's own. Ours runs no command, so it uses
 	// none of sshd's MaxSessions, and does not end with a forced command.
-	master    *sshProcess
+	master    *command
 	loginTook time.Duration
 	// suspect says that the link may be dead.
 	suspect atomic.Bool
 }
 
-func (l *sshLink) isOurs() bool { return l.master != nil }
+func (l *sharedLink) isOurs() bool { return l.master != nil }
 
-func (l *sshLink) controlOption() string { return "-oControlPath=" + l.controlPath }
+func (l *sharedLink) controlOption() string { return "-oControlPath=" + l.controlPath }
 
-func (l *sshLink) hasEnded() bool {
+func (l *sharedLink) hasEnded() bool {
 	if l.isOurs() {
-		return l.master.hasEnded()
+		return l.master.HasEnded()
 	}
 	return !isListening(l.controlPath)
 }
 
 // close ends a master of ours. l may be nil.
-func (l *sshLink) close() {
+func (l *sharedLink) close() {
 	if l != nil && l.isOurs() {
 		l.master.Close()
 		os.RemoveAll(filepath.Dir(l.controlPath))
@@ -52,9 +53,9 @@ func isListening(socket string) bool {
 }
 
 // logIn starts a master. It returns no link and no error if there can be none: each command may still log in by itself.
-func (s *SSH) logIn(ctx context.Context, config *sshConfig) (*sshLink, error) {
+func (s *Shell) logIn(ctx context.Context, config *hostConfig) (*sharedLink, error) {
 	if ctx.Err() != nil {
-		return nil, errSSHTimedOut
+		return nil, errTimedOut
 	}
 	const maxDir = 80 // a socket's path is short, and ssh adds to it
 	dir, err := os.MkdirTemp("", "runtimewait")
@@ -62,9 +63,9 @@ func (s *SSH) logIn(ctx context.Context, config *sshConfig) (*sshLink, error) {
 		os.Remove(dir)
 		return nil, nil
 	}
-	link := &sshLink{controlPath: filepath.Join(dir, "s")}
+	link := &sharedLink{controlPath: filepath.Join(dir, "s")}
 	options := []string{"-N", "-oControlMaster=yes", "-oControlPersist=no", link.controlOption(), "--", s.Host.Host}
-	link.master, err = s.start(slices.Concat(config.options, options), &watchdog{socket: link.controlPath})
+	link.master, err = s.start(slices.Concat(config.options, options), &child.Watchdog{Socket: link.controlPath})
 	if err != nil {
 		os.Remove(dir)
 		return nil, err
@@ -75,7 +76,7 @@ func (s *SSH) logIn(ctx context.Context, config *sshConfig) (*sshLink, error) {
 		return nil, err
 	}
 	// Before OpenSSH 7.6, which has accept-new, "StrictHostKeyChecking no" only warns of a changed key.
-	if keyHasChanged(link.master.stderr.String()) {
+	if keyHasChanged(link.master.Stderr()) {
 		link.close()
 		return nil, fault.Newf(fault.HostKeyChanged, "the host's key has changed")
 	}
@@ -83,18 +84,18 @@ func (s *SSH) logIn(ctx context.Context, config *sshConfig) (*sshLink, error) {
 }
 
 // awaitLogin looks for the control socket, which ssh creates once it has logged in.
-func (l *sshLink) awaitLogin(ctx context.Context) (connected bool, err error) {
+func (l *sharedLink) awaitLogin(ctx context.Context) (connected bool, err error) {
 	began := time.Now()
 	for {
 		select {
-		case <-l.master.ended:
-			if strings.Contains(l.master.stderr.String(), filepath.Dir(l.controlPath)) {
+		case <-l.master.Ended():
+			if strings.Contains(l.master.Stderr(), filepath.Dir(l.controlPath)) {
 				return false, nil // the temporary directory cannot hold a socket
 			}
 			_, _, err := l.master.Wait(ctx)
 			return false, err
 		case <-ctx.Done():
-			return false, errSSHTimedOut
+			return false, errTimedOut
 		case <-time.After(max(2*time.Millisecond, time.Since(began)/50)):
 			if _, err := os.Stat(l.controlPath); err == nil {
 				l.loginTook = time.Since(began)

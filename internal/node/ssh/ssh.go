@@ -1,4 +1,5 @@
-package node
+// Package ssh runs commands on a host through the system's ssh and its configuration.
+package ssh
 
 import (
 	"context"
@@ -11,26 +12,27 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/node/child"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// SSH is the shell of a host, through the system's ssh and its configuration.
-// After [SSH.Login], its commands share one connection.
-type SSH struct {
+// Shell is the shell of a host. After [Shell.Login], its commands share one connection.
+type Shell struct {
 	Host endpoint.Endpoint
 
-	config atomic.Pointer[sshConfig] // nil until it has been read
-	link   atomic.Pointer[sshLink]   // nil while not logged in
+	config atomic.Pointer[hostConfig] // nil until it has been read
+	link   atomic.Pointer[sharedLink] // nil while not logged in
 }
 
-// Start implements [Shell].
-func (s *SSH) Start(ctx context.Context, argv []string) (Process, error) {
+// Start implements [node.Shell].
+func (s *Shell) Start(ctx context.Context, argv []string) (node.Process, error) {
 	if s.Host.Sudo {
 		// ssh forwards the locale, and sudo's refusals are recognized in English.
 		argv = append([]string{"env", "LC_ALL=C", "LANGUAGE=C", "sudo", "-n", "--"}, argv...)
 	}
 	var options []string
-	isBridge := slices.Contains(argv, BridgeScript)
+	isBridge := slices.Contains(argv, node.BridgeScript)
 	if !isBridge && !slices.Contains(argv, dialStdio) {
 		options = []string{"-n"} // a forced command that runs in its place would wait for input
 	}
@@ -47,14 +49,14 @@ func (s *SSH) Start(ctx context.Context, argv []string) (Process, error) {
 }
 
 // startCommand runs argv on link. With a nil link, the command logs in by itself.
-func (s *SSH) startCommand(config *sshConfig, link *sshLink, argv []string, options ...string) (*sshProcess, error) {
-	guard := new(watchdog)
+func (s *Shell) startCommand(config *hostConfig, link *sharedLink, argv []string, options ...string) (*command, error) {
+	guard := new(child.Watchdog)
 	if link != nil && link.isOurs() {
 		options = append(options, link.controlOption())
 		guard = nil // the command ends with the master, which has a watchdog
 	}
-	command := []string{"-oControlMaster=no", "--", s.Host.Host, shellQuote(argv)}
-	return s.start(slices.Concat(config.options, config.commandOptions, options, command), guard)
+	last := []string{"-oControlMaster=no", "--", s.Host.Host, shellQuote(argv)}
+	return s.start(slices.Concat(config.options, config.commandOptions, options, last), guard)
 }
 
 // shellQuote writes argv for the login shell. Backslashes stay outside the quotes, where fish too reads them as POSIX does.
@@ -67,22 +69,23 @@ func shellQuote(argv []string) string {
 	return strings.Join(quoted, " ")
 }
 
-func (s *SSH) start(args []string, guard *watchdog) (*sshProcess, error) {
+func (s *Shell) start(args []string, guard *child.Watchdog) (*command, error) {
 	cmd := exec.Command("ssh", args...)
 	// A jump host's ssh does not inherit batch mode: with no terminal and no askpass, it cannot prompt either.
 	cmd.Env = append(os.Environ(), "SSH_ASKPASS_REQUIRE=never")
-	started, err := startChild(cmd, guard)
+	started, err := child.Start(cmd, guard)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fault.Wrapf(fault.NoSSH, err, "there is no ssh in PATH")
 	case err != nil:
 		return nil, fault.Wrapf(fault.Unreachable, err, "cannot start ssh: %v", err)
 	}
-	return &sshProcess{child: started, sudo: s.Host.Sudo, head: text.Buffer{Limit: text.MaxLength}}, nil
+	return &command{Process: started, sudo: s.Host.Sudo, head: text.Buffer{Limit: text.MaxLength}}, nil
 }
 
-type sshProcess struct {
-	*child
+// command is one run of ssh.
+type command struct {
+	*child.Process
 	sudo bool
 	// head is the start of stdout, where nologin prints. It is only matched, never quoted.
 	head text.Buffer
@@ -90,17 +93,17 @@ type sshProcess struct {
 	mustPrint bool
 }
 
-func (p *sshProcess) Read(data []byte) (int, error) {
-	n, err := p.child.Read(data)
+func (p *command) Read(data []byte) (int, error) {
+	n, err := p.Process.Read(data)
 	_, _ = p.head.Write(data[:n]) // it never fails
 	return n, err
 }
 
-// Wait implements [Process].
-func (p *sshProcess) Wait(ctx context.Context) (int, string, error) {
-	code, stderr, err := p.child.Wait(ctx)
+// Wait implements [node.Process].
+func (p *command) Wait(ctx context.Context) (int, string, error) {
+	code, stderr, err := p.Process.Wait(ctx)
 	if err != nil {
-		return 0, "", errSSHTimedOut
+		return 0, "", errTimedOut
 	}
 	stderr = withoutNotices(stderr)
 	head := p.head.String()
@@ -109,7 +112,7 @@ func (p *sshProcess) Wait(ctx context.Context) (int, string, error) {
 	if code == 1 && (ranNologin || ranFalse) {
 		return 0, "", fault.Newf(fault.LoginShell, "the user's login shell runs no commands: it is nologin or false")
 	}
-	if failure := sshFailure(code, stderr, p.sudo); failure != nil {
+	if failure := explain(code, stderr, p.sudo); failure != nil {
 		return 0, "", failure
 	}
 	return code, stderr, nil

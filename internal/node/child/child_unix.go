@@ -1,6 +1,6 @@
 //go:build unix
 
-package node
+package child
 
 import (
 	"errors"
@@ -15,23 +15,28 @@ func kill(process *os.Process) { _ = syscall.Kill(-process.Pid, syscall.SIGKILL)
 // endDescendants kills what is left of an ended child's process group. If this process is PID 1
 // they have become its children, and would stay as zombies.
 func endDescendants(process *os.Process) {
-	if syscall.Kill(-process.Pid, syscall.SIGKILL) != nil {
-		return
+	if err := syscall.Kill(-process.Pid, syscall.SIGKILL); err != nil {
+		return // nothing is left
 	}
 	for {
-		if _, err := syscall.Wait4(-process.Pid, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
+		_, err := syscall.Wait4(-process.Pid, nil, 0, nil)
+		if err != nil && !errors.Is(err, syscall.EINTR) {
 			return
 		}
 	}
 }
 
 // start runs a shell that acts when its stdin ends, which only this process holds open.
-func (w *watchdog) start(process *os.Process) (stop func()) {
+func (w *Watchdog) start(process *os.Process) (stop func()) {
 	const script = `read -r _; kill -s KILL -- "-$1"; [ -z "$2" ] || { rm -f "$2"; rmdir "${2%/*}"; }`
-	cmd := exec.Command("/bin/sh", "-c", script, "runtimewait-watchdog", strconv.Itoa(process.Pid), w.socket)
+	cmd := exec.Command("/bin/sh", "-c", script, "runtimewait-watchdog", strconv.Itoa(process.Pid), w.Socket)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // a signal to our process group must not reach it
-	if _, err := cmd.StdinPipe(); err != nil || cmd.Start() != nil {
-		return func() {}
+	_, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return func() {} // the child is still killed by Close
 	}
 	return func() {
 		_ = cmd.Process.Kill()

@@ -1,4 +1,4 @@
-package node
+package ssh
 
 import (
 	"context"
@@ -14,7 +14,7 @@ const headStart = time.Second
 
 // Login makes the connection that later commands share, unless there is a live one. Where OpenSSH cannot
 // share a connection, as on Windows, it does nothing and each command logs in by itself.
-func (s *SSH) Login(ctx context.Context) error {
+func (s *Shell) Login(ctx context.Context) error {
 	if s.isLoggedIn(ctx) {
 		return nil
 	}
@@ -23,7 +23,7 @@ func (s *SSH) Login(ctx context.Context) error {
 	if err != nil || !config.canShare {
 		return err
 	}
-	var link *sshLink
+	var link *sharedLink
 	if isListening(config.controlPath) {
 		link, err = s.borrowOrLogIn(ctx, config)
 	} else {
@@ -33,7 +33,7 @@ func (s *SSH) Login(ctx context.Context) error {
 	return err
 }
 
-func (s *SSH) isLoggedIn(ctx context.Context) bool {
+func (s *Shell) isLoggedIn(ctx context.Context) bool {
 	link := s.link.Load()
 	if link == nil || link.hasEnded() {
 		return false
@@ -43,9 +43,9 @@ func (s *SSH) isLoggedIn(ctx context.Context) bool {
 
 // borrowOrLogIn returns the user's own shared connection or a new one, whichever works first. Neither can be
 // given up on: the user's may be the only way in, as with a second factor, but its link may also be dead.
-func (s *SSH) borrowOrLogIn(ctx context.Context, config *sshConfig) (*sshLink, error) {
+func (s *Shell) borrowOrLogIn(ctx context.Context, config *hostConfig) (*sharedLink, error) {
 	began := time.Now()
-	borrowed := &sshLink{controlPath: config.controlPath}
+	borrowed := &sharedLink{controlPath: config.controlPath}
 	checkCtx, stopCheck := context.WithCancel(ctx)
 	loginCtx, stopLogin := context.WithCancel(ctx)
 	defer stopLogin()
@@ -75,7 +75,7 @@ func (s *SSH) borrowOrLogIn(ctx context.Context, config *sshConfig) (*sshLink, e
 		return ours, nil
 	case answered:
 		return borrowed, nil
-	case ctx.Err() != nil && err != nil && !errors.Is(err, errSSHTimedOut):
+	case ctx.Err() != nil && err != nil && !errors.Is(err, errTimedOut):
 		// The user's master may yet answer, so even a refused login is not permanent.
 		return nil, fault.Newf(fault.SSHMasterSilent, "your ControlMaster for the host does not answer, and on a new login %v", err)
 	}
@@ -83,7 +83,7 @@ func (s *SSH) borrowOrLogIn(ctx context.Context, config *sshConfig) (*sshLink, e
 }
 
 // CheckLink fails if the host no longer answers on the shared connection. The next Login then makes a new one.
-func (s *SSH) CheckLink(ctx context.Context) error {
+func (s *Shell) CheckLink(ctx context.Context) error {
 	link := s.link.Load()
 	if link == nil {
 		return nil
@@ -95,29 +95,30 @@ func (s *SSH) CheckLink(ctx context.Context) error {
 		link.suspect.Store(false)
 		return nil
 	}
-	if s.link.CompareAndSwap(link, nil) {
+	isCurrent := s.link.CompareAndSwap(link, nil)
+	if isCurrent {
 		link.close()
 	}
 	return fault.Newf(fault.SSHUnreachable, "the ssh connection to the host has gone silent")
 }
 
 // answers reports whether a command on link comes to an end. Any exit code will do, since the host may force another command.
-func (s *SSH) answers(ctx context.Context, config *sshConfig, link *sshLink) bool {
+func (s *Shell) answers(ctx context.Context, config *hostConfig, link *sharedLink) bool {
 	process, err := s.startCommand(config, link, []string{"true"}, "-n")
 	if err != nil {
 		return false
 	}
 	defer process.Close()
-	_, _, err = process.child.Wait(ctx)
+	_, _, err = process.Process.Wait(ctx)
 	return err == nil && !link.hasEnded()
 }
 
-// Disconnect implements [Shell]. The silence may have been the runtime's, so the next Login checks the link, and replaces it only if it is dead.
-func (s *SSH) Disconnect() {
+// Disconnect implements [node.Shell]. The silence may have been the runtime's, so the next Login checks the link, and replaces it only if it is dead.
+func (s *Shell) Disconnect() {
 	if link := s.link.Load(); link != nil {
 		link.suspect.Store(true)
 	}
 }
 
 // Logout ends the shared connection, unless it is the user's own.
-func (s *SSH) Logout() { s.link.Swap(nil).close() }
+func (s *Shell) Logout() { s.link.Swap(nil).close() }

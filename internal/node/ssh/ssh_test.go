@@ -1,14 +1,16 @@
 //go:build unix
 
-package node
+package ssh
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
 )
 
 // oldSSH begins a stand-in for OpenSSH 7.4, which rejects newer options and lists none of them.
@@ -24,13 +26,13 @@ case " $* " in *" -G "*) printf 'controlmaster true\nstricthostkeychecking false
 `
 
 // withSSH returns a host that is reached through a script in the place of ssh.
-func withSSH(t *testing.T, script string) *SSH {
+func withSSH(t *testing.T, script string) *Shell {
 	dir := t.TempDir()
 	if err := os.WriteFile(dir+"/ssh", []byte("#!/bin/sh\n"+script), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	host := &SSH{Host: endpoint.Endpoint{Scheme: endpoint.SSH, Host: "host.invalid"}}
+	host := &Shell{Host: endpoint.Endpoint{Scheme: endpoint.SSH, Host: "host.invalid"}}
 	t.Cleanup(host.Logout)
 	return host
 }
@@ -44,7 +46,7 @@ func TestAnOldClientGetsNoOptionThatItLacks(t *testing.T) {
 		if err := host.Login(t.Context()); err != nil {
 			t.Errorf("OpenSSH %s did not log in: %v", version, err)
 		}
-		if output, err := Through(host).Run(t.Context(), "true"); err != nil || output.Stdout != "ran\n" {
+		if output, err := node.Through(host).Run(t.Context(), "true"); err != nil || output.Stdout != "ran\n" {
 			t.Errorf("OpenSSH %s gave %+v and %v", version, output, err)
 		}
 	}
@@ -67,7 +69,23 @@ func TestNoticesAreNotTakenForTheCause(t *testing.T) {
 		t.Errorf("a refused login gave: %v", err)
 	}
 	host = withSSH(t, oldSSH+notices+`exit 3`)
-	if output, err := Through(host).Run(t.Context(), "false"); err != nil || output.Stderr != "" {
+	if output, err := node.Through(host).Run(t.Context(), "false"); err != nil || output.Stderr != "" {
 		t.Errorf("a command that printed nothing gave %+v and %v", output, err)
 	}
+}
+
+func FuzzShellQuote(f *testing.F) {
+	for _, arg := range []string{"", "a b", "it's", `\'"`, "$(echo x)", "`echo x`", "-n", "a\nb", "*"} {
+		f.Add(arg)
+	}
+	f.Fuzz(func(t *testing.T, arg string) {
+		if strings.Contains(arg, "\x00") || len(arg) > 4096 {
+			t.Skip("no argument can hold this")
+		}
+		shell := exec.Command("sh", "-c", shellQuote([]string{"printf", "%s", arg}))
+		shell.Dir = t.TempDir()
+		if got, err := shell.Output(); string(got) != arg || err != nil {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
 }

@@ -1,4 +1,4 @@
-package node
+package ssh
 
 import (
 	"bufio"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -20,7 +21,7 @@ const dialStdio = "dial-stdio"
 // DockerStdio is the route that the docker CLI takes to an ssh host: "docker system dial-stdio" there.
 // That finds the remote user's own daemon, and is often the only command that the host allows.
 type DockerStdio struct {
-	Shell Shell
+	Shell node.Shell
 	// Socket is the daemon's on the host, or "" for the one that the host's docker CLI chooses.
 	Socket string
 	// Fallback is used on a host that has no working docker CLI.
@@ -44,7 +45,8 @@ func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol 
 		return d.fallBack(ctx, addresses, protocol)
 	}
 	// The CLI may point at a daemon that is not there, on a host where another listens on a well-known socket.
-	if outcomes, _ := d.Fallback.Connect(ctx, addresses, protocol); slices.ContainsFunc(outcomes, func(o dial.Outcome) bool { return o.Conn != nil }) {
+	outcomes, _ := d.Fallback.Connect(ctx, addresses, protocol)
+	if slices.ContainsFunc(outcomes, func(o dial.Outcome) bool { return o.Conn != nil }) {
 		return outcomes, nil
 	}
 	return nil, refusal
@@ -57,7 +59,8 @@ func (d *DockerStdio) fallBack(ctx context.Context, addresses []string, protocol
 	return outcomes, err
 }
 
-// connect returns nothing at all if the command is of no use on this host.
+// connect returns a connection, the daemon's refusal, or an error if the host was not reached.
+// It returns none of them if the command is of no use on this host.
 func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, *fault.Error, error) {
 	argv := []string{"docker", "system", dialStdio}
 	if d.Socket != "" {
@@ -72,8 +75,9 @@ func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, 
 	_, _ = io.WriteString(process, "HEAD /_ping HTTP/1.1\r\nHost: docker\r\n\r\n") // reading tells whether it has ended
 	limited := &io.LimitedReader{R: process, N: dial.MaxHeader}
 	_, err = http.ReadResponse(bufio.NewReader(limited), &http.Request{Method: http.MethodHead})
-	if stop() && err == nil {
-		return connectionThrough(process, ""), nil, nil
+	inTime := stop()
+	if inTime && err == nil {
+		return &dial.Conn{Conn: dial.Adopt(process)}, nil, nil
 	}
 	defer process.Close()
 	if ctx.Err() != nil {
@@ -90,10 +94,12 @@ func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, 
 		return nil, nil, err
 	}
 	_, dialError, found := strings.Cut(stderr, "dial unix ")
-	if path, _, _ := strings.Cut(dialError, ": "); found {
+	if found {
+		path, _, _ := strings.Cut(dialError, ": ")
 		address = text.Sanitize(path)
 	}
-	switch refusal := dial.RefusalIn(dialError, address); {
+	refusal := dial.RefusalIn(dialError, address)
+	switch {
 	case refusal != nil:
 		return nil, refusal, nil
 	case code == 0:

@@ -1,4 +1,4 @@
-package node
+package child
 
 import (
 	"os"
@@ -18,4 +18,4 @@ func kill(process *os.Process) { _ = process.Kill() } // it may have ended
 func endDescendants(*os.Process) {}
 
 // start does nothing: it takes a shell and a process group.
-func (*watchdog) start(*os.Process) (stop func()) { return func() {} }
+func (*Watchdog) start(*os.Process) (stop func()) { return func() {} }

@@ -1,4 +1,4 @@
-package node
+package ssh
 
 import (
 	"context"
@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
 )
 
-// sshConfig is what follows from the user's configuration for a host.
-type sshConfig struct {
+// hostConfig is what follows from the user's configuration for a host.
+type hostConfig struct {
 	// options are for every ssh. commandOptions are for one that runs a command, which the master does not.
 	options, commandOptions []string
 	// canShare is false for an ssh that is not OpenSSH, or a wrapper that overrides ControlMaster.
@@ -41,11 +42,11 @@ var newerSettings = []struct{ name, value string }{
 
 // readConfig overrides the parts of the user's configuration that would prompt, hide the cause of a failure,
 // trust a changed key, or change a session's streams, command or lifetime.
-func (s *SSH) readConfig(ctx context.Context) (*sshConfig, error) {
+func (s *Shell) readConfig(ctx context.Context) (*hostConfig, error) {
 	if config := s.config.Load(); config != nil {
 		return config, nil
 	}
-	config := &sshConfig{options: slices.Clone(commonOptions)}
+	config := &hostConfig{options: slices.Clone(commonOptions)}
 	if s.Host.User != "" {
 		config.options = append(config.options, "-l", s.Host.User)
 	}
@@ -79,7 +80,7 @@ func (s *SSH) readConfig(ctx context.Context) (*sshConfig, error) {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil, errSSHTimedOut
+		return nil, errTimedOut
 	}
 	s.config.Store(config)
 	return config, nil
@@ -87,18 +88,18 @@ func (s *SSH) readConfig(ctx context.Context) (*sshConfig, error) {
 
 // listSettings returns the settings that ssh would use for the host, by their names in lower case.
 // There are none if ssh cannot list them, as before OpenSSH 6.8.
-func (s *SSH) listSettings(ctx context.Context, options []string) (map[string]string, error) {
+func (s *Shell) listSettings(ctx context.Context, options []string) (map[string]string, error) {
 	// Without -N, ForkAfterAuthentication would make ssh refuse to go on with no command.
 	args := slices.Concat(options, []string{"-G", "-N", "-oControlMaster=yes", "--", s.Host.Host})
 	process, err := s.start(args, nil)
 	if err != nil {
 		return nil, err
 	}
-	output, err := collect(ctx, process, []string{"ssh -G"})
+	output, err := node.Collect(ctx, process, []string{"ssh -G"})
 	switch {
 	case ctx.Err() != nil:
-		return nil, errSSHTimedOut
-	case fault.Is(err, fault.SSHUnreachable) && strings.Contains(process.stderr.String(), "usage: ssh"):
+		return nil, errTimedOut
+	case fault.Is(err, fault.SSHUnreachable) && strings.Contains(process.Stderr(), "usage: ssh"):
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -112,7 +113,7 @@ func (s *SSH) listSettings(ctx context.Context, options []string) (map[string]st
 }
 
 // accepts reports whether this ssh knows all of the options.
-func (s *SSH) accepts(ctx context.Context, options []string) bool {
+func (s *Shell) accepts(ctx context.Context, options []string) bool {
 	_, err := s.listSettings(ctx, options)
 	return err == nil
 }
