@@ -28,7 +28,8 @@ const (
 func startBareLoop(b *testing.B, endpoint string) func() float64 {
 	var output strings.Builder
 	cmd := exec.CommandContext(lab.Context(b), "/proc/self/exe")
-	cmd.Env, cmd.Stdout = append(os.Environ(), bareLoopVariable+"="+endpoint), &output
+	cmd.Env = append(os.Environ(), bareLoopVariable+"="+endpoint)
+	cmd.Stdout = &output
 	lab.Must(b, cmd.Start())
 	return func() (share float64) {
 		lab.Must(b, cmd.Wait())
@@ -45,7 +46,8 @@ func bareLoop(endpoint string) {
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a wrong argument
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	began, before := time.Now(), used()
+	began := time.Now()
+	before := used()
 	// A fixed window spares the ping with which gRPC measures the link.
 	conn, err := grpc.NewClient(endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithInitialWindowSize(1<<20))
 	if err != nil {

@@ -22,7 +22,9 @@ func chart(contenders []*contender) string {
 		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#ddd"/><text x="%.0f" y="%d" text-anchor="middle" fill="#555">%g ms</text>`+"\n", x(ms), top, bottom, x(ms), bottom+18, ms)
 	}
 	for i, c := range contenders {
-		y, median, colour := top+i*rowHeight, c.lags.percentile(50), "#9aa5b1"
+		y := top + i*rowHeight
+		median := c.lags.percentile(50)
+		colour := "#9aa5b1"
 		if c.ours {
 			colour = "#1f6feb"
 		}

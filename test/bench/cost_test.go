@@ -93,7 +93,9 @@ func BenchmarkManySockets(b *testing.B) {
 		count   int
 		inotify bool
 	}{{100, true}, {1000, true}, {1000, false}} {
-		dir, argv, name := lab.Dir(b), []string{"runtimewait", "--quiet"}, fmt.Sprint(c.count, " late sockets")
+		dir := lab.Dir(b)
+		argv := []string{"runtimewait", "--quiet"}
+		name := fmt.Sprint(c.count, " late sockets")
 		for i := range c.count {
 			argv = append(argv, fmt.Sprintf("%s/%d/x.sock", dir, i))
 		}

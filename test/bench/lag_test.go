@@ -23,7 +23,8 @@ func between(least, most time.Duration) time.Duration {
 
 // begin starts a wait, and returns a function that gives the moment at which it ended.
 func begin(b *testing.B, wait waitFunc, endpoint string) (ended func() time.Time) {
-	ctx, moment := lab.Context(b), make(chan time.Time, 1)
+	ctx := lab.Context(b)
+	moment := make(chan time.Time, 1)
 	go func() {
 		err := wait(ctx, endpoint)
 		now := time.Now()
@@ -112,7 +113,8 @@ func BenchmarkLongWaits(b *testing.B) {
 		return readiness.WaitForRuntime(ctx, endpoint, readiness.WithBackoff(time.Millisecond, 250*time.Millisecond))
 	})
 	bare := startBareLoop(b, initializing(b, 10*time.Second))
-	cmd, began := exec.Command("runtimewait", initializing(b, 10*time.Second)), time.Now()
+	cmd := exec.Command("runtimewait", initializing(b, 10*time.Second))
+	began := time.Now()
 	lab.Must(b, cmd.Run())
 	share := processorTime(cmd).Seconds() / time.Since(began).Seconds()
 	bareShare := bare()

@@ -17,7 +17,8 @@ import (
 func BenchmarkSlowAndHung(b *testing.B) {
 	lab.StartSSHD(b)
 	engine := lab.StartEngine(b)
-	node, socket := bootedNode(b, engine), lab.Containerd(b, lab.Containerd2, "").Start().Socket
+	node := bootedNode(b, engine)
+	socket := lab.Containerd(b, lab.Containerd2, "").Start().Socket
 	printHung := resumeAmongHungSockets(b)
 
 	heading("On a slow link", "Round trip", "Median", "Times `ssh HOST true`")
@@ -65,7 +66,8 @@ func medianTimes(b *testing.B, programs ...[]string) []float64 {
 func resumeAmongHungSockets(b *testing.B) (report func()) {
 	var daemons []*lab.Daemon
 	var alone []func() time.Time
-	endpoints, seenAt := lab.HungSockets(b, 200), map[string]time.Time{}
+	endpoints := lab.HungSockets(b, 200)
+	seenAt := map[string]time.Time{}
 	for range 10 {
 		d := lab.Containerd(b, lab.Containerd2, "").Start()
 		d.Pause()

@@ -49,7 +49,9 @@ func BenchmarkLoadOnNodes(b *testing.B) {
 	const period, eager = 30 * time.Second, 2 * time.Second
 	lab.StartSSHD(b)
 	engine := lab.StartEngine(b)
-	node, dead, docker := bootedNode(b, engine), bootedNode(b, engine), dockerClient(b)
+	node := bootedNode(b, engine)
+	dead := bootedNode(b, engine)
+	docker := dockerClient(b)
 	dead.Sh("systemctl stop containerd")
 
 	execs := func(exitCode int, flags ...string) int {

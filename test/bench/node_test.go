@@ -126,7 +126,8 @@ func BenchmarkNodes(b *testing.B) {
 		nodes = append(nodes, createLate(b, engine))
 		endpoints = append(endpoints, nodes[len(nodes)-1].Endpoint())
 	}
-	began, slowest := time.Now(), time.Duration(0)
+	began := time.Now()
+	slowest := time.Duration(0)
 	ended := begin(b, func(ctx context.Context, _ string) error {
 		_, err := readiness.WaitForAll(ctx, endpoints, readiness.WithAPI(readiness.CRI))
 		return err

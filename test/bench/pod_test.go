@@ -14,7 +14,8 @@ func BenchmarkTestPod(b *testing.B) {
 	heading("A test pod, median", "`runtimewait --test-pod`", "`crictl runp` and `crictl rmp`", "Ratio")
 	for _, release := range []string{lab.Containerd1, lab.Containerd2} {
 		d := lab.StartPodContainerd(b, release)
-		testPod, runPod := []string{"runtimewait", "--test-pod", d.Endpoint()}, d.RunPod("baseline", "")
+		testPod := []string{"runtimewait", "--test-pod", d.Endpoint()}
+		runPod := d.RunPod("baseline", "")
 		lab.Run(b, testPod...) // the first pod unpacks the image
 		var ours, baseline samples
 		for range rounds {

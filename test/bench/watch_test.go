@@ -35,8 +35,10 @@ func processorTimeSoFar(b *testing.B, pid int) (total time.Duration) {
 
 func BenchmarkWatchCost(b *testing.B) {
 	const start, period = 2 * time.Second, 30 * time.Second
-	sshd, engine := lab.StartSSHD(b), lab.StartEngine(b)
-	node, containerd := bootedNode(b, engine), lab.Containerd(b, lab.Containerd2, "").Start()
+	sshd := lab.StartSSHD(b)
+	engine := lab.StartEngine(b)
+	node := bootedNode(b, engine)
+	containerd := lab.Containerd(b, lab.Containerd2, "").Start()
 	rows := []struct {
 		name, endpoint string
 		cmd            *exec.Cmd

@@ -51,7 +51,8 @@ func TestFindsDaemonsThatStartLate(t *testing.T) {
 				t.Errorf("got %+v", s)
 			}
 			output, code := commandEnds()
-			if t.Log(output); code != 0 {
+			t.Log(output)
+			if code != 0 {
 				t.Errorf("the command exited with %d", code)
 			}
 			lab.Contains(t, output, "Ready: "+c.runtime, c.version)

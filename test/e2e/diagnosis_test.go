@@ -48,7 +48,8 @@ func throughLibrary(endpoint string, opts ...readiness.Option) route {
 }
 
 func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
-	engine, sshd := lab.StartEngine(t), lab.NewSSHD(t)
+	engine := lab.StartEngine(t)
+	sshd := lab.NewSSHD(t)
 	node := engine.Create(t)
 	lab.Run(t, "docker", "cp", lab.Shared()+"/bin/runtimewait", node.Name+":/usr/local/bin")
 	lab.Run(t, command(node.Start().Endpoint())...)
@@ -160,7 +161,8 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 }
 
 func TestAStaleBindMountOfTheSocket(t *testing.T) {
-	d, mounted := lab.Dockerd(t).Start(), lab.Dir(t)+"/docker.sock"
+	d := lab.Dockerd(t).Start()
+	mounted := lab.Dir(t) + "/docker.sock"
 	lab.WriteFile(t, mounted, "")
 	lab.Run(t, "mount", "--bind", d.Socket, mounted)
 	defer lab.Run(t, "umount", mounted)

@@ -32,7 +32,8 @@ func TestKindCreatesAClusterDuringTheWait(t *testing.T) {
 	defer cancel()
 	endpoints := []string{"container://kind-control-plane", "container://kind-worker"}
 	var statuses []readiness.Status
-	progress, ended := make(chan readiness.Status, 1), make(chan error, 1)
+	progress := make(chan readiness.Status, 1)
+	ended := make(chan error, 1)
 	go func() {
 		var err error
 		statuses, err = readiness.WaitForAll(ctx, endpoints, readiness.WithAPI(readiness.CRI), readiness.WithProgress(func(s readiness.Status) {

@@ -55,7 +55,8 @@ func TestKubeadmInit(t *testing.T) {
 	lab.Run(t, command(node.Start().Endpoint())...)
 	node.ShieldSysctls()
 
-	patches, etcd := oldEtcdPatches, oldEtcdImage
+	patches := oldEtcdPatches
+	etcd := oldEtcdImage
 	if lab.ForeignNodeImage() != "" {
 		patches, etcd = "", ""
 	}
@@ -90,7 +91,8 @@ func succeedsSlowly(t *testing.T, argv ...string) string {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.WaitDelay = time.Second
 	output, err := cmd.CombinedOutput()
-	if t.Logf("%s", output); err != nil {
+	t.Logf("%s", output)
+	if err != nil {
 		t.Fatalf("%q: %v", argv, err)
 	}
 	return string(output)
@@ -120,7 +122,8 @@ func TestKubeadmPassesAfterTheWait(t *testing.T) {
 			t.Errorf("after the wait:\n%s", output)
 		}
 		if output, code := preflight("-no-wait"); code != 0 {
-			if flaked++; flaked == 1 {
+			flaked++
+			if flaked == 1 {
 				t.Logf("without the wait:\n%s", output)
 			}
 		}

@@ -52,7 +52,8 @@ func TestSSHOnceReachesAHostAfterHungOnes(t *testing.T) {
 	hung := slices.Repeat([]string{"ssh://" + lab.HungHost(t).Address}, 64)
 	// The deadline comes before any hung login's own.
 	output, code := lab.Try(command(slices.Concat([]string{"--once", "-t", "15"}, hung, []string{healthy})...)...)
-	if lab.Contains(t, output, healthy+" Ready"); code == 0 {
+	lab.Contains(t, output, healthy+" Ready")
+	if code == 0 {
 		t.Error("the hung hosts counted as ready")
 	}
 }
@@ -105,7 +106,8 @@ func TestFreezeBreaksStability(t *testing.T) {
 			time.Sleep(4 * time.Second)
 			resumed := time.Now()
 			containerd.Signal(syscall.SIGCONT)
-			if w.endsReady(); time.Since(resumed) < period {
+			w.endsReady()
+			if time.Since(resumed) < period {
 				t.Errorf("it was stable %v after a freeze", time.Since(resumed))
 			}
 		}

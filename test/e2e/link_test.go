@@ -94,7 +94,8 @@ func testFrozenSession(t *testing.T) {
 	containerd.Launch()
 	w.endsReady()
 	// Without a heartbeat it would take the bridge's idle time, which is 35 s.
-	if t.Log(time.Since(began)); time.Since(began) > 30*time.Second {
+	t.Log(time.Since(began))
+	if time.Since(began) > 30*time.Second {
 		t.Error("the frozen session was noticed late")
 	}
 }
@@ -118,7 +119,8 @@ func testFrozenConnection(t *testing.T, socket string) {
 			break
 		}
 	}
-	if t.Log(time.Since(frozen)); fmt.Sprint(seen) != "[Ready Unreachable Ready]" || last.Restarts != 0 {
+	t.Log(time.Since(frozen))
+	if fmt.Sprint(seen) != "[Ready Unreachable Ready]" || last.Restarts != 0 {
 		t.Errorf("a dead link was reported as %v, with %d restarts", seen, last.Restarts)
 	}
 	hasLogins(t, link, 2)
@@ -126,7 +128,8 @@ func testFrozenConnection(t *testing.T, socket string) {
 
 // testOneLogin goes through a diagnosis, a runtime that comes up, and preflight.
 func testOneLogin(t *testing.T, user string) {
-	link, containerd := lab.NewLink(t, 0), lab.Containerd(t, lab.Containerd2, "")
+	link := lab.NewLink(t, 0)
+	containerd := lab.Containerd(t, lab.Containerd2, "")
 	wait := startCommand(t, command("--preflight", "--shared-mount", "/var/lib", "ssh://"+user+"@"+link.Address+containerd.Socket)...)
 	awaitConnections(t, link, 1)
 	time.Sleep(5 * time.Second)
@@ -146,7 +149,8 @@ func testOneSession(t *testing.T, socket string) {
 }
 
 func testHungRuntimeKeepsLogin(t *testing.T) {
-	link, containerd := lab.NewLink(t, 0), lab.Containerd(t, lab.Containerd2, "").Start()
+	link := lab.NewLink(t, 0)
+	containerd := lab.Containerd(t, lab.Containerd2, "").Start()
 	containerd.Pause()
 	w := startWait(t, "ssh://"+link.Address+containerd.Socket)
 	w.reaches(readiness.ReasonNoAnswer)

@@ -29,7 +29,8 @@ type waiting struct {
 }
 
 func startWait(t *testing.T, endpoint string, opts ...readiness.Option) *waiting {
-	w, ctx := &waiting{t: t, done: make(chan error, 1)}, lab.Context(t)
+	w := &waiting{t: t, done: make(chan error, 1)}
+	ctx := lab.Context(t)
 	opts = append(opts, readiness.WithProgress(func(s readiness.Status) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -100,7 +101,8 @@ func startCommand(t *testing.T, argv ...string) (wait func() (string, int)) {
 func exits(t *testing.T, want int, argv []string, words ...string) string {
 	t.Helper()
 	output, code := lab.Try(argv...)
-	if t.Log(output); code != want {
+	t.Log(output)
+	if code != want {
 		t.Fatalf("%q exited with %d, not %d", argv, code, want)
 	}
 	lab.Contains(t, output, words...)

@@ -106,7 +106,8 @@ func testNoBootLine(t *testing.T, engine *lab.Engine) {
 }
 
 func testContainerStates(t *testing.T, engine *lab.Engine) {
-	node, name := engine.Create(t), engine.Name(t).Name
+	node := engine.Create(t)
+	name := engine.Name(t).Name
 	w := startWait(t, "container://"+name)
 	w.reaches(readiness.ReasonContainerNotReady, "there is no container named "+name, engine.Endpoint())
 	lab.Run(t, "docker", "rename", node.Name, name)
@@ -151,10 +152,12 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 	} {
 		t.Run(route, func(t *testing.T) {
 			node := engine.Create(t, "--volume", "/usr:/host:ro").Start()
-			endpoint, opts := node.Endpoint(), options(readiness.WithAPI(readiness.CRI))
+			endpoint := node.Endpoint()
+			opts := options(readiness.WithAPI(readiness.CRI))
 			lab.Must(t, readiness.WaitForRuntime(lab.Context(t), endpoint))
 			if route == "WithExec" {
-				endpoint, opts = "auto", append(opts, dockerExec(node))
+				endpoint = "auto"
+				opts = append(opts, dockerExec(node))
 			}
 			node.Put("/etc/systemd/system/containerd.service.d/quick.conf", "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=no\n", 0)
 			node.Sh(setup + "; systemctl daemon-reload; systemctl stop containerd; rm -f " + socket)
@@ -208,7 +211,8 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 			w.reaches(readiness.ReasonUnstable)
 			node.Sh("systemctl restart containerd")
 			restarted := time.Now()
-			if w.endsReady(); time.Since(restarted) < 3*time.Second {
+			w.endsReady()
+			if time.Since(restarted) < 3*time.Second {
 				t.Error("the stable period spanned a restart")
 			}
 			_, err = readiness.Check(lab.Context(t), endpoint, append(opts, readiness.WithAPI(readiness.Containerd))...)
@@ -223,11 +227,12 @@ func testReplacedContainer(t *testing.T, engine *lab.Engine) {
 	lab.Run(t, command(old.Endpoint(), successor.Endpoint())...)
 	old.Sh("systemctl stop containerd")
 	successor.Sh("systemctl stop containerd")
-	w, renamed := startWait(t, old.Endpoint()+containerdSocket), engine.Name(t)
+	w := startWait(t, old.Endpoint()+containerdSocket)
+	renamed := engine.Name(t)
 	w.reaches(readiness.ReasonSocketMissing)
 	lab.Run(t, "docker", "rename", old.Name, renamed.Name)
 	lab.Run(t, "docker", "rename", successor.Name, old.Name)
-	renamed.Sh("systemctl start containerd; crictl info; sleep 1")
+	renamed.Sh("systemctl start containerd; until crictl info; do sleep 0.1; done; sleep 1")
 	if s := w.latest(); s.Ready {
 		t.Fatal("the runtime of the container that used to have the name was taken for the new one's")
 	}
@@ -253,7 +258,7 @@ func testFewExecs(t *testing.T, engine *lab.Engine) {
 
 	node.Sh(`printf '[grpc]\naddress = "/run/custom/cri.sock"\n' >>/etc/containerd/config.toml
 		printf '\357\273\277runtime-endpoint: "unix:///run/custom/cri.sock" # moved\r\n' >/etc/crictl.yaml
-		systemctl restart containerd; crictl ps`)
+		systemctl restart containerd; until crictl ps; do sleep 0.1; done`)
 	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), node.Endpoint()))
 	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), "auto", dockerExec(node)))
 }
@@ -303,7 +308,8 @@ func testSixTogether(t *testing.T, engine *lab.Engine) {
 	for i := range 6 {
 		node := engine.Create(t)
 		node.DelayContainerd(time.Duration(6-i) * time.Second)
-		start, endpoints = append(start, node.Name), append(endpoints, node.Endpoint())
+		start = append(start, node.Name)
+		endpoints = append(endpoints, node.Endpoint())
 	}
 	defer startCommand(t, start...)()
 	statuses, err := readiness.WaitForAll(lab.Context(t), endpoints, readiness.WithAPI(readiness.CRI))
@@ -341,7 +347,8 @@ func testSystemdRecipe(t *testing.T, engine *lab.Engine) {
 }
 
 func TestPodmanAsTheEngine(t *testing.T) {
-	podman, containerd := lab.Podman(t).Start(), lab.Containerd(t, lab.Containerd2, "")
+	podman := lab.Podman(t).Start()
+	containerd := lab.Containerd(t, lab.Containerd2, "")
 	podman.ImportBusybox()
 	t.Setenv("CONTAINER_HOST", podman.Endpoint())
 	lab.WriteFile(t, containerd.Dir+"/run/keep", "")

@@ -178,7 +178,8 @@ func TestPodPullEndsWithTheWait(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			defer cancel()
 			err := readiness.WaitForRuntime(ctx, d.Endpoint(), append(opts, readiness.WithTestPod(), readiness.WithFailFast(0))...)
-			if t.Log(err); !errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "SandboxFailed") {
+			t.Log(err)
+			if !errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "SandboxFailed") {
 				t.Errorf("a stalled pull gave: %v", err)
 			}
 			lab.Eventually(t, func() string {

@@ -25,7 +25,8 @@ func onCgroupV1(t *testing.T, v1, v2 preflight.Result) preflight.Result {
 }
 
 func TestCgroupDriverMismatch(t *testing.T) {
-	docker, image := lab.Dockerd(t).Start(), lab.Dir(t)+"/image.tar"
+	docker := lab.Dockerd(t).Start()
+	image := lab.Dir(t) + "/image.tar"
 	docker.ImportBusybox()
 	lab.Run(t, docker.Docker("save", "--output", image, "localhost/busybox:latest")...)
 	lab.WriteFile(t, "/var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\r\ncgroupDriver: \"cgroupfs\" # as on the old nodes\r\n")
@@ -49,7 +50,8 @@ containerd.runtimes.runc.options.SystemdCgroup = %t`, criTable, systemdCgroup)
 		// A kubelet on cgroupfs asks for such a parent.
 		lab.WriteFile(t, d.Dir+"/pod.json", `{"metadata": {"name": "pod", "namespace": "default", "uid": "1"},
 			"linux": {"cgroup_parent": "`+lab.Cgroup()+`/kubepods/pod1", "security_context": {"namespace_options": {"network": 2}}}}`)
-		runPod, config := d.Crictl("--timeout", "1m", "runp", d.Dir+"/pod.json"), preflight.Config{KubeletVersion: "1.30"}
+		runPod := d.Crictl("--timeout", "1m", "runp", d.Dir+"/pod.json")
+		config := preflight.Config{KubeletVersion: "1.30"}
 
 		exits(t, 1, runPod, "slice:prefix:name")
 		finds(t, d.Endpoint(), preflight.Config{CgroupDriver: "systemd"}, nil, preflight.CgroupDriver, preflight.Fail, "systemd is not running")

@@ -13,7 +13,8 @@ import (
 
 func TestMountPropagation(t *testing.T) {
 	const check = preflight.MountPropagation
-	d, dir := lab.Dockerd(t), lab.Dir(t)
+	d := lab.Dockerd(t)
+	dir := lab.Dir(t)
 	lab.Must(t, os.Symlink(dir, dir+"/link"))
 	shared, slave := preflight.Config{SharedMounts: []string{dir + "/link/not/yet"}}, preflight.Config{SlaveMounts: []string{dir}}
 	mount := func(mode string) []string {

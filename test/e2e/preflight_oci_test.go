@@ -16,7 +16,8 @@ func TestOCIRuntime(t *testing.T) {
 		shim     = "containerd-shim-runc-v2"
 		runcType = `runtime_type = "io.containerd.runc.v2"`
 	)
-	docker, image := lab.Dockerd(t).Start(), lab.Dir(t)+"/image.tar"
+	docker := lab.Dockerd(t).Start()
+	image := lab.Dir(t) + "/image.tar"
 	docker.ImportBusybox()
 	lab.Run(t, docker.Docker("save", "--output", image, "localhost/busybox:latest")...)
 	installed := func(program string) string {

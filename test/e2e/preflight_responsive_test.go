@@ -18,7 +18,9 @@ import (
 // onThisMachine makes the lab itself a node, whose docker CLI is used.
 var onThisMachine = readiness.WithExec("lab", func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, time.Second
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	cmd.WaitDelay = time.Second
 	return cmd.Run()
 })
 
@@ -53,7 +55,9 @@ func TestResponsiveNeedsDockersContainerd(t *testing.T) {
 }
 
 func TestResponsiveJudgesDockerAPIVersion(t *testing.T) {
-	old, current, podman := lab.Dockerd(t).Start(), lab.Dockerd29(t).Start(), lab.Podman(t).Start()
+	old := lab.Dockerd(t).Start()
+	current := lab.Dockerd29(t).Start()
+	podman := lab.Podman(t).Start()
 	t.Setenv("DOCKER_API_VERSION", "1.52")
 	exits(t, 1, old.Docker("ps"), "1.52 is too new")
 	finds(t, old.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "1.52", "1.41")

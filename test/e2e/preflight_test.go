@@ -21,7 +21,8 @@ func finds(t *testing.T, endpoint string, config preflight.Config, opts []readin
 		t.Fatalf("the error %v does not fit the report %+v", err, report)
 	}
 	found := report.Findings[slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Check == check })]
-	if t.Logf("%+v", found); found.Result != want {
+	t.Logf("%+v", found)
+	if found.Result != want {
 		t.Errorf("the result is not %s", want)
 	}
 	lab.Contains(t, found.Message+"; "+found.Hint, words...)
@@ -42,7 +43,8 @@ func testPreflightOnNode(t *testing.T, engine *lab.Engine) {
 		lab.Must(t, err)
 		for _, f := range report.Findings {
 			// The cgroup counts are of the machine under the node, whose kernel may hide its slab caches.
-			if t.Logf("%+v", f); f.Result != preflight.Pass && (f.Check != preflight.CgroupLeak || f.Result != preflight.Unknown) {
+			t.Logf("%+v", f)
+			if f.Result != preflight.Pass && (f.Check != preflight.CgroupLeak || f.Result != preflight.Unknown) {
 				t.Errorf("%s of a healthy node is %s", f.Check, f.Result)
 			}
 		}

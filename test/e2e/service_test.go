@@ -55,7 +55,8 @@ func (n serviceNode) becomes(t *testing.T, want verdict, sockets ...string) (d d
 	t.Helper()
 	has := func(text, part string) bool { return strings.Contains(text, part) && (part != "" || text == "") }
 	lab.Eventually(t, func() string {
-		if d = diagnosis(t, n, sockets...); d.Unit != want.unit || d.Dead != want.dead || !has(d.Cause, want.cause) || !has(d.Hint, want.hint) {
+		d = diagnosis(t, n, sockets...)
+		if d.Unit != want.unit || d.Dead != want.dead || !has(d.Cause, want.cause) || !has(d.Hint, want.hint) {
 			return fmt.Sprintf("want %+v, got %+v", want, d)
 		}
 		return ""

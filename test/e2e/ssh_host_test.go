@@ -12,7 +12,8 @@ import (
 )
 
 func TestSSHHostSettings(t *testing.T) {
-	sshd, standIn := lab.NewSSHD(t), lab.Dir(t)
+	sshd := lab.NewSSHD(t)
+	standIn := lab.Dir(t)
 	// Debian 12 has no sudo-rs.
 	lab.WriteFile(t, standIn+"/sudo", "#!/bin/sh\necho \"sudo-rs: I'm sorry rust. I'm afraid I can't do that\" >&2\nexit 1\n")
 	lab.Run(t, "cp", "-r", lab.Cached("logins/usr/bin/tcsh"), lab.Cached("logins/de_DE.UTF-8"), standIn)
@@ -62,7 +63,9 @@ func TestSSHHostSettings(t *testing.T) {
 }
 
 func TestSSHDockerHost(t *testing.T) {
-	sshd, noCLI, home := lab.NewSSHD(t), lab.Dir(t), lab.Dir(t)
+	sshd := lab.NewSSHD(t)
+	noCLI := lab.Dir(t)
+	home := lab.Dir(t)
 	sshd.AddUser("own", "--home-dir", home)
 	sshd.AddUser("forced", "--groups", "own")
 	sshd.AddUser("bare", "--groups", "own")
@@ -81,7 +84,8 @@ func TestSSHDockerHost(t *testing.T) {
 		t.Setenv("DOCKER_HOST", "ssh://"+user+"@"+link.Address)
 		w := startWait(t, "auto", readiness.WithFailFast(0))
 		w.reaches(readiness.ReasonSocketMissing)
-		waits, links = append(waits, w), append(links, link)
+		waits = append(waits, w)
+		links = append(links, link)
 	}
 	docker.Launch()
 	lab.Contains(t, waits[0].endsReady().Runtime, "docker")

@@ -18,7 +18,9 @@ func TestSSHEndsWithTheCommand(t *testing.T) {
 	sshd := lab.StartSSHD(t)
 	for _, signal := range []string{"killed", "broken pipe"} {
 		t.Run(signal, func(t *testing.T) {
-			hung, hungJump, frozen := lab.HungHost(t), lab.HungHost(t), lab.NewLink(t, 0)
+			hung := lab.HungHost(t)
+			hungJump := lab.HungHost(t)
+			frozen := lab.NewLink(t, 0)
 			sshd.ConfigureClient("Host behind\nProxyJump " + hungJump.Address + "\nHost *")
 			temp, late := lab.Dir(t), lab.Dir(t)+"/late.sock"
 			cmd := exec.CommandContext(t.Context(), "runtimewait", "--watch", "--json", "ssh://"+hung.Address, "ssh://behind", "ssh://"+frozen.Address+"/run/absent.sock", late)
@@ -53,7 +55,8 @@ func TestSSHEndsWithTheCommand(t *testing.T) {
 }
 
 func TestSSHLeavesNoZombiesAsPID1(t *testing.T) {
-	sshd, jump := lab.StartSSHD(t), lab.NewLink(t, 0)
+	sshd := lab.StartSSHD(t)
+	jump := lab.NewLink(t, 0)
 	// Nothing listens on that port, so each ssh ends and orphans the one for its jump host.
 	sshd.ConfigureClient("Host behind\nHostName 127.0.0.1\nPort 2223\nProxyJump " + jump.Address + "\nHost *")
 	unshare := exec.Command("unshare", "--pid", "--fork", "--kill-child", "runtimewait", "ssh://behind")

@@ -21,7 +21,8 @@ import (
 )
 
 func TestSSHHostAndRuntimeComeUpLate(t *testing.T) {
-	sshd, containerd := lab.NewSSHD(t), lab.Containerd(t, lab.Containerd2, "")
+	sshd := lab.NewSSHD(t)
+	containerd := lab.Containerd(t, lab.Containerd2, "")
 	w := startWait(t, "ssh://root@"+lab.SSHAddress+containerd.Socket)
 	w.reaches(readiness.ReasonUnreachable, "Connection refused")
 	sshd.Launch()
@@ -96,7 +97,8 @@ func TestSSHTextStaysData(t *testing.T) {
 func TestSSHHungHostDelaysNoOther(t *testing.T) {
 	const hungHosts, mostStarts, lease = 70, 32, 500 * time.Millisecond
 	lab.StartSSHD(t)
-	hung, healthy := lab.HungHost(t), "ssh://alias"+lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	hung := lab.HungHost(t)
+	healthy := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
 	endpoints := append(slices.Repeat([]string{"ssh://" + hung.Address}, hungHosts), healthy)
 
 	began := time.Now()

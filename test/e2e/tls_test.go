@@ -10,8 +10,10 @@ import (
 )
 
 func TestDockerInDocker(t *testing.T) {
-	certs, ca := lab.Dir(t), testca.New(t)
-	client, server := certs+"/client", certs+"/server"
+	certs := lab.Dir(t)
+	ca := testca.New(t)
+	client := certs + "/client"
+	server := certs + "/server"
 	ca.WriteFiles(server, "localhost", "docker")
 	d := lab.Dockerd(t, "--host", "tcp://127.0.0.1:2376", "--tlsverify",
 		"--tlscacert", server+"/ca.pem", "--tlscert", server+"/cert.pem", "--tlskey", server+"/key.pem")

@@ -42,7 +42,8 @@ func newMachine(endpoint string) (*Machine, client.Client) {
 func TestWatchingReconciler(t *testing.T) {
 	containerd := lab.Containerd(t, lab.Containerd2, "")
 	machine, api := newMachine(containerd.Endpoint())
-	r, request := &watchingReconciler{client: api}, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(machine)}
+	r := &watchingReconciler{client: api}
+	request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(machine)}
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 	defer context.AfterFunc(lab.Context(t), queue.ShutDown)()
 	lab.Must(t, source.Source(r).Start(t.Context(), queue))
@@ -132,7 +133,9 @@ func TestOnANode(t *testing.T) {
 		}
 		all, err := cluster.NewProvider(cluster.ProviderWithDocker()).ListNodes("lab")
 		lab.Must(t, err)
-		node, ctx, g := all[0], lab.Context(t), gomega.NewWithT(t)
+		node := all[0]
+		ctx := lab.Context(t)
+		g := gomega.NewWithT(t)
 
 		container.Sh("systemctl stop containerd")
 		_, err = readiness.Check(ctx, "auto", readiness.WithAPI(readiness.CRI), through(node))

@@ -23,6 +23,7 @@ type Machine struct {
 // DeepCopyObject implements runtime.Object.
 func (m *Machine) DeepCopyObject() runtime.Object {
 	clone := *m
-	clone.ObjectMeta, clone.Status.Conditions = *m.DeepCopy(), slices.Clone(m.Status.Conditions)
+	clone.ObjectMeta = *m.DeepCopy()
+	clone.Status.Conditions = slices.Clone(m.Status.Conditions)
 	return &clone
 }

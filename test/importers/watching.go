@@ -31,7 +31,9 @@ type runtimeWatch struct {
 
 // Start makes the reconciler a source, for the controller builder's WatchesRawSource.
 func (r *watchingReconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	r.ctx, r.queue, r.watches = ctx, queue, map[reconcile.Request]*runtimeWatch{}
+	r.ctx = ctx
+	r.queue = queue
+	r.watches = map[reconcile.Request]*runtimeWatch{}
 	return nil
 }
 

@@ -45,7 +45,8 @@ func ownCgroups() ([]string, error) {
 func findHierarchy(mountinfo, controller string) (root, mountPoint string, ok bool) {
 	for line := range strings.Lines(mountinfo) {
 		fields := strings.Fields(line)
-		fsType, options := fields[slices.Index(fields, "-")+1], strings.Split(fields[len(fields)-1], ",")
+		fsType := fields[slices.Index(fields, "-")+1]
+		options := strings.Split(fields[len(fields)-1], ",")
 		matches := fsType == "cgroup2" && controller == "" || fsType == "cgroup" && slices.Contains(options, controller)
 		if matches && strings.HasPrefix(fields[4], "/sys/fs/cgroup") {
 			return fields[3], fields[4], true

@@ -50,7 +50,8 @@ const (
 // Containerd returns a containerd that is not started. config is added to a version 2 config.
 func Containerd(t testing.TB, release, config string) *Daemon {
 	d := NewDaemon(t, "containerd.sock")
-	d.api, d.Argv = readiness.Containerd, []string{containerdProgram(release, "containerd"), "--config", d.Dir + "/config.toml"}
+	d.api = readiness.Containerd
+	d.Argv = []string{containerdProgram(release, "containerd"), "--config", d.Dir + "/config.toml"}
 	d.Configure(config)
 	return d
 }
@@ -90,7 +91,8 @@ func Dockerd29(t testing.TB, flags ...string) *Daemon {
 func dockerd(t testing.TB, program string, flags []string) *Daemon {
 	d := NewDaemon(t, "docker.sock")
 	Must(t, os.MkdirAll(filepath.Dir(d.Socket), 0o755))
-	d.api, d.Argv = readiness.Docker, slices.Concat([]string{
+	d.api = readiness.Docker
+	d.Argv = slices.Concat([]string{
 		program, "--host", d.Endpoint(), "--data-root", d.Dir + "/data", "--exec-root", d.Dir + "/exec", "--pidfile", d.Dir + "/pid",
 		"--bridge", "none", "--iptables=false", "--ip-forward=false", "--dns", "127.0.0.1",
 		"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", Cgroup(),
@@ -113,7 +115,8 @@ func Podman(t testing.TB) *Daemon {
 	Must(t, os.MkdirAll(filepath.Dir(d.Socket), 0o755))
 	WriteFile(t, "/etc/containers/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
 	bin := Cached("podman/env/bin")
-	d.api, d.Argv = readiness.Docker, []string{
+	d.api = readiness.Docker
+	d.Argv = []string{
 		bin + "/podman", "--root", d.Dir + "/root", "--runroot", d.Dir + "/state", "--tmpdir", d.Dir + "/tmp", "--storage-driver", "vfs",
 		"--conmon", bin + "/conmon", "--runtime", bin + "/runc", "--cgroup-manager", "cgroupfs", "--events-backend", "none",
 		"system", "service", "--time", "0", d.Endpoint(),
@@ -131,7 +134,9 @@ func (d *Daemon) Launch() {
 	Must(d.t, err)
 	defer log.Close()
 	process := exec.Command(d.Argv[0], d.Argv[1:]...)
-	process.Env, process.Stdout, process.Stderr = append(os.Environ(), d.Env...), log, log
+	process.Env = append(os.Environ(), d.Env...)
+	process.Stdout = log
+	process.Stderr = log
 	Must(d.t, process.Start())
 	d.process = process
 }
@@ -169,7 +174,9 @@ func (d *Daemon) Stop(signal syscall.Signal) {
 		return
 	}
 	process := d.process.Process
-	_, _ = process.Signal(signal), process.Signal(syscall.SIGCONT) // it may have ended already
+	// These fail only if it has ended already. A paused daemon has to go on to handle the signal.
+	_ = process.Signal(signal)
+	_ = process.Signal(syscall.SIGCONT)
 	defer time.AfterFunc(20*time.Second, func() { _ = process.Kill() }).Stop()
 	_ = d.process.Wait() // a signal makes it an error
 	d.process = nil

@@ -65,7 +65,8 @@ func newLink(t testing.TB, serve func(*linkConn), dial func() (net.Conn, error))
 			}
 			c := &linkConn{client: client, server: server}
 			l.mu.Lock()
-			l.accepted, l.open = append(l.accepted, time.Now()), append(l.open, c)
+			l.accepted = append(l.accepted, time.Now())
+			l.open = append(l.open, c)
 			l.mu.Unlock()
 			serve(c)
 		}
@@ -91,7 +92,8 @@ func (c *linkConn) carry(from, to net.Conn, earliest time.Time, delay time.Durat
 		}
 	}()
 	for p := range packets {
-		if time.Sleep(time.Until(p.due)); !c.frozen.Load() {
+		time.Sleep(time.Until(p.due))
+		if !c.frozen.Load() {
 			_, _ = to.Write(p.data) // the other direction sees the end
 		}
 	}
@@ -129,7 +131,8 @@ func (l *Link) Connections() []time.Time {
 
 // HungSockets returns the endpoints of that many sockets, which take connections and never answer.
 func HungSockets(t testing.TB, count int) []string {
-	dir, endpoints := Dir(t), make([]string, count)
+	dir := Dir(t)
+	endpoints := make([]string, count)
 	for i := range endpoints {
 		listener, err := net.Listen("unix", fmt.Sprintf("%s/%d.sock", dir, i))
 		Must(t, err)

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -90,12 +89,14 @@ func (n *Node) Sh(script string) string {
 	return Run(n.t, n.Exec("sh", "-ec", script)...)
 }
 
-// Put writes a file into the node, started or not. It does not reach /run, /tmp or /var.
+// Put writes a file into the node, started or not. A mode of 0 is 0644. It does not reach /run, /tmp or /var.
 func (n *Node) Put(path, content string, mode os.FileMode) {
 	n.t.Helper()
 	root := Dir(n.t)
 	WriteFile(n.t, root+path, content)
-	Must(n.t, os.Chmod(root+path, cmp.Or(mode, 0o644)))
+	if mode != 0 {
+		Must(n.t, os.Chmod(root+path, mode))
+	}
 	Run(n.t, "docker", "cp", root+"/.", n.Name+":/")
 }
 

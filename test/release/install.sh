@@ -16,7 +16,7 @@ make dist DIST="$out/dist"
 
 {
 	make -s apidiff BASE=HEAD && echo "exit 0"
-	sed -i 's/^func WithoutFailFast/func WithNoFailFast/' readiness/options.go
+	git grep -lz WithoutFailFast -- '*.go' | xargs -0 sed -i 's/WithoutFailFast/WithNoFailFast/g'
 	make -s apidiff BASE=HEAD || echo "exit $?"
 } >"$out/apidiff" 2>&1
 

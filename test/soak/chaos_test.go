@@ -55,17 +55,20 @@ func TestChaos(t *testing.T) {
 	var latest time.Duration
 	for _, list := range outcomes {
 		for _, o := range list {
-			total, latest = total+1, max(latest, o.to.Sub(o.deadline))
+			total++
+			latest = max(latest, o.to.Sub(o.deadline))
 			if !o.ready {
 				continue
 			}
-			if ready++; longestOverlap(past.answering, o.span) < 0 {
+			ready++
+			if longestOverlap(past.answering, o.span) < 0 {
 				t.Errorf("ready while the daemon could not answer: %+v", o)
 			}
 			if o.stableFor == 0 {
 				continue
 			}
-			if stable++; longestOverlap(past.lives, o.span) < o.stableFor {
+			stable++
+			if longestOverlap(past.lives, o.span) < o.stableFor {
 				t.Errorf("stable across a restart: %+v", o)
 			}
 		}
@@ -109,7 +112,8 @@ func wreakHavoc(t *testing.T, d *lab.Daemon, rounds int, random *rand.Rand) hist
 	}
 	end := func(signal syscall.Signal, wasAnswering bool) {
 		d.Stop(signal)
-		if past.lives = append(past.lives, span{born, time.Now()}); wasAnswering {
+		past.lives = append(past.lives, span{born, time.Now()})
+		if wasAnswering {
 			past.answering = append(past.answering, span{resumed, time.Now()})
 		}
 	}
@@ -123,7 +127,8 @@ func wreakHavoc(t *testing.T, d *lab.Daemon, rounds int, random *rand.Rand) hist
 		} else {
 			end([]syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[action], true)
 		}
-		ctx, recovered := lab.Context(t), make(chan error)
+		ctx := lab.Context(t)
+		recovered := make(chan error)
 		go func() { recovered <- readiness.WaitForRuntime(ctx, d.Socket) }()
 		time.Sleep(time.Duration(random.IntN(2)) * upTo(random, 300*time.Millisecond))
 		switch action {

@@ -48,7 +48,8 @@ func TestFreezes(t *testing.T) {
 	var stable, afterFreeze int
 	for _, list := range outcomes {
 		for _, o := range list {
-			if stable++; longestOverlap(freezes, o.span) > 0 {
+			stable++
+			if longestOverlap(freezes, o.span) > 0 {
 				afterFreeze++
 			}
 			if running := timeRunning(freezes, o.span); running < o.stableFor {
@@ -81,11 +82,13 @@ func waitForStability(ctx context.Context, socket string, random *rand.Rand) []o
 
 // timeRunning is the most that a wait may count: the time since its last break, less the shorter freezes.
 func timeRunning(freezes []span, wait span) time.Duration {
-	from, frozen := wait.from, time.Duration(0)
+	from := wait.from
+	frozen := time.Duration(0)
 	for _, freeze := range freezes {
 		switch overlap := freeze.overlap(wait); {
 		case overlap >= breakingFreeze:
-			from, frozen = freeze.to, 0
+			from = freeze.to
+			frozen = 0
 		case overlap > unseen:
 			frozen += overlap - unseen
 		}

@@ -40,9 +40,11 @@ func TestPodsLeaveNothingBehind(t *testing.T) {
 			// The first pod unpacks the image and makes the runtime's parent cgroup, which both stay.
 			began := time.Now()
 			lab.Must(t, readiness.WaitForRuntime(lab.Context(t), d.Endpoint(), readiness.WithTestPod()))
-			usual, before := time.Since(began), holdings(t, d)
+			usual := time.Since(began)
+			before := holdings(t, d)
 
-			random, cancelled := rand.New(rand.NewPCG(1, 1)), 0
+			random := rand.New(rand.NewPCG(1, 1))
+			cancelled := 0
 			for i := range scaled(200) {
 				ctx, cancel := context.WithCancel(lab.Context(t))
 				if i%2 == 0 {

@@ -99,7 +99,8 @@ func soak(t *testing.T, count, workers int, kinds []mixedWait) {
 
 func TestLocalWaitsLeakNothing(t *testing.T) {
 	const long, short = time.Hour, 10 * time.Millisecond
-	containerd, docker := lab.Containerd(t, lab.Containerd2, "").Start(), lab.Dockerd(t).Start()
+	containerd := lab.Containerd(t, lab.Containerd2, "").Start()
+	docker := lab.Dockerd(t).Start()
 	withoutCRI := lab.Containerd(t, lab.Containerd1, `disabled_plugins = ["io.containerd.grpc.v1.cri"]`).Start()
 	hung, crashed := lab.Containerd(t, lab.Containerd1, "").Start(), lab.Containerd(t, lab.Containerd1, "").Start()
 	hung.Pause()
@@ -148,20 +149,25 @@ func TestContainerWaitsLeakNothing(t *testing.T) {
 // waitOverDroppedLinks reaches the node's engine over ssh, and breaks that link at a random moment of each wait.
 func waitOverDroppedLinks(t *testing.T, engine *lab.Engine, node *lab.Node, rounds int) {
 	const socket = "/run/late.sock"
-	link, random := lab.NewLink(t, 10*time.Millisecond), rand.New(rand.NewPCG(2, 0))
+	link := lab.NewLink(t, 10*time.Millisecond)
+	random := rand.New(rand.NewPCG(2, 0))
 	t.Setenv("DOCKER_HOST", "ssh://"+link.Address+engine.Socket)
 	defer t.Setenv("DOCKER_HOST", engine.Endpoint())
 	inNode := func(argv ...string) { lab.Run(t, engine.Docker(append([]string{"exec", node.Name}, argv...)...)...) }
-	goroutines, descriptors := runtime.NumGoroutine(), measure().descriptors
+	goroutines := runtime.NumGoroutine()
+	descriptors := measure().descriptors
 	for round := range rounds {
-		ctx, ended := lab.Context(t), make(chan error, 1)
+		ctx := lab.Context(t)
+		ended := make(chan error, 1)
 		go func() { ended <- readiness.WaitForRuntime(ctx, node.Endpoint()+socket) }()
-		if time.Sleep(upTo(random, time.Second)); round%4 == 3 {
+		time.Sleep(upTo(random, time.Second))
+		if round%4 == 3 {
 			link.Freeze()
 		} else {
 			link.Drop()
 		}
-		if time.Sleep(upTo(random, 300*time.Millisecond)); len(ended) > 0 {
+		time.Sleep(upTo(random, 300*time.Millisecond))
+		if len(ended) > 0 {
 			t.Fatalf("the wait ended before there was a socket: %v", <-ended)
 		}
 		inNode("ln", "-s", "/run/containerd/containerd.sock", socket)
