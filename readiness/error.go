@@ -1,14 +1,9 @@
 package readiness
 
-import (
-	"fmt"
-	"strings"
+import "github.com/runtimewait/runtimewait/internal/verdict"
 
-	"github.com/runtimewait/runtimewait/internal/verdict"
-)
-
-// Error is every failure of this package. The same state gives the same text, so it can go into a
-// Kubernetes condition without causing an update each time.
+// Error is every failure of this package. Its text is one line: the cause, what is not ready, and the fix.
+// The same state gives the same text, so it can go into a Kubernetes condition without causing an update each time.
 type Error struct {
 	// Status is the last one seen. For [WaitForAll] it is that of the endpoint that was given up on, or of the first that is not ready.
 	Status Status
@@ -23,15 +18,8 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	first := e.Status.verdict().String()
-	if len(e.others) == 0 {
-		return first + e.callersCause
-	}
-	lines := []string{fmt.Sprintf("%d container runtimes are not ready%s:", 1+len(e.others), e.callersCause), first}
-	for _, other := range e.others {
-		lines = append(lines, other.String())
-	}
-	return strings.Join(lines, "\n")
+	verdicts := append([]verdict.Verdict{e.Status.verdict()}, e.others...)
+	return verdict.Summary(verdicts) + e.callersCause
 }
 
 // Unwrap returns the context's error, if it ended the wait, and the cause.

@@ -116,7 +116,7 @@ func TestErrorText(t *testing.T) {
 	err := &readiness.Error{Status: readiness.Status{
 		Endpoint: "unix:///run/x.sock", Reason: readiness.ReasonCRIDisabled, Elapsed: 5003 * time.Millisecond, Message: "it is off", Hint: "turn it on",
 	}}
-	if want := "container runtime at unix:///run/x.sock is not ready (CRIDisabled): it is off; turn it on"; err.Error() != want {
+	if want := "it is off. The container runtime at unix:///run/x.sock is not ready (CRIDisabled). Fix: turn it on"; err.Error() != want {
 		t.Errorf("got %q", err)
 	}
 }

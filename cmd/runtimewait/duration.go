@@ -38,7 +38,8 @@ type failFast struct {
 }
 
 func (f *failFast) Set(value string) error {
-	if f.off = strings.EqualFold(strings.TrimSpace(value), "off"); f.off {
+	f.off = strings.EqualFold(strings.TrimSpace(value), "off")
+	if f.off {
 		return nil
 	}
 	if (*duration)(&f.grace).Set(value) != nil {

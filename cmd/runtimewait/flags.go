@@ -58,7 +58,7 @@ func newFlagSet() (*pflag.FlagSet, *settings) {
 	f.StringSliceVar(&s.skip, "skip", nil, "leave out `CHECK`: cgroup-driver, mount-propagation, cni, cri-version, cgroup-leak, responsive, oci-runtime, kubelet-support or inotify")
 	f.BoolVar(&s.json, "json", false, "print the result as JSON on stdout")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print errors only")
-	f.BoolVarP(&s.verbose, "verbose", "v", false, "print every change with its hint, conditions and attempts")
+	f.BoolVarP(&s.verbose, "verbose", "v", false, "print every change in full, and every preflight check")
 	f.BoolVar(&s.version, "version", false, "print the version")
 	f.BoolVarP(&s.help, "help", "h", false, "print this help")
 	return f, s
@@ -76,7 +76,8 @@ func parseFlags(args []string) (*settings, error) {
 	}
 	s.endpoints = f.Args()
 	if dash := f.ArgsLenAtDash(); dash >= 0 {
-		s.endpoints, s.command = f.Args()[:dash], append([]string{}, f.Args()[dash:]...)
+		s.endpoints = f.Args()[:dash]
+		s.command = append([]string{}, f.Args()[dash:]...)
 	}
 	if len(s.endpoints) == 0 {
 		s.endpoints = []string{"auto"}
@@ -93,8 +94,11 @@ func parseFlags(args []string) (*settings, error) {
 	return s, s.validate(f)
 }
 
+// checkFlags are the settings of the preflight checks.
+var checkFlags = []string{"cgroup-driver", "kubelet-version", "shared-mount", "slave-mount", "skip"}
+
 func (s *settings) validate(f *pflag.FlagSet) error {
-	for _, name := range []string{"cgroup-driver", "kubelet-version", "shared-mount", "slave-mount", "skip"} {
+	for _, name := range checkFlags {
 		if f.Changed(name) && !s.preflight {
 			return fmt.Errorf("--%s needs --preflight", name)
 		}

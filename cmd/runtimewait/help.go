@@ -11,7 +11,7 @@ Usage:
   runtimewait [flags] [ENDPOINT...] [-- COMMAND [ARG...]]
 
 Examples:
-  runtimewait --test-pod -- kubeadm init      run kubeadm once the runtime has started a pod
+  runtimewait -- kubeadm init                 run kubeadm once the runtime it will use is ready
   runtimewait --api cri --preflight           wait for CRI, then look for misconfigurations
   runtimewait -t 2m tcp://docker:2376         wait for docker:dind
   runtimewait --api cri container://kind-control-plane container://kind-worker

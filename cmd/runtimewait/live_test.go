@@ -28,7 +28,7 @@ func TestLiveRows(t *testing.T) {
 			screen.Reset()
 		}
 		rows.update(1, readiness.Status{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)}, nil)
-		shows("[100ms] auto NoAnswer: probing\n[100ms] ssh://b Unreachable: long long long lo...")
+		shows("[100ms] auto: probing\n[100ms] ssh://b Unreachable: long long long lo...")
 
 		rows.size = func() (int, int) { return 50, 2 }
 		rows.update(0, readiness.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: "Ready", Runtime: "cri-o", API: "cri"}, nil)

@@ -29,16 +29,16 @@ const (
 
 func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
 
-func run(ctx context.Context, args []string, stdout io.Writer, stderrFile *os.File) int {
+func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *os.File) int {
 	s, err := parseFlags(args)
 	switch {
 	case err != nil:
-		return refuse(err, s.json, stdout, stderrFile)
+		return refuse(err, args, s.json, stdoutFile, stderrFile)
 	case s.help:
-		fmt.Fprint(stdout, helpText())
+		fmt.Fprint(stdoutFile, helpText())
 		return exitReady
 	case s.version:
-		fmt.Fprintln(stdout, "runtimewait", buildVersion())
+		fmt.Fprintln(stdoutFile, "runtimewait", buildVersion())
 		return exitReady
 	}
 
@@ -48,21 +48,27 @@ func run(ctx context.Context, args []string, stdout io.Writer, stderrFile *os.Fi
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	stdout = &impatientWriter{w: stdout, ended: ctx.Done()}
+	stdout := &impatientWriter{w: stdoutFile, ended: ctx.Done()}
 	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
-	screen := terminalOf(stderrFile)
-	outcomes, failure := waitForAll(ctx, s, stdout, stderr, screen)
+	defer stderr.Flush() //nolint:errcheck // there is nowhere to report it
+	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
 
-	if !s.quiet {
-		printFindings(stderr, outcomes, s.testPod, screen)
-	}
-	printFailures(stderr, outcomes, failure)
-	signal := caught()
+	out.misplacedFlags(args, s)
+	outcomes, failure := waitForAll(ctx, s, stdout, stderr, out.screen)
+	out.result(args, s, outcomes)
 	if s.json {
-		if err := printResult(stdout, s.watch, outcomes, failure); err != nil {
-			fmt.Fprintln(stderr, "runtimewait: cannot write the JSON:", err)
-			return exitNotReady
-		}
+		_ = printResult(stdout, s.watch, outcomes, failure) // Flush has the error
+	}
+	// A signal ends a stalled write, so signals stay caught until all is written.
+	jsonErr := stdout.Flush()
+	_ = stderr.Flush()
+	signal := caught()
+
+	// A reader that has stopped does not hide why the wait ended.
+	endedAnyway := errors.Is(jsonErr, os.ErrDeadlineExceeded) && (failure != nil || signal != 0)
+	if jsonErr != nil && !s.watch && !endedAnyway {
+		fmt.Fprintln(stderr, prefix+"cannot write the JSON:", jsonErr)
+		return exitNotReady
 	}
 	switch {
 	case signal != 0:

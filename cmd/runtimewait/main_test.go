@@ -73,6 +73,7 @@ func TestGolden(t *testing.T) {
 			"--nope", "-t soon", "-t -1", "--fail-fast never", "--api rkt ./a ./b", "--api=", "unix://run/x.sock ./ready tcp://docker", "--", "-q -v",
 			"--once --stable-for 1", "--cgroup-driver systemd", "--preflight --skip dns", "--preflight --shared-mount var", "--preflight --slave-mount var",
 			"--tlscert cert.pem tcp://127.0.0.1:1", "--tlscacert ca.pem --tlscert cert.pem --tlskey key.pem ./ready", "--network-ready --api docker",
+			"kubeadm init", "kubeadm init --config x", "-timeout 5 --prefligt ./ready",
 		},
 		"json": {
 			"-q --json ./ready ./docker", "-q --json --once ./disabled", "-q --json --kubelet-version 1.34 " + onlyCRIVersion + "./old",
@@ -128,7 +129,8 @@ func TestASignalEndsTheWaitWithTheDiagnosis(t *testing.T) {
 			t.Fatal(err)
 		}
 		last, _ := io.ReadAll(stderr)
-		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 128+int(signal) || !strings.Contains(string(last), "is not ready (SocketMissing") {
+		_ = cmd.Wait() // the code says it
+		if cmd.ProcessState.ExitCode() != 128+int(signal) || !strings.Contains(string(last), "is not ready (SocketMissing") {
 			t.Errorf("%v gives %v and %q", signal, cmd.ProcessState, last)
 		}
 	}

@@ -1,106 +1,129 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"strings"
-	"unicode/utf8"
+	"time"
 
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
-	"github.com/runtimewait/runtimewait/preflight"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
-// refuse reports a bad command line.
-func refuse(err error, asJSON bool, stdout, stderr io.Writer) int {
-	status := readiness.Status{Reason: readiness.ReasonInvalidOption, Message: text.Sanitize(err.Error()), Hint: "see runtimewait --help"}
-	fmt.Fprintf(stderr, "runtimewait: %s (%s)\n", status.Message, status.Hint)
-	if asJSON {
-		_ = printResult(stdout, false, []outcome{{status: status}}, &readiness.Error{Status: status}) // stderr has it too
-	}
-	return exitUsage
+const (
+	prefix = "runtimewait: "
+	// maxNames is how many endpoints a block lists without -v.
+	maxNames = 100
+)
+
+// printer writes warnings and failures as blocks.
+type printer struct {
+	w       io.Writer
+	screen  terminal
+	verbose bool
+	// blocks counts those printed, so that a blank line can part them.
+	blocks int
 }
 
-// printFailures names each endpoint that failed.
-func printFailures(w io.Writer, outcomes []outcome, failure *readiness.Error) {
-	if failure == nil {
+// block is one problem: what is wrong, why, and what to do. The last two may be empty.
+type block struct {
+	headline, cause, fix string
+	// fixIsCommand keeps the fix on one line.
+	fixIsCommand bool
+}
+
+func (p *printer) line(s string) { fmt.Fprint(p.w, wrap(prefix, s, 2, p.screen.width())) }
+
+func (p *printer) block(b block) {
+	width := p.screen.width()
+	lines := wrap(prefix, b.headline, 2, width)
+	if b.cause != "" {
+		lines += wrap("cause: ", b.cause, 2, width)
+	}
+	switch {
+	case b.fixIsCommand:
+		lines += "fix: " + b.fix + "\n"
+	case b.fix != "":
+		lines += wrap("fix: ", b.fix, 2, width)
+	}
+	if p.blocks > 0 {
+		lines = "\n" + lines
+	}
+	p.blocks++
+	fmt.Fprint(p.w, lines)
+}
+
+// group prints the one block of the endpoints that share a cause.
+func (p *printer) group(headline string, g *verdict.Group) {
+	b := block{headline: headline, cause: g.Message, fix: g.Hint}
+	if len(g.Endpoints) > 1 {
+		b.headline += ": " + p.list(g.Endpoints)
+	}
+	if g.Varies {
+		b.cause += " (on the first; the others are alike)"
+	}
+	p.block(b)
+}
+
+func (p *printer) list(names []string) string {
+	if len(names) <= maxNames || p.verbose {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more (-v lists all)", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+}
+
+// result prints how the wait ended.
+func (p *printer) result(args []string, s *settings, outcomes []outcome) {
+	if p.forgottenDashes(args, outcomes) {
 		return
 	}
-	var lines []string
-	for _, outcome := range outcomes {
-		if outcome.failure != nil {
-			lines = append(lines, describe(outcome.failure.Status))
-		}
+	if !s.quiet {
+		p.preflightSummary(outcomes, s.testPod)
 	}
-	if failure.Status.Reason == readiness.ReasonInvalidOption {
-		lines = lines[:1] // it is the same for all
-	}
-	if len(outcomes) > 1 && !verdict.IsInvalid(string(failure.Status.Reason)) {
-		fmt.Fprintf(w, "runtimewait: not ready: %d of %d\n", len(lines), len(outcomes))
-	}
-	for _, line := range lines {
-		fmt.Fprintln(w, "runtimewait:", line)
-	}
+	p.failedChecks(outcomes)
+	p.failures(outcomes)
 }
 
-// describe is the error's text with the time that was waited.
-func describe(s readiness.Status) string {
-	line := (&readiness.Error{Status: s}).Error()
-	return strings.Replace(line, fmt.Sprintf("not ready (%s)", s.Reason), fmt.Sprintf("not ready (%s, after %s)", s.Reason, text.Duration(s.Elapsed)), 1)
-}
-
-// printFindings wraps its lines only on a terminal, so that a log can be searched.
-func printFindings(w io.Writer, outcomes []outcome, startedPod bool, screen terminal) {
-	width := math.MaxInt
-	if screen != nil {
-		width, _ = screen()
-		width = cmp.Or(width, 80)
-	}
-	for _, outcome := range outcomes {
-		if len(outcome.report.Findings) == 0 {
+// failures prints a block for each cause that kept an endpoint from being ready. A failed check is not one.
+func (p *printer) failures(outcomes []outcome) {
+	var verdicts []verdict.Verdict
+	var waited time.Duration
+	for _, o := range outcomes {
+		if o.failure == nil || o.failure.Status.Reason == readiness.ReasonPreflightFailed {
 			continue
 		}
-		table := wrap("runtimewait: ", "preflight of "+outcome.status.Endpoint, width) + formatFindings(outcome.report.Findings, width)
-		if !startedPod {
-			table += wrap("  ", "No pod was started. To prove that one can start, add --test-pod.", width)
+		s := &o.failure.Status
+		if s.Reason == readiness.ReasonInvalidOption { // it is about no one endpoint
+			p.block(block{headline: badUsage, cause: s.Message, fix: s.Hint})
+			return
 		}
-		fmt.Fprint(w, table)
+		verdicts = append(verdicts, verdict.Verdict{Endpoint: s.Endpoint, Source: s.Source, Reason: string(s.Reason), Message: s.Message, Hint: s.Hint})
+		waited = max(waited, s.Elapsed)
+	}
+	for _, g := range verdict.ByCause(verdicts) {
+		subject := subjectOf(g, len(outcomes))
+		switch {
+		case verdict.IsInvalid(g.Reason):
+			p.group(fmt.Sprintf("cannot wait for %s (%s)", subject, g.Reason), g)
+		case len(g.Endpoints) > 1:
+			p.group(fmt.Sprintf("%s are not ready (%s, after %s)", subject, g.Reason, text.Duration(waited)), g)
+		default:
+			p.group(fmt.Sprintf("%s is not ready (%s, after %s)", subject, g.Reason, text.Duration(waited)), g)
+		}
 	}
 }
 
-func formatFindings(findings []preflight.Finding, width int) string {
-	var checkWidth, resultWidth int
-	for _, f := range findings {
-		checkWidth, resultWidth = max(checkWidth, len(f.Check)), max(resultWidth, len(f.Result))
+// subjectOf names a group's one endpoint, or counts its several.
+func subjectOf(g *verdict.Group, total int) string {
+	switch {
+	case len(g.Endpoints) > 1:
+		return fmt.Sprintf("%d of %d endpoints", len(g.Endpoints), total)
+	case g.Endpoint == "" || g.Endpoint == string(endpoint.Auto):
+		return "the container runtime"
+	case g.Source != "":
+		return g.Endpoint + " (from " + g.Source + ")"
 	}
-	var table string
-	for _, f := range findings {
-		head := fmt.Sprintf("  %-*s  %-*s  ", checkWidth, f.Check, resultWidth, f.Result)
-		if table += wrap(head, f.Message, width); f.Hint != "" {
-			table += wrap(strings.Repeat(" ", len(head)), "fix: "+f.Hint, width)
-		}
-	}
-	return table
-}
-
-// wrap puts words after head, breaks lines only between them, and indents the later lines as far as head reaches.
-// A word that is too long for that, such as a path, gets a line of its own with less indentation.
-func wrap(head, words string, width int) string {
-	var lines strings.Builder
-	line, isFirst := head, true
-	for word := range strings.FieldsSeq(words) {
-		length := utf8.RuneCountInString(word)
-		if !isFirst {
-			line += " "
-		}
-		if utf8.RuneCountInString(line)+length > width {
-			lines.WriteString(strings.TrimRight(line, " ") + "\n")
-			line = strings.Repeat(" ", max(min(len(head), width-length), 0))
-		}
-		line, isFirst = line+word, false
-	}
-	return lines.String() + line + "\n"
+	return g.Endpoint
 }

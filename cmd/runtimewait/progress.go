@@ -10,6 +10,9 @@ import (
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
+// maxRows is the most endpoints that get lines of their own in a log, and at the end on a terminal. More are counted.
+const maxRows = 10
+
 // progress shows a wait.
 type progress interface {
 	// update returns false to end the wait. missing lists the well-known sockets that do not exist.
@@ -17,55 +20,73 @@ type progress interface {
 	finish()
 }
 
-func newProgress(s *settings, statuses []readiness.Status, stdout, stderr io.Writer, screen terminal) progress {
+func newProgress(s *settings, statuses []readiness.Status, stdout, stderr *impatientWriter, screen terminal) progress {
 	switch {
 	case s.watch && s.json:
-		return jsonLines{newEncoder(stdout)}
+		return jsonLines{newEncoder(unqueued{stdout})}
 	case s.quiet:
-		return changeLog{w: io.Discard}
-	case screen == nil || s.verbose || s.once || s.watch:
-		return changeLog{w: stderr, verbose: s.verbose, onlyReady: s.once}
+		return &changeLog{w: io.Discard, withCause: true}
+	case s.verbose || s.watch:
+		return &changeLog{w: stderr, withCause: true, verbose: s.verbose}
+	case screen != nil:
+		return newLiveRows(unqueued{stderr}, statuses, screen)
+	case len(statuses) > maxRows:
+		return newCountLog(stderr, statuses)
 	}
-	return newLiveRows(stderr, statuses, screen)
+	return &changeLog{w: stderr, withCause: s.timeout == 0, onlyReady: s.once, lastReasons: map[int]readiness.Reason{}}
 }
 
 // changeLog prints one line for each change of state.
 type changeLog struct {
-	w       io.Writer
-	verbose bool
-	// onlyReady is for a single attempt, whose error says the rest.
+	w io.Writer
+	// withCause is for a wait that may never end. Any other gives only the reason, and leaves the cause to its failure.
+	withCause bool
+	verbose   bool
+	// onlyReady is for a single attempt, whose failure follows at once.
 	onlyReady bool
+	// lastReasons has the reason last printed for each endpoint, where a line has nothing else that could be news.
+	lastReasons map[int]readiness.Reason
 }
 
-func (l changeLog) update(_ int, s readiness.Status, missing []string) bool {
-	if s.Reason == readiness.ReasonPreflightFailed || l.onlyReady && !s.Ready && !l.verbose {
-		return true
+func (l *changeLog) update(index int, s readiness.Status, missing []string) bool {
+	switch {
+	case s.Reason == readiness.ReasonPreflightFailed:
+	case l.verbose:
+		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed)+details(s, missing))
+	case l.onlyReady && !s.Ready:
+	case s.Ready || l.withCause:
+		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed))
+	case s.Reason != l.lastReasons[index]:
+		l.lastReasons[index] = s.Reason
+		fmt.Fprintf(l.w, "%s[%s] %s %s: waiting\n", prefix, text.Duration(s.Elapsed), s.Endpoint, s.Reason)
 	}
-	line := "runtimewait: " + stateLine(s, s.Elapsed)
-	if l.verbose {
-		line += details(s, missing)
-	}
-	fmt.Fprintln(l.w, line)
 	return true
 }
 
-func (changeLog) finish() {}
+func (*changeLog) finish() {}
 
 func stateLine(s readiness.Status, elapsed time.Duration) string {
 	state := s.Message
 	if s.Ready {
-		state = strings.Join(strings.Fields(fmt.Sprintf("%s %s (%s", s.Runtime, s.Version, strings.TrimSpace(string(s.API)+" "+s.APIVersion))), " ") + ")"
-		if s.Source != "" {
-			state += ", from " + s.Source
-		}
-		if s.Message != "" {
-			state += "; " + s.Message
-		}
+		state = describeReady(s)
 	}
 	if s.Restarts > 0 {
 		state += fmt.Sprintf(" (restarts seen: %d)", s.Restarts)
 	}
 	return fmt.Sprintf("[%s] %s %s: %s", text.Duration(elapsed), s.Endpoint, s.Reason, state)
+}
+
+func describeReady(s readiness.Status) string {
+	runtime := strings.TrimSpace(s.Runtime + " " + s.Version)
+	api := strings.TrimSpace(string(s.API) + " " + s.APIVersion)
+	description := strings.TrimSpace(runtime + " (" + api + ")")
+	if s.Source != "" {
+		description += ", from " + s.Source
+	}
+	if s.Message != "" {
+		description += "; " + s.Message
+	}
+	return description
 }
 
 func details(s readiness.Status, missing []string) string {
@@ -80,7 +101,7 @@ func details(s readiness.Status, missing []string) string {
 		parts = append(parts, "missing: "+strings.Join(missing, ", "))
 	}
 	if s.Hint != "" {
-		parts = append(parts, "fix: "+s.Hint)
+		parts = append(parts, "hint: "+s.Hint)
 	}
 	return " [" + strings.Join(parts, "; ") + "]"
 }

@@ -11,7 +11,8 @@ import (
 // and returns the one that came, or 0.
 func watchSignals(parent context.Context) (ctx context.Context, caught func() syscall.Signal) {
 	ctx, cancel := context.WithCancel(parent)
-	signals, first := make(chan os.Signal, 1), make(chan syscall.Signal, 1)
+	signals := make(chan os.Signal, 1)
+	first := make(chan syscall.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) { // as under nohup
 			signal.Notify(signals, s)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/privateopts"
@@ -21,7 +20,7 @@ type outcome struct {
 }
 
 // waitForAll shows the wait's progress, and returns an outcome for each endpoint. The error is nil if all is well.
-func waitForAll(ctx context.Context, s *settings, stdout, stderr io.Writer, screen terminal) ([]outcome, *readiness.Error) {
+func waitForAll(ctx context.Context, s *settings, stdout, stderr *impatientWriter, screen terminal) ([]outcome, *readiness.Error) {
 	outcomes := make([]outcome, len(s.endpoints))
 	var shown progress // nil if the wait could not begin
 	private := privateopts.Options[readiness.Status]{

@@ -109,7 +109,7 @@ func fullPipe(t *testing.T) *os.File {
 
 func TestAFullPipeDoesNotHoldTheCommandPastItsDeadline(t *testing.T) {
 	t.Parallel()
-	for flags, want := range map[string]int{"--watch=false": exitTimedOut, "--watch --json": exitReady} {
+	for flags, want := range map[string]int{"--watch=false": exitTimedOut, "--json": exitTimedOut, "--watch --json": exitReady} {
 		cmd := command(t, append(strings.Fields(flags), "-t", "0.3", testenv.Dir(t)+"/x.sock")...)
 		cmd.Stdout, cmd.Stderr = fullPipe(t), fullPipe(t)
 		if code := start(t, cmd)(); code != want {

@@ -5,7 +5,9 @@ import "time"
 // Kind is finer than a reason: faults of one kind have one fix. Kinds are compared by identity.
 type Kind struct {
 	Reason Reason
-	// Hint is the usual fix. {start} and {log} stand for how to start the runtime and how to read its log.
+	// Hint is the usual fix. A command in it is complete and alone in parentheses, which the output never wraps.
+	// {start} and {log} stand for how to start the runtime and how to read its log. In a command, {container} stands
+	// for the container's name, and {login} for ssh's destination.
 	Hint string
 	Pace Pace
 }
@@ -42,25 +44,25 @@ var (
 	ProxyForbidden    = newKind(ReasonPermissionDenied, "give the proxy's credentials in its URL, or add the host to NO_PROXY")
 	EngineUnreachable = newKind(ReasonUnreachable, "check that the engine is running (docker info), and that DOCKER_HOST or the Docker context names the right one")
 	NoSSH             = newKind(ReasonUnsupported, "install the OpenSSH client, or use WithDialer")
-	SSHConfig         = newKind(ReasonUnsupported, "correct ssh's configuration until a plain ssh to the host works")
+	SSHConfig         = newKind(ReasonUnsupported, "correct ssh's configuration until a login by hand works (ssh {login})")
 	SSHAlgorithms     = newKind(ReasonUnsupported, "allow one of the host's algorithms in ssh's config, or upgrade its sshd").paced(afterRefusedLogin)
 	SSHUnreachable    = newKind(ReasonUnreachable, "check that the host is up and that its sshd listens on that port")
-	SSHMasterSilent   = newKind(ReasonUnreachable, "stop that master (ssh -O exit HOST), and log in again with plain ssh").paced(afterRefusedLogin)
+	SSHMasterSilent   = newKind(ReasonUnreachable, "stop that master (ssh -O exit {login}), and log in again (ssh {login})").paced(afterRefusedLogin)
 	SSHDropped        = newKind(ReasonUnreachable, "check that the host's sshd has started, and that its MaxStartups and PerSourcePenalties let this client in").paced(afterDroppedLogin)
 	SSHKey            = newKind(ReasonPermissionDenied, "check the user's name, and add a key that the host accepts to ssh-agent or to ssh's config").paced(afterRefusedLogin)
-	HostKeyUnknown    = newKind(ReasonPermissionDenied, "verify the key and add it to known_hosts: log in once with plain ssh, or use ssh-keyscan").paced(afterRefusedLogin)
-	HostKeyChanged    = newKind(ReasonPermissionDenied, "only if the host was rebuilt, remove its old key with ssh-keygen -R and add the new one").paced(afterRefusedLogin)
+	HostKeyUnknown    = newKind(ReasonPermissionDenied, "log in once by hand (ssh {login}), and verify the key before you accept it").paced(afterRefusedLogin)
+	HostKeyChanged    = newKind(ReasonPermissionDenied, "only if the host was rebuilt, remove its old key from known_hosts and accept the new one; a login by hand names the line to remove (ssh {login})").paced(afterRefusedLogin)
 	LoginShell        = newKind(ReasonUnsupported, "log in as a user whose login shell is a POSIX one, such as sh, bash or zsh").paced(afterRefusedLogin)
 	SudoForbidden     = newKind(ReasonPermissionDenied, "give the user NOPASSWD in sudoers, or log in as one who may open the socket").paced(afterRefusedLogin)
-	SudoNeedsTerminal = newKind(ReasonPermissionDenied, "add \"Defaults:USER !requiretty\" to sudoers, or log in as a user who may open the socket").paced(afterRefusedLogin)
+	SudoNeedsTerminal = newKind(ReasonPermissionDenied, "turn requiretty off for this user in sudoers, or log in as a user who may open the socket").paced(afterRefusedLogin)
 	NoSudo            = newKind(ReasonUnsupported, "install sudo on the host, or log in as root without ?sudo")
 	NoBridge          = newKind(ReasonUnsupported, "install perl or socat on the node")
 	NoTool            = newKind(ReasonUnsupported, "put that tool in the node's PATH; for container:// and ssh://, perl or socat will do too")
 
-	ContainerAbsent   = newKind(ReasonContainerNotReady, "check the name with docker ps -a, and that this is the right engine")
-	ContainerStopped  = newKind(ReasonContainerNotReady, "start or unpause it (docker start, docker unpause)")
-	ContainerStarting = newKind(ReasonContainerNotReady, "allow more time, or see where it is stuck with docker logs")
-	ContainerExited   = newKind(ReasonContainerExited, "read the rest with docker logs, fix the cause and start it again")
+	ContainerAbsent   = newKind(ReasonContainerNotReady, "check the name (docker ps -a), and that this is the right engine")
+	ContainerStopped  = newKind(ReasonContainerNotReady, "start it (docker start {container}), or unpause it (docker unpause {container})")
+	ContainerStarting = newKind(ReasonContainerNotReady, "allow more time, or see where it is stuck (docker logs {container})")
+	ContainerExited   = newKind(ReasonContainerExited, "read the rest of its log (docker logs {container}), fix the cause and start it again (docker start {container})")
 
 	SocketMissing     = newKind(ReasonSocketMissing, "{start}")
 	NoWellKnownSocket = newKind(ReasonSocketMissing, "{start}")
@@ -72,7 +74,7 @@ var (
 	TLSFiles          = newKind(ReasonTLSNotReady, "check DOCKER_CERT_PATH or the TLS options, and that docker:dind's /certs/client is shared with this job")
 	TLSFileForbidden  = newKind(ReasonPermissionDenied, "make the TLS files readable to this user")
 	TLSUntrusted      = newKind(ReasonTLSRejected, "use the ca.pem of the CA that signed the server's certificate, and check the clock")
-	TLSWrongName      = newKind(ReasonTLSRejected, "connect by one of those names, or add this one to the certificate (for docker:dind, DOCKER_TLS_SAN=DNS:name)")
+	TLSWrongName      = newKind(ReasonTLSRejected, "connect by one of those names, or add this one to the certificate (docker:dind takes it from DOCKER_TLS_SAN)")
 	TLSClientRejected = newKind(ReasonTLSRejected, "use a client certificate and key from the CA that the server trusts")
 	TLSExpected       = newKind(ReasonWrongProtocol, "turn TLS on with DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH, or with --tlscacert, --tlscert and --tlskey")
 	TLSUnexpected     = newKind(ReasonWrongProtocol, "use the TLS port (usually 2376), or turn TLS off by unsetting DOCKER_TLS_VERIFY and the TLS options")
@@ -91,7 +93,7 @@ var (
 	Initializing          = newKind(ReasonInitializing, "it is recovering its pods: allow more time, or {log}").paced(whileInitializing)
 	CRIDisabled           = newKind(ReasonCRIDisabled, `remove "cri" from disabled_plugins in containerd's config.toml and restart it`)
 	CRIPluginFailed       = newKind(ReasonCRIPluginFailed, "correct that in containerd's config.toml and restart it")
-	InotifyLimit          = newKind(ReasonCRIPluginFailed, "the node has run out of inotify instances: raise the limit (sysctl -w fs.inotify.max_user_instances=512; for a node in a container, on its host) and restart containerd")
+	InotifyLimit          = newKind(ReasonCRIPluginFailed, "the node has run out of inotify instances: raise the limit (sysctl -w fs.inotify.max_user_instances=512), on the host if the node is a container, and restart containerd")
 	RuntimeNotReady       = newKind(ReasonRuntimeNotReady, "if this is cri-dockerd, start dockerd; otherwise {log}")
 	NetworkNotReady       = newKind(ReasonNetworkNotReady, "install a CNI plugin, or restart the runtime if its config is there already; before kubeadm init there is normally none, so do not wait for the network then")
 	NetworkConfigRejected = newKind(ReasonNetworkNotReady, "correct that CNI config, and restart the runtime if it does not load it again")

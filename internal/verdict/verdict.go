@@ -2,7 +2,6 @@
 package verdict
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -63,21 +61,6 @@ func (s *Subject) Of(r *probe.Result) Verdict {
 	return v
 }
 
-// hint is the most particular one that is known: the diagnosis's, the fault's, or its kind's.
-func (s *Subject) hint(r *probe.Result) string {
-	if r.Diagnosis != nil && r.Diagnosis.Hint != "" {
-		return r.Diagnosis.Hint
-	}
-	hint := cmp.Or(r.Fault.Hint, r.Fault.Kind.Hint)
-	if strings.Contains(hint, "{start}") {
-		hint = strings.ReplaceAll(hint, "{start}", runtimes.StartHint(s.OS, r.Socket.Path))
-	}
-	if strings.Contains(hint, "{log}") {
-		hint = strings.ReplaceAll(hint, "{log}", runtimes.LogHint(s.OS, r.Socket.Path))
-	}
-	return hint
-}
-
 // Final is Of for the result that a wait has failed with. If a socket of this machine is missing,
 // the hint also names the well-known ones that are live. live lists those, and is called only then.
 func (s *Subject) Final(r *probe.Result, live func() []endpoint.Endpoint) Verdict {
@@ -116,7 +99,7 @@ func IsInvalid(reason string) bool {
 	return reason == string(fault.ReasonInvalidEndpoint) || reason == string(fault.ReasonInvalidOption)
 }
 
-// String says in one line what is wrong. The same state gives the same text.
+// String says in one line what the cause is, what it keeps from being ready, and the fix. The same state gives the same text.
 func (v Verdict) String() string {
 	subject := "container runtime"
 	if v.Endpoint != "" && v.Endpoint != string(endpoint.Auto) {
@@ -125,14 +108,39 @@ func (v Verdict) String() string {
 			subject += " (from " + v.Source + ")"
 		}
 	}
-	headline := subject + " is not ready"
 	switch {
 	case IsInvalid(v.Reason):
-		headline = "cannot wait for " + subject
+		return v.sentences("Cannot wait for the " + subject)
 	case v.Reason == string(fault.ReasonPreflightFailed):
-		headline = subject + " failed its preflight checks"
+		return v.sentences("The " + subject + " failed its preflight checks")
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s (%s): %s; %s", headline, v.Reason, v.Message, v.Hint), "; ")
+	return v.sentences("The " + subject + " is not ready")
+}
+
+// Summary is String for several endpoints that are not ready. It names them all, and gives each cause once.
+func Summary(verdicts []Verdict) string {
+	var parts []string
+	for _, group := range ByCause(verdicts) {
+		if len(group.Endpoints) == 1 {
+			parts = append(parts, group.String())
+			continue
+		}
+		others := strings.Join(group.Endpoints[1:], ", ")
+		parts = append(parts, group.String()+". The same goes for "+others)
+	}
+	return strings.Join(parts, ". Also, ")
+}
+
+// sentences ends without a full stop, as Go's errors do, so that a caller can go on and a last command can be copied.
+func (v Verdict) sentences(effect string) string {
+	line := fmt.Sprintf("%s (%s)", effect, v.Reason)
+	if v.Message != "" {
+		line = strings.TrimSuffix(v.Message, ".") + ". " + line
+	}
+	if v.Hint != "" {
+		line += ". Fix: " + v.Hint
+	}
+	return line
 }
 
 // Causes returns what a wait's error wraps: the context's errors, if that ended the wait, and the fault's cause.
@@ -150,5 +158,5 @@ func CallersCause(ctx context.Context) string {
 	if cause == ctx.Err() { //nolint:errorlint // a cause that only wraps the context's error is still the caller's
 		return ""
 	}
-	return " (the caller ended the wait: " + text.Sanitize(cause.Error()) + ")"
+	return ". The caller ended the wait: " + text.Sanitize(cause.Error())
 }

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+// probing stands for the reason of an endpoint whose first attempt has not ended.
+const probing readiness.Reason = "probing"
+
+// board has the latest status of each endpoint, for a display that is drawn at intervals.
+type board struct {
+	started time.Time
+
+	mu   sync.Mutex
+	rows []readiness.Status
+	// counts has the number of rows with each reason, so that drawing need not visit them all.
+	counts map[readiness.Reason]int
+	// timer is nil once stopped.
+	timer *time.Timer
+}
+
+// start calls draw at each interval, with the board locked.
+func (b *board) start(statuses []readiness.Status, interval time.Duration, draw func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.started = time.Now()
+	b.counts = map[readiness.Reason]int{probing: len(statuses)}
+	b.rows = make([]readiness.Status, len(statuses))
+	for i, status := range statuses {
+		b.rows[i] = readiness.Status{Endpoint: status.Endpoint, Reason: probing}
+	}
+	b.timer = time.AfterFunc(interval, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.timer != nil {
+			draw()
+			b.timer.Reset(interval)
+		}
+	})
+}
+
+// stop returns once nothing more will be drawn.
+func (b *board) stop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.timer.Stop()
+	b.timer = nil
+}
+
+func (b *board) update(index int, status readiness.Status, _ []string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if status.Reason != readiness.ReasonPreflightFailed {
+		b.counts[b.rows[index].Reason]--
+		b.counts[status.Reason]++
+		b.rows[index] = status
+	}
+	return true
+}
+
+func (b *board) elapsed() time.Duration { return time.Since(b.started).Round(100 * time.Millisecond) }
+
+// tally says how many endpoints are in each state.
+func (b *board) tally() string {
+	tally := fmt.Sprintf("%d of %d ready", b.counts[readiness.ReasonReady], len(b.rows))
+	for _, reason := range slices.Sorted(maps.Keys(b.counts)) {
+		if reason != readiness.ReasonReady && b.counts[reason] > 0 {
+			tally += fmt.Sprintf(", %d %s", b.counts[reason], reason)
+		}
+	}
+	return tally
+}
+
+// readyLines has a line for each ready endpoint or, where there are many, for each kind of runtime among them.
+func (b *board) readyLines() string {
+	var lines strings.Builder
+	counts := map[string]int{}
+	var slowest time.Duration
+	for _, row := range b.rows {
+		switch {
+		case !row.Ready:
+		case len(b.rows) <= maxRows:
+			lines.WriteString(prefix + stateLine(row, row.Elapsed) + "\n")
+		default:
+			counts[describeReady(row)]++
+			slowest = max(slowest, row.Elapsed)
+		}
+	}
+	for _, runtime := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&lines, "%s[%s] %d of %d endpoints Ready: %s\n", prefix, text.Duration(slowest), counts[runtime], len(b.rows), runtime)
+	}
+	return lines.String()
+}
+
+// countLog is the progress of many endpoints in a log: a line each second in which the tally has changed.
+type countLog struct {
+	board
+	w       io.Writer
+	printed string
+}
+
+func newCountLog(w io.Writer, statuses []readiness.Status) *countLog {
+	l := &countLog{w: w}
+	l.start(statuses, time.Second, l.draw)
+	return l
+}
+
+func (l *countLog) draw() {
+	if tally := l.tally(); tally != l.printed {
+		l.printed = tally
+		fmt.Fprintf(l.w, "%s[%s] %s\n", prefix, l.elapsed(), tally)
+	}
+}
+
+func (l *countLog) finish() {
+	l.stop()
+	fmt.Fprint(l.w, l.readyLines())
+}

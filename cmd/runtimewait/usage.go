@@ -1,0 +1,54 @@
+package main
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+const badUsage = "bad usage (" + string(readiness.ReasonInvalidOption) + ")"
+
+// refuse reports a command line that does not parse.
+func refuse(err error, args []string, asJSON bool, stdout io.Writer, stderr *os.File) int {
+	b, found := correct(args)
+	if !found {
+		b = block{cause: text.Sanitize(err.Error()), fix: "see the flags (runtimewait --help)"}
+	}
+	b.headline = badUsage
+	out := &printer{w: stderr, screen: terminalOf(stderr)}
+	out.block(b)
+	if asJSON {
+		status := readiness.Status{Reason: readiness.ReasonInvalidOption, Message: b.cause, Hint: b.fix}
+		_ = printResult(stdout, false, []outcome{{status: status}}, &readiness.Error{Status: status}) // stderr has it too
+	}
+	return exitUsage
+}
+
+// misplacedFlags warns of runtimewait's flags after the --. It cannot refuse them, since they may be the command's.
+func (p *printer) misplacedFlags(args []string, s *settings) {
+	if s.command == nil || s.quiet {
+		return
+	}
+	if b, found := correct(args); found {
+		b.headline = "warning: the command line may not do what you meant"
+		p.block(b)
+	}
+}
+
+// forgottenDashes explains bad endpoints that are the words of a command, and reports whether they were.
+func (p *printer) forgottenDashes(args []string, outcomes []outcome) bool {
+	isBad := func(o outcome) bool { return o.status.Reason == readiness.ReasonInvalidEndpoint }
+	if slices.Contains(args, "--") || !slices.ContainsFunc(outcomes, isBad) {
+		return false
+	}
+	b, found := correct(args)
+	if !found {
+		return false
+	}
+	b.headline = "bad usage (" + string(readiness.ReasonInvalidEndpoint) + ")"
+	p.block(b)
+	return true
+}
