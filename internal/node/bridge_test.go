@@ -75,3 +75,22 @@ func TestACommandWhoseHeartbeatStopsMeansADeadLink(t *testing.T) {
 		}
 	})
 }
+
+func TestResetWaitsForTheGoroutineThatFollowsACommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shell := new(missingSocketShell)
+		woke := false
+		bridge := &Bridge{Shell: shell, Config: new(ConfigFile), Wake: func() {
+			time.Sleep(time.Second)
+			woke = true
+		}}
+		if _, err := bridge.Connect(t.Context(), []string{"/x.sock"}, dial.GRPC); err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprintln(shell.latest, Marker+"refused")
+		bridge.Reset()
+		if !woke {
+			t.Error("Reset returned while the follower was running")
+		}
+	})
+}

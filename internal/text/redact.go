@@ -89,7 +89,7 @@ var shapes = []struct {
 }
 
 // shellWord matches one argument as a shell would read it.
-const shellWord = `(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\S)+`
+const shellWord = `(?:'(?:'\\+''|[^'])*'|"(?:[^"\\]|\\.)*"|\\.|\S)+`
 
 // privateKey matches the body of a PEM key from either end, since the tail of a log may have only one.
 var privateKey = Pattern(`BEGIN [A-Z ]*PRIVATE KEY-----\s*((?:\s*[\w+/=\\]+)+)|((?:[\w+/=]{64,}\s+)+[\w+/=]*)\s*-----END [A-Z ]*PRIVATE KEY`)

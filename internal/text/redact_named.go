@@ -90,23 +90,27 @@ func (p pair) isProse() bool {
 	if word == "" {
 		return false
 	}
-	isOneWord := !strings.Contains(snakeCase(p.name), "_")
-	if isOneWord && !isPassword {
-		return true
+	beginsSentence := plainWord().MatchString(p.rest[len(word):])
+	if !isPassword {
+		isOneWord := !strings.Contains(snakeCase(p.name), "_")
+		return isOneWord || beginsSentence
 	}
-	// A password can be a plain word, so it takes a sentence on both sides.
+	// A password can be plain words, so it takes a sentence on both sides.
 	previous, hasSpace := strings.CutSuffix(p.before, " ")
 	followsAWord := hasSpace && strings.TrimRightFunc(previous, unicode.IsLetter) != previous
-	return followsAWord && plainWord().MatchString(p.rest[len(word):])
+	return followsAWord && beginsSentence
 }
+
+// endOfValue matches what follows a closing quote, which may be the end of an outer string.
+const endOfValue = `"?(?:$|[\s,;:)\]}])`
 
 var (
 	// quotedValue matches to a closing quote that ends the value, or else to the end. A quote that is itself
 	// escaped is inside another string, and the value is taken to reach the end of that one.
-	quotedValue = Pattern(`^(?:("(?:[^\\]|\\.)*?"|\$?'(?:'\\''|''|'"'"'|.)*?'|\[.*?\])(?:$|[\s,;:)\]}])|(\\+"(?:[^"\\]|\\.)*)|(["'].*))`)
+	quotedValue = Pattern(`^(?:("(?:[^\\]|\\.)*?"|\$?'(?:'\\+''|''|'"'"'|.)*?'|\[.*?\])` + endOfValue + `|(\\+"(?:[^"\\]|\\.)*)|(["'].*))`)
 	// These match the rest of a string that began before the name, as in Environment="PASSWORD=a b".
-	restOfDoubleQuoted = Pattern(`^((?:[^"\\]|\\.)*)"(?:$|[\s,;:)\]}])`)
-	restOfSingleQuoted = Pattern(`^((?:'\\''|[^'])*)'(?:$|[\s,;:)\]}])`)
+	restOfDoubleQuoted = Pattern(`^((?:[^"\\]|\\.)*)"` + endOfValue)
+	restOfSingleQuoted = Pattern(`^((?:'\\+''|[^'])*)'` + endOfValue)
 	// bareValue matches a shell's word, less the quote of a string that ends with it.
 	bareValue = Pattern(`^((?:\\.|\S)+?)(?:"[:,]?)?(?:$|\s)`)
 )

@@ -2,6 +2,7 @@ package text
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,7 +14,11 @@ func TestNoPartOfARandomPasswordIsLeft(t *testing.T) {
 	for _, shape := range testsecret.Shapes {
 		random := rand.New(rand.NewPCG(17, 2))
 		for range 300 {
-			line := "failed to start: " + shape.Plant(testsecret.Password(random))
+			planted := shape.Plant(testsecret.Password(random))
+			if random.IntN(2) == 0 {
+				planted = "msg=" + strconv.Quote("with "+planted) // as logrus prints it
+			}
+			line := "failed to start: " + planted
 			got := Printable(line)
 			if !testsecret.Leaks(line) || testsecret.Leaks(got) || !strings.HasPrefix(got, "failed to start: ") || Printable(got) != got {
 				t.Errorf("%s:\n%s\ngives\n%s\nand then\n%s", shape.Name, line, got, Printable(got))
@@ -28,15 +33,16 @@ func TestAPasswordIsMaskedWhereverTheTextIsCut(t *testing.T) {
 	for _, shape := range testsecret.Shapes {
 		planted := " " + shape.Plant(testsecret.Password(random))
 		for kept := range len(planted) {
-			for name, padding := range map[string]string{
-				"the result": strings.Repeat(".", MaxLength-kept),
-				"the input":  strings.Repeat("\x00", 4*MaxLength-kept),
-			} {
-				if got := Sanitize(padding + planted); testsecret.Leaks(got) && (name == "the result" || strings.Contains(planted, "://robot:")) {
-					t.Fatalf("%s, with %s cut after %q, gives %q", shape.Name, name, planted[:kept], strings.TrimLeft(got, "."))
-				}
+			if got := Sanitize(strings.Repeat(".", MaxLength-kept) + planted); testsecret.Leaks(got) {
+				t.Fatalf("%s, cut after %q, gives %q", shape.Name, planted[:kept], strings.TrimLeft(got, "."))
 			}
 		}
+	}
+}
+
+func TestAPasswordIsMaskedThoughItsHostIsPastWhatIsRead(t *testing.T) {
+	if got, want := Sanitize("http://robot:"+strings.Repeat("hunter2", MaxLength)+"@proxy"), "http://xxxxx"; got != want {
+		t.Errorf("got %.40q, want %q", got, want)
 	}
 }
 
@@ -86,6 +92,7 @@ func TestTheTailOfAKeyIsMaskedInALog(t *testing.T) {
 
 var ordinary = []string{
 	`token: expired`,
+	`ParsePrivateKey: unexpected end of input`,
 	`failed to authorize: failed to fetch oauth token: 401 Unauthorized`,
 	`failed to fetch oauth token: unexpected status: 403 Forbidden`,
 	`failed to fetch anonymous token: Get "https://auth.docker.io/token": dial tcp: lookup auth.docker.io: no such host`,

@@ -192,3 +192,13 @@ func TestNothingIsLoggedOrTraced(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestALogLineThatTheLimitHasCutIsNotQuoted(t *testing.T) {
+	s := newStandIn(t, nil)
+	s.with(func() { s.inspected.State.Status = "exited" })
+	const first, cut = "first\n", "http://robot:hunter2"
+	s.handle("logs", answer(200, first+strings.Repeat("\n", dial.MaxReply-len(first+cut))+cut+"@proxy\n"))
+	if _, err := s.Enter(t.Context()); err == nil || !strings.HasSuffix(err.Error(), "its log ends: first") {
+		t.Errorf("got %v", err)
+	}
+}
