@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/dial"
@@ -29,6 +30,7 @@ type call struct {
 	waiters []*waiter
 	// changed receives each change, in the caller's goroutine. It returns false to end the call, and may be nil.
 	changed func(index int, status Status, missing []string) bool
+	started time.Time
 	// invalid is the first thing that is wrong with the endpoints or the options, or nil.
 	invalid *Error
 	// liveSockets lists this machine's well-known sockets that are in use. It looks once for the whole call.
@@ -74,6 +76,7 @@ func (c *call) run(ctx context.Context) error {
 	c.options.target.Relay.Open(stop)
 	defer c.options.target.Relay.Close()
 
+	c.started = time.Now()
 	costs := make([]wait.Cost, len(c.waiters))
 	for i, w := range c.waiters {
 		costs[i] = w.target.Cost()
@@ -81,8 +84,9 @@ func (c *call) run(ctx context.Context) error {
 	c.options.loop.Limiter = wait.NewLimiter(costs)
 
 	var gaveUp atomic.Pointer[Error]
-	runOne := func(w *waiter, report func(*waiter)) {
-		if w.run(shared, report) && c.options.loop.Mode == wait.UntilReady {
+	runOne := func(w *waiter) {
+		givesUp := w.run(shared)
+		if givesUp && c.options.loop.Mode == wait.UntilReady {
 			gaveUp.CompareAndSwap(nil, w.failure)
 			end(errGaveUpOnAnother)
 		}
@@ -114,49 +118,6 @@ func (c *call) report(ctx context.Context, w *waiter) (goOn bool) {
 		c.options.progress(w.status.clone())
 	}
 	return c.changed == nil || c.changed(w.index, w.status.clone(), w.missing)
-}
-
-// runAll runs the waiters side by side, and calls report in this goroutine while the waiter stands still.
-func runAll(waiters []*waiter, run func(*waiter, func(*waiter)), report func(*waiter), stop func()) {
-	if len(waiters) == 1 {
-		run(waiters[0], report)
-		return
-	}
-	changes := make(chan *waiter)
-	reported := make(chan struct{})
-	abandoned := make(chan struct{})
-	send := func(w *waiter) {
-		select {
-		case changes <- w:
-			select {
-			case <-reported:
-			case <-abandoned:
-			}
-		case <-abandoned:
-		}
-	}
-	var running sync.WaitGroup
-	var remaining atomic.Int64
-	remaining.Store(int64(len(waiters)))
-	for _, w := range waiters {
-		running.Go(func() {
-			defer func() {
-				if remaining.Add(-1) == 0 {
-					close(changes)
-				}
-			}()
-			run(w, send)
-		})
-	}
-	defer func() { // report may panic, or end the goroutine as t.Fatal does
-		stop()
-		close(abandoned)
-		running.Wait()
-	}()
-	for w := range changes {
-		report(w)
-		reported <- struct{}{}
-	}
 }
 
 // summarize names every endpoint that is not ready or, if all are, the first whose checks failed.

@@ -26,7 +26,7 @@ const (
 var errUnfinished = errors.New("the wait ended before it answered")
 
 // inspect runs the preflight checks on a runtime that has just been found ready.
-func (w *waiter) inspect(ctx context.Context, ready *wait.Result, report func(*waiter)) {
+func (w *waiter) inspect(ctx context.Context, ready *wait.Result) {
 	w.checks = w.runChecks(ctx, &ready.Result)
 	var messages, hints []string
 	for i := range w.checks.Findings {
@@ -47,7 +47,7 @@ func (w *waiter) inspect(ctx context.Context, ready *wait.Result, report func(*w
 	case messages != nil:
 		readyStatus := w.status
 		failed.Fault = fault.Newf(fault.PreflightFailed, "%s", strings.Join(messages, "; ")).WithHint(strings.Join(hints, "; "))
-		w.update(&failed, report)
+		w.update(&failed)
 		w.fail(&failed)
 		w.status = readyStatus
 	}

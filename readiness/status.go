@@ -86,8 +86,7 @@ func (s Status) LogValue() slog.Value {
 }
 
 // newStatus leaves Elapsed to its caller.
-func newStatus(subject *verdict.Subject, r *wait.Result) Status {
-	v := subject.Of(&r.Result)
+func newStatus(subject *verdict.Subject, v verdict.Verdict, r *wait.Result) Status {
 	status := Status{
 		Endpoint: v.Endpoint, Source: v.Source, Ready: r.Ready(), API: API(cmp.Or(subject.API, r.API)),
 		Runtime: text.Sanitize(r.Runtime), Version: text.Sanitize(r.Version), APIVersion: text.Sanitize(r.APIVersion),

@@ -19,10 +19,12 @@ const maxLocalDiagnoses = 16
 
 // waiter follows one endpoint of a call.
 type waiter struct {
-	call    *call
-	index   int
-	target  target.Target
-	started time.Time
+	call   *call
+	index  int
+	target target.Target
+	// report passes a change on, and begun is called as each attempt begins.
+	report func(*waiter)
+	begun  func()
 
 	status Status
 	// missing lists the well-known sockets that did not exist when status was seen.
@@ -48,7 +50,8 @@ func (w *waiter) resolve(spelled string, badOption error) {
 		w.refuse(err)
 		return
 	}
-	w.status = newStatus(w.target.Subject(), &notYetProbed)
+	subject := w.target.Subject()
+	w.status = newStatus(subject, subject.Of(&notYetProbed.Result), &notYetProbed)
 }
 
 var notYetProbed = wait.Result{Result: verdict.NotYetProbed}
@@ -56,8 +59,7 @@ var notYetProbed = wait.Result{Result: verdict.NotYetProbed}
 func (w *waiter) refuse(invalid error) { w.fail(&wait.Result{Result: probe.Failure(invalid)}) }
 
 // run probes until the loop ends, and reports whether it gave up before ctx ended.
-func (w *waiter) run(ctx context.Context, report func(*waiter)) (gaveUp bool) {
-	w.started = time.Now()
+func (w *waiter) run(ctx context.Context) (gaveUp bool) {
 	defer w.release()
 	var diagnoser wait.Diagnoser
 	if config, possible := w.diagnosisConfig(); possible {
@@ -68,13 +70,13 @@ func (w *waiter) run(ctx context.Context, report func(*waiter)) (gaveUp bool) {
 
 	options := &w.call.options
 	last := &notYetProbed
-	for result := range wait.Attempts(ctx, w.target, diagnoser, options.loop) {
+	for result := range wait.Attempts(ctx, announcing{w.target, w.begun}, diagnoser, options.loop) {
 		last = result
 		if !result.CutShort {
-			w.update(result, report)
+			w.update(result)
 		}
 		if result.Ready() && options.preflight != nil {
-			w.inspect(ctx, result, report)
+			w.inspect(ctx, result)
 		}
 	}
 	switch {
@@ -119,26 +121,29 @@ func (w *waiter) diagnosisConfig() (config diagnose.Config, possible bool) {
 }
 
 // update takes a result's status, and reports it if the state has changed.
-func (w *waiter) update(result *wait.Result, report func(*waiter)) {
-	w.status = newStatus(w.target.Subject(), result)
-	w.status.Elapsed = time.Since(w.started)
+func (w *waiter) update(result *wait.Result) {
+	if !result.Ready() && !w.call.hasListener() {
+		return // nobody would see the status before the next result replaces it
+	}
+	subject := w.target.Subject()
+	w.status = newStatus(subject, subject.Of(&result.Result), result)
+	w.status.Elapsed = time.Since(w.call.started)
 	w.missing = result.Missing
 	if !w.call.hasListener() {
 		return
 	}
 	if state := stateOf(&w.status, result.Fault); state != w.reported {
 		w.reported = state
-		report(w)
+		w.report(w)
 	}
 }
 
 // fail ends the endpoint with a result that is not ready. contextErrors are given if the context ended the wait.
 func (w *waiter) fail(last *wait.Result, contextErrors ...error) {
 	subject := w.target.Subject()
-	w.status = newStatus(subject, last)
-	w.status.Hint = subject.Final(&last.Result, w.call.liveSockets).Hint
-	if !w.started.IsZero() {
-		w.status.Elapsed = time.Since(w.started)
+	w.status = newStatus(subject, subject.Final(&last.Result, w.call.liveSockets), last)
+	if !w.call.started.IsZero() {
+		w.status.Elapsed = time.Since(w.call.started)
 	}
 	w.failure = &Error{Status: w.status.clone(), Permanent: w.status.Reason.Permanent(), causes: verdict.Causes(last.Fault, contextErrors...)}
 }

@@ -70,15 +70,17 @@ func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
 		l.sockets[path] = &localSocket{}
 		l.changed.Store(true)
 	}
-	l.sockets[path].file, l.sockets[path].refused = file, refused
+	l.sockets[path].file = file
+	l.sockets[path].refused = refused
 }
 
 // Watch asks for a wake when a socket is no longer what the last Connect found.
 func (l *Local) Watch() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Only a mount over a watched directory gives no notice, and the backoff covers that meanwhile.
-	if !l.changed.Swap(false) && time.Since(l.armedAt) < 2*time.Second {
+	// A watch has to move only after a notice, or after a mount over its directory. That gives none, so it is checked every 2 s.
+	changed := l.changed.Swap(false)
+	if !changed && time.Since(l.armedAt) < 2*time.Second {
 		return
 	}
 	l.armedAt = time.Now()
@@ -88,10 +90,11 @@ func (l *Local) Watch() {
 		}
 		socket.watch.Arm()
 		if hasChanged(path, socket.file) {
-			socket.file, _ = os.Stat(path) // the next Connect may stop at an earlier socket
+			// Record the change here: the next Connect may stop at an earlier socket, and this one would wake every sleep.
+			socket.file, _ = os.Stat(path)
 			l.notice()
 		} else if socket.refused && socket.file != nil && time.Since(socket.file.ModTime()).Abs() < 50*time.Millisecond {
-			// The file comes with bind, and listen follows with no event.
+			// A server makes the file with bind, and only then calls listen, which gives no notice.
 			time.AfterFunc(5*time.Millisecond, l.notice)
 		}
 	}

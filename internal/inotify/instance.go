@@ -20,6 +20,8 @@ type instance struct {
 	watcher *fsnotify.Watcher
 	closing bool
 	idle    *time.Timer
+	// dispatcher is the goroutine that passes the watcher's events on.
+	dispatcher sync.WaitGroup
 
 	routes  sync.Mutex
 	watches map[string]map[string]map[*Watch]bool // by directory, then by entry
@@ -31,12 +33,16 @@ func (in *instance) move(w *Watch, entry string) bool {
 	defer in.control.Unlock()
 	moved := entry != w.entry
 	if moved {
-		if unused := in.reroute(w, entry); unused != "" && in.watcher != nil {
+		unused := in.reroute(w, entry)
+		if unused != "" && in.watcher != nil {
 			_ = in.watcher.Remove(unused) // it may have gone with its directory
 		}
 	}
+	if entry != "" {
+		in.open()
+	}
 	switch {
-	case entry != "" && in.open():
+	case entry != "" && in.watcher != nil:
 		_ = in.watcher.Add(filepath.Dir(entry)) // on failure the caller's backoff is still correct
 	case len(in.watches) == 0 && in.watcher != nil:
 		in.idle.Reset(linger)
@@ -58,12 +64,14 @@ func (in *instance) reroute(w *Watch, entry string) (unused string) {
 		}
 		in.watches[dir][entry][w] = true
 	}
-	old, dir := w.entry, filepath.Dir(w.entry)
+	old := w.entry
+	dir := filepath.Dir(old)
 	w.entry = entry
 	if old == "" {
 		return ""
 	}
-	if delete(in.watches[dir][old], w); len(in.watches[dir][old]) == 0 {
+	delete(in.watches[dir][old], w)
+	if len(in.watches[dir][old]) == 0 {
 		delete(in.watches[dir], old)
 	}
 	if len(in.watches[dir]) > 0 {
@@ -73,15 +81,18 @@ func (in *instance) reroute(w *Watch, entry string) (unused string) {
 	return dir
 }
 
-func (in *instance) open() bool {
-	if in.watcher == nil && !in.closing {
-		if watcher, err := fsnotify.NewWatcher(); err == nil {
-			in.watcher = watcher
-			in.idle = time.AfterFunc(linger, in.closeIfIdle)
-			go in.dispatch(watcher)
-		}
+// open leaves in.watcher nil if no inotify instance is to be had.
+func (in *instance) open() {
+	if in.watcher != nil || in.closing {
+		return
 	}
-	return in.watcher != nil
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return
+	}
+	in.watcher = watcher
+	in.idle = time.AfterFunc(linger, in.closeIfIdle)
+	in.dispatcher.Go(func() { in.dispatch(watcher) })
 }
 
 func (in *instance) closeIfIdle() {
@@ -91,10 +102,12 @@ func (in *instance) closeIfIdle() {
 		in.control.Unlock()
 		return
 	}
-	in.watcher, in.closing = nil, true
+	in.watcher = nil
+	in.closing = true
 	in.control.Unlock()
 
 	watcher.Close()
+	in.dispatcher.Wait()
 
 	in.control.Lock()
 	in.closing = false

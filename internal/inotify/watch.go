@@ -30,12 +30,13 @@ func New(path string, notify func()) *Watch {
 // Arm watches the nearest directory that exists. Call it before each sleep: a directory can be created,
 // replaced or mounted over, and the last of these gives no notice.
 func (w *Watch) Arm() {
-	// kqueue would open every file in the directory, and Windows pipes have no directory.
+	// kqueue would open every file in the directory, Windows pipes have no directory, and a fake clock would stand still.
 	if runtime.GOOS != "linux" || fakeclock.InUse() {
 		return
 	}
 	entry := nextEntry(w.path, maxLinks)
-	if shared.move(w, entry) && nextEntry(w.path, maxLinks) != entry {
+	moved := shared.move(w, entry)
+	if moved && nextEntry(w.path, maxLinks) != entry {
 		w.notify() // it appeared before the watch was in place
 	}
 }

@@ -70,8 +70,11 @@ func NewClient(conn net.Conn) (*Client, error) {
 
 // Close closes the connection.
 func (c *Client) Close() error {
-	// The connection goes first, or gRPC would wait to send GOAWAY to a server that does not read.
-	c.conn.Close()
+	// gRPC waits for seconds to send GOAWAY to a server that does not read. Closing the connection first would stop that too,
+	// but gRPC would then handle it as a failure, which costs more than all the rest of closing.
+	const patience = 2 * time.Millisecond
+	defer time.AfterFunc(patience, func() { c.conn.Close() }).Stop()
+	defer c.conn.Close()
 	return c.grpc.Close()
 }
 

@@ -2,9 +2,12 @@ package crigrpc
 
 import (
 	"context"
+	"io"
 	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -93,4 +96,29 @@ func TestRepliesAreLimited(t *testing.T) {
 			t.Errorf("a reply of %d bytes gave %d, %v and %v", size, len(name), refusal, err)
 		}
 	}
+}
+
+func TestClosingDoesNotWaitForAServerThatDoesNotRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe()
+		defer theirs.Close()
+		go func() {
+			const preface, emptySettings = 24, "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+			_, _ = io.CopyN(io.Discard, theirs, preface)
+			_, _ = theirs.Read(make([]byte, 1024)) // the client's settings
+			_, _ = io.WriteString(theirs, emptySettings)
+		}()
+		client, err := NewClient(ours)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, _ = client.Status(ctx, false)
+		began := time.Now()
+		client.Close()
+		if took := time.Since(began); took > 10*time.Millisecond {
+			t.Errorf("closing took %s on the fake clock", took)
+		}
+	})
 }

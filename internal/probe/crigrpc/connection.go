@@ -142,4 +142,7 @@ func (c *connection) Describe(ctx context.Context, facts *probe.Facts) error {
 
 func (c *connection) Broken() bool { return c.conn.Ended() || c.conn.Replaced() }
 
-func (c *connection) Close() { c.client.Close() }
+func (c *connection) Close() {
+	c.answered.Store(false) // this end of the connection is no news
+	c.client.Close()
+}
