@@ -42,8 +42,8 @@ imageGCHighThresholdPercent: 100
 evictionHard: {nodefs.available: "0%", nodefs.inodesFree: "0%", imagefs.available: "0%"}
 `
 
-// beforeKubeadm is the command line that the manual puts before kubeadm init.
-var beforeKubeadm = command("--api", "cri", "--test-pod", "--preflight")
+// beforeKubeadm asks for every level of ready, and for a row for each check.
+var beforeKubeadm = command("-v", "--test-pod", "--preflight")
 
 // clusterPatience is longer than kubeadm's own timeouts, so that a failure has kubeadm's explanation.
 const clusterPatience = 10 * time.Minute

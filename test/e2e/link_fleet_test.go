@@ -51,7 +51,7 @@ func TestSSHOnceReachesAHostAfterHungOnes(t *testing.T) {
 	healthy := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
 	hung := slices.Repeat([]string{"ssh://" + lab.HungHost(t).Address}, 64)
 	// The deadline comes before any hung login's own.
-	output, code := lab.Try(command(slices.Concat([]string{"--once", "-t", "15"}, hung, []string{healthy})...)...)
+	output, code := lab.Try(command(slices.Concat([]string{"-v", "--once", "-t", "15"}, hung, []string{healthy})...)...)
 	lab.Contains(t, output, healthy+" Ready")
 	if code == 0 {
 		t.Error("the hung hosts counted as ready")
@@ -60,9 +60,7 @@ func TestSSHOnceReachesAHostAfterHungOnes(t *testing.T) {
 
 func allReady(t *testing.T, count int, argv ...string) {
 	t.Helper()
-	if output, code := lab.Try(argv...); code != 0 || strings.Count(output, " Ready: ") != count {
-		t.Errorf("%d of %d were ready, and the exit code is %d: %s", strings.Count(output, " Ready: "), count, code, output[max(len(output)-1000, 0):])
-	}
+	exits(t, 0, argv, fmt.Sprintf("%d of %d endpoints Ready", count, count))
 }
 
 func TestSSHOnceWithDefaultMaxStartups(t *testing.T) {
@@ -83,7 +81,7 @@ func TestSSHAndSocketsWithFewOpenFiles(t *testing.T) {
 
 	// An endpoint that has to wait keeps no files open meanwhile.
 	late := lab.Containerd(t, lab.Containerd1, "")
-	wait := startCommand(t, slices.Concat([]string{"prlimit", "--nofile=64", "runtimewait"}, slices.Repeat([]string{"ssh://alias" + late.Socket}, 8))...)
+	wait := startCommand(t, slices.Concat([]string{"prlimit", "--nofile=64", "runtimewait", "-v"}, slices.Repeat([]string{"ssh://alias" + late.Socket}, 8))...)
 	time.Sleep(3 * time.Second)
 	late.Launch()
 	if output, code := wait(); code != 0 || strings.Contains(output, "too many open files") {

@@ -130,7 +130,7 @@ func testFrozenConnection(t *testing.T, socket string) {
 func testOneLogin(t *testing.T, user string) {
 	link := lab.NewLink(t, 0)
 	containerd := lab.Containerd(t, lab.Containerd2, "")
-	wait := startCommand(t, command("--preflight", "--shared-mount", "/var/lib", "ssh://"+user+"@"+link.Address+containerd.Socket)...)
+	wait := startCommand(t, command("-v", "--preflight", "--shared-mount", "/var/lib", "ssh://"+user+"@"+link.Address+containerd.Socket)...)
 	awaitConnections(t, link, 1)
 	time.Sleep(5 * time.Second)
 	containerd.Launch()

@@ -58,7 +58,7 @@ containerd.runtimes.runc.options.SystemdCgroup = %t`, criTable, systemdCgroup)
 		pretendSystemdRuns(t)
 		finds(t, d.Endpoint(), config, nil, preflight.CgroupDriver, preflight.Fail,
 			"uses systemd", "uses cgroupfs (cgroupDriver in /var/lib/kubelet/config.yaml)", "set SystemdCgroup = false")
-		exits(t, 3, command("--preflight", "--kubelet-version", "1.30", d.Socket, "--", "echo", "ran"), "cgroup-driver      fail")
+		exits(t, 3, command("--preflight", "--kubelet-version", "1.30", d.Socket, "--", "echo", "ran"), "failed the cgroup-driver check")
 		followed := map[string]preflight.Result{lab.Containerd1: preflight.Fail, lab.Containerd2: preflight.Pass}
 		finds(t, d.Endpoint(), preflight.Config{KubeletVersion: "1.34"}, nil, preflight.CgroupDriver, followed[release])
 

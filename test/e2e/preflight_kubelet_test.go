@@ -46,7 +46,7 @@ func TestKubeletUnitAgainstSystemd(t *testing.T) {
 		args := node.Sh("systemctl daemon-reload; systemctl start kubelet; cat /run/kubelet-args")
 		return strings.Contains("\n"+args+"\n", "\n"+flag+"\n")
 	}
-	check := node.Exec(command("--preflight", "--api", "cri")...)
+	check := node.Exec(command("-v", "--preflight", "--api", "cri")...)
 
 	for name, c := range map[string]struct {
 		file, content string

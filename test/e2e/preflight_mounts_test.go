@@ -64,7 +64,7 @@ ExecStart=/host/sbin/dockerd -H fd:// --containerd /run/containerd/containerd.so
 		return node.Sh("tar -C /tmp/image -c . | docker import - kubelet; docker run --rm --network none -v /var/lib/kubelet:/x:rshared kubelet true || true")
 	}
 	config := preflight.Config{SharedMounts: []string{"/var/lib/kubelet"}}
-	inNode := node.Exec(command("--preflight", "--shared-mount", "/var/lib/kubelet", "/run/docker.sock")...)
+	inNode := node.Exec(command("-v", "--preflight", "--shared-mount", "/var/lib/kubelet", "/run/docker.sock")...)
 
 	exits(t, 3, inNode, "mount-propagation  fail", "MountFlags=shared")
 	finds(t, node.Endpoint()+"/run/docker.sock", config, nil, preflight.MountPropagation, preflight.Fail, "MountFlags=shared")

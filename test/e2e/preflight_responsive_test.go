@@ -33,7 +33,7 @@ func TestResponsiveNeedsDockersContainerd(t *testing.T) {
 			finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Pass)
 
 			containerd.Pause()
-			output := exits(t, 3, command("-t", "2m", "--preflight", "--shared-mount", "/run", d.Socket), "did not answer a request for its info within 10 s")
+			output := exits(t, 3, command("-v", "-t", "2m", "--preflight", "--shared-mount", "/run", d.Socket), "did not answer a request for its info within 10 s")
 			lab.Contains(t, output, "/run is mounted on /run, which is not a shared mount")
 
 			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)

@@ -33,7 +33,7 @@ func testPreflightOnNode(t *testing.T, engine *lab.Engine) {
 	lab.WriteFile(t, "/var/lib/kubelet/config.yaml", "cgroupDriver: cgroupfs\n")
 	defer os.RemoveAll("/var/lib/kubelet")
 	node := engine.Create(t).Start()
-	if output := exits(t, 0, command("--preflight", node.Endpoint()), "the kubelet has no config yet"); strings.Contains(output, " warn ") {
+	if output := exits(t, 0, command("-v", "--preflight", node.Endpoint()), "the kubelet has no config yet"); strings.Contains(output, " warn ") {
 		t.Error("a healthy node gets a warning")
 	}
 

@@ -100,7 +100,7 @@ func TestSSHDockerHost(t *testing.T) {
 
 	// A forced command reads no files, and must not keep preflight waiting for them.
 	t.Setenv("DOCKER_HOST", "ssh://forced@alias")
-	if output := exits(t, 0, command("--preflight", "--shared-mount", "/run"), "unknown"); strings.Contains(output, "in time") {
+	if output := exits(t, 0, command("-v", "--preflight", "--shared-mount", "/run"), "unknown"); strings.Contains(output, "in time") {
 		t.Error("preflight waited for the forced command")
 	}
 

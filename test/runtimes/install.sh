@@ -43,6 +43,19 @@ install_logins() {
 	I18NPATH=$PWD/usr/share/i18n localedef -i de_DE -f UTF-8 "$PWD/de_DE.UTF-8"
 }
 
+# cloud-init and Ansible, with the Python that they need. The tests lay this usr over a node's.
+install_provisioners() {
+	local debian_packages
+	local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::State::status=$cache/debian_root/root/var/lib/dpkg/status" -o APT::Sandbox::User=root)
+	mkdir -p lists/partial
+	"${apt[@]}" update || echo "some package lists could not be fetched" >&2
+	mapfile -t debian_packages < <("${apt[@]}" --simulate --no-install-recommends install cloud-init ansible-core | awk '$1 == "Inst" { print $2 }')
+	mkdir bin lib
+	install_debian
+	# No package's script has run, and the first start of each module would compile it.
+	usr/bin/python3 -m compileall -q -j0 usr/lib/python3* >log || true
+}
+
 install_containerd2() {
 	local cmd=github.com/containerd/containerd/v2/cmd
 	GOBIN=$PWD CGO_ENABLED=0 go install -tags no_btrfs -ldflags=-s \
@@ -154,7 +167,7 @@ recipe() {
 }
 
 [ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman docker29 kind iptables logins control_plane \
-	debian_root node cluster_node ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
+	debian_root node cluster_node provisioners actionlint ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
 for part; do
 	stamp=$(recipe "$part" | sha256sum)
 	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$stamp" ] || continue
