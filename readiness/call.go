@@ -96,7 +96,12 @@ func (c *call) run(ctx context.Context) error {
 			stop()
 		}
 	}
-	runAll(c.waiters, runOne, report, stop)
+	if len(c.waiters) == 1 {
+		c.waiters[0].report = report
+		runOne(c.waiters[0])
+	} else {
+		runSideBySide(c.waiters, runOne, report, stop)
+	}
 
 	if failure := gaveUp.Load(); failure != nil {
 		return failure

@@ -5,22 +5,16 @@ import (
 	"sync"
 
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/wait"
+	"github.com/runtimewait/runtimewait/internal/target"
 )
 
 // maxQueued is how many of a call's waiters may be queueing for their first attempt. The rest get their goroutines
 // later, since thousands of idle stacks take memory and slow down every garbage collection.
 const maxQueued = 128
 
-// runAll runs the waiters side by side. It calls report in this goroutine, and the waiter stands still meanwhile.
+// runSideBySide runs each waiter in a goroutine. It calls report in this goroutine, and the waiter stands still meanwhile.
 // stop has to end the waiters.
-func runAll(waiters []*waiter, run, report func(*waiter), stop func()) {
-	if len(waiters) == 1 {
-		waiters[0].report = report
-		waiters[0].begun = func() {}
-		run(waiters[0])
-		return
-	}
+func runSideBySide(waiters []*waiter, run, report func(*waiter), stop func()) {
 	changes := make(chan *waiter)
 	reported := make(chan struct{})
 	abandoned := make(chan struct{})
@@ -42,9 +36,10 @@ func runAll(waiters []*waiter, run, report func(*waiter), stop func()) {
 		for _, w := range waiters {
 			queued <- struct{}{}
 			w.report = send
-			w.begun = sync.OnceFunc(func() { <-queued })
+			begun := sync.OnceFunc(func() { <-queued })
+			w.target = announcing{w.target, begun}
 			running.Go(func() {
-				defer w.begun() // the call may have ended before its first attempt
+				defer begun() // the call may have ended before its first attempt
 				run(w)
 			})
 		}
@@ -63,7 +58,7 @@ func runAll(waiters []*waiter, run, report func(*waiter), stop func()) {
 
 // announcing is a target that tells when an attempt begins.
 type announcing struct {
-	wait.Target
+	target.Target
 	begun func()
 }
 

@@ -22,9 +22,8 @@ type waiter struct {
 	call   *call
 	index  int
 	target target.Target
-	// report passes a change on, and begun is called as each attempt begins.
+	// report passes a change on to the call.
 	report func(*waiter)
-	begun  func()
 
 	status Status
 	// missing lists the well-known sockets that did not exist when status was seen.
@@ -70,7 +69,7 @@ func (w *waiter) run(ctx context.Context) (gaveUp bool) {
 
 	options := &w.call.options
 	last := &notYetProbed
-	for result := range wait.Attempts(ctx, announcing{w.target, w.begun}, diagnoser, options.loop) {
+	for result := range wait.Attempts(ctx, w.target, diagnoser, options.loop) {
 		last = result
 		if !result.CutShort {
 			w.update(result)

@@ -84,11 +84,13 @@ func New(api readiness.API, behavior Behavior) (*Runtime, error) {
 	var err error
 	if behavior.Path == "" {
 		// A test's own directory has a name too long for a socket.
-		if r.tempDir, err = os.MkdirTemp("", "runtime"); err != nil {
+		r.tempDir, err = os.MkdirTemp("", "runtime")
+		if err != nil {
 			return nil, err
 		}
 	}
-	if r.path, err = filepath.Abs(cmp.Or(behavior.Path, filepath.Join(r.tempDir, "runtime.sock"))); err != nil {
+	r.path, err = filepath.Abs(cmp.Or(behavior.Path, filepath.Join(r.tempDir, "runtime.sock")))
+	if err != nil {
 		return nil, err
 	}
 	r.Restart(behavior)

@@ -52,6 +52,8 @@ versions() {
 	go list -deps -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' . | sort -u
 }
 versions >before
+# The one rise that is allowed: this gRPC fixes the advisory GO-2026-6348, and has requirements of its own.
+go get google.golang.org/grpc@v1.83.1
 go list -e -m -f '{{.Path}} {{.Version}}' all >required
 cp "$program" .
 go get $module/readiness@$version
