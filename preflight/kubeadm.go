@@ -19,8 +19,10 @@ const (
 	kubeadmArgs       = "KUBELET_KUBEADM_ARGS"
 )
 
-// kubeadmWillWrite reports whether kubeadm is about to replace its two files.
-func (n node) kubeadmWillWrite() bool { return n.kubeadm != nil && !n.kubeadm.SkipsKubeletStart }
+// kubeadmWillWrite reports whether kubeadm is about to replace its two files, with settings that are known.
+func (n node) kubeadmWillWrite() bool {
+	return n.kubeadm != nil && !n.kubeadm.Unread && !n.kubeadm.KeepsKubeletFiles
+}
 
 func (n node) willJoin() bool { return n.kubeadmWillWrite() && n.kubeadm.Action == kubeadm.Join }
 

@@ -70,6 +70,9 @@ func (c *call) run(ctx context.Context) error {
 	if c.invalid != nil {
 		return c.invalid
 	}
+	if c.options.contradiction != "" && c.options.logger != nil {
+		c.options.logger.WarnContext(ctx, c.options.contradiction)
+	}
 	shared, end := context.WithCancelCause(ctx)
 	stop := func() { end(nil) }
 	defer stop()

@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -26,6 +28,9 @@ type options struct {
 	failOnDeadService bool
 	progress          func(Status)
 	logger            *slog.Logger
+	hasKubeadmConfig  bool
+	// contradiction says how the endpoints or the API overrule WithKubeadmConfig. It is usually empty.
+	contradiction string
 }
 
 // apply takes the caller's options, and fills in what follows from them. It returns the first thing that is wrong.
@@ -43,6 +48,10 @@ func (o *options) apply(opts []Option, endpoints []string) error {
 	}
 	if o.target.NetworkReady || o.target.TestPod {
 		o.target.API = runtimes.CRI
+	}
+	if o.hasKubeadmConfig {
+		o.target.API = cmp.Or(o.target.API, runtimes.CRI)
+		o.contradiction = text.Sanitize(o.target.Kubeadm.Contradiction(endpoints, o.target.API))
 	}
 	o.target.FollowRestarts = o.loop.Mode == wait.Watch || o.target.StableFor > 0
 	o.loop.KeepOpen = o.target.FollowRestarts

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
@@ -43,6 +44,24 @@ func WithTestPod() Option {
 	return func(o *options) error {
 		o.target.TestPod = true
 		return nil
+	}
+}
+
+// WithKubeadmConfig waits for the runtime that kubeadm init or join will use with this config, and implies [CRI].
+// The config is v1beta3 or v1beta4, in YAML or JSON, of at most 1 MiB. One for both commands is read for init.
+//
+// Its criSocket is the socket of "auto", and of a container:// or ssh:// endpoint that names none. Without criSocket,
+// only the three sockets that kubeadm detects count. [Preflight] takes the kubelet's settings from it too.
+// Nothing else of the config reaches an error, a status or a log.
+//
+// A socket in the endpoint, or [WithAPI], wins over the config. If it contradicts the config,
+// the logger gets a warning with both values, and so does a ready [Status.Message].
+func WithKubeadmConfig(config []byte) Option {
+	parsed, err := kubeadm.Parse(config, "the kubeadm config", "")
+	return func(o *options) error {
+		o.target.Kubeadm = parsed
+		o.hasKubeadmConfig = true
+		return err
 	}
 }
 
@@ -164,7 +183,8 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 //	ctr ... version | plugins ls           for containerd, and to say why it serves no CRI
 //	[timeout N] docker ... version         for Docker
 //	sh -c SCRIPT runtimewait-service ...   runs systemctl and journalctl, to say why a daemon is dead
-//	sh -c SCRIPT runtimewait-files ...     reads files for [Preflight], as do crictl runtime-config and docker info
+//	sh -c SCRIPT runtimewait-files ...     reads files for [Preflight], runs kubelet --version and counts inotify instances
+//	crictl runtime-config, docker info     for [Preflight] too
 //	sh -c SCRIPT runtimewait-pod ...       runs crictl runp for [WithTestPod], which crictl rmp follows
 //
 // The caller must know that the node takes commands: one that comes while systemd is still booting

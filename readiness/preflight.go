@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/evidence"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -113,13 +114,14 @@ func describe(ctx context.Context, session probe.Session, runtime preflight.Runt
 
 func (w *waiter) check(ctx context.Context, ready *probe.Result, runtime preflight.Runtime) (report preflight.Report) {
 	config := *w.call.options.preflight
+	kubeadm := w.call.options.target.Kubeadm
 	host := w.target.Host()
 	if host == nil {
-		return preflight.Run(config, runtime, nil)
+		return preflight.Run(config, runtime, evidence.BeforeKubeadm{Config: kubeadm})
 	}
 	host.ReadFiles(ctx, ready.Socket.Address(), func(files fs.FS, pid int) {
 		runtime.PID = pid
-		report = preflight.Run(config, runtime, files)
+		report = preflight.Run(config, runtime, evidence.BeforeKubeadm{FS: files, Config: kubeadm})
 	})
 	return report
 }

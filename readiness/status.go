@@ -50,7 +50,7 @@ type Status struct {
 	Conditions                   []Condition
 	Reason                       Reason
 	// Message says what was seen, and Hint what to do. When ready they are empty, except that Message
-	// admits an unverified TLS certificate, or restarts that [WithStableFor] could not detect.
+	// admits an unverified TLS certificate, restarts that [WithStableFor] could not detect, or an overruled [WithKubeadmConfig].
 	Message, Hint string
 	Attempts      int
 	Elapsed       time.Duration

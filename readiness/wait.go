@@ -31,7 +31,12 @@ func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error)
 func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Status, error) {
 	// These are the command's options. For every other caller they are zero.
 	private := privateopts.From[Status](ctx)
-	c := newCall(ctx, endpoints, private.Mode, private.Preflight, opts)
+	nextCommand := func(o *options) error {
+		o.target.Kubeadm = private.Kubeadm
+		o.target.DockerCLI = private.DockerCLI
+		return nil
+	}
+	c := newCall(ctx, endpoints, private.Mode, private.Preflight, append([]Option{nextCommand}, opts...))
 	c.changed = private.Changed
 	if private.Resolved != nil && c.invalid == nil {
 		private.Resolved(c.statuses())

@@ -50,6 +50,9 @@ func (w *waiter) resolve(spelled string, badOption error) {
 		return
 	}
 	subject := w.target.Subject()
+	if contradiction := w.call.options.contradiction; contradiction != "" {
+		subject.Caveat += "; " + contradiction
+	}
 	w.status = newStatus(subject, subject.Of(&notYetProbed.Result), &notYetProbed)
 }
 

@@ -17,6 +17,11 @@ import (
 // settings is the command line.
 type settings struct {
 	endpoints, command []string
+	// endpointsGiven is false if endpoints has only the default.
+	endpointsGiven bool
+	kubeadmConfig  string
+	// needs is filled in after parsing, since it takes reading files.
+	needs needs
 
 	timeout, stableFor     time.Duration
 	failFast               failFast
@@ -40,6 +45,7 @@ func newFlagSet() (*pflag.FlagSet, *settings) {
 	f.SetOutput(io.Discard)
 	f.VarP((*duration)(&s.timeout), "timeout", "t", "give up after `DURATION`; 30 is seconds, 0 is never")
 	f.StringVar(&s.api, "api", "", "probe this `API`: cri, containerd or docker (default detected)")
+	f.StringVar(&s.kubeadmConfig, "kubeadm-config", "", "take the socket and the kubelet's settings from kubeadm's config `FILE`; implies --api cri")
 	f.BoolVar(&s.networkReady, "network-ready", false, "also need CRI's NetworkReady")
 	f.BoolVar(&s.testPod, "test-pod", false, "also start and remove a pod sandbox; implies --api cri")
 	f.Var((*duration)(&s.stableFor), "stable-for", "need ready for `DURATION` without a break")
@@ -79,7 +85,8 @@ func parseFlags(args []string) (*settings, error) {
 		s.endpoints = f.Args()[:dash]
 		s.command = append([]string{}, f.Args()[dash:]...)
 	}
-	if len(s.endpoints) == 0 {
+	s.endpointsGiven = len(s.endpoints) > 0
+	if !s.endpointsGiven {
 		s.endpoints = []string{"auto"}
 	}
 	for _, name := range s.skip {
@@ -104,7 +111,7 @@ func (s *settings) validate(f *pflag.FlagSet) error {
 		}
 	}
 	// An unset variable must not turn a requirement off.
-	for _, name := range []string{"api", "tlscacert", "tlscert", "tlskey", "cgroup-driver", "kubelet-version"} {
+	for _, name := range []string{"api", "kubeadm-config", "tlscacert", "tlscert", "tlskey", "cgroup-driver", "kubelet-version"} {
 		if f.Changed(name) && strings.TrimSpace(f.Lookup(name).Value.String()) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

@@ -53,6 +53,13 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 	defer stderr.Flush() //nolint:errcheck // there is nowhere to report it
 	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
 
+	s.needs, err = findNeeds(ctx, s)
+	if err != nil {
+		return refuse(err, args, s.json, stdoutFile, stderrFile)
+	}
+	if !s.quiet {
+		s.needs.printWarnings(out)
+	}
 	out.misplacedFlags(args, s)
 	outcomes, failure := waitForAll(ctx, s, stdout, stderr, out.screen)
 	out.result(args, s, outcomes)

@@ -30,10 +30,10 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 const beTheCommand = "RUNTIMEWAIT_TEST_MAIN"
 
 func TestMain(m *testing.M) {
-	testenv.Enter()
 	if os.Getenv(beTheCommand) != "" {
 		os.Exit(run(testenv.Rooted(context.Background()), os.Args[1:], os.Stdout, os.Stderr))
 	}
+	testenv.Enter() // the command inherits it
 	m.Run()
 }
 

@@ -24,8 +24,10 @@ func waitForAll(ctx context.Context, s *settings, stdout, stderr *impatientWrite
 	outcomes := make([]outcome, len(s.endpoints))
 	var shown progress // nil if the wait could not begin
 	private := privateopts.Options[readiness.Status]{
-		Mode:     s.mode(),
-		Resolved: func(statuses []readiness.Status) { shown = newProgress(s, statuses, stdout, stderr, screen) },
+		Mode:      s.mode(),
+		Kubeadm:   s.needs.kubeadm,
+		DockerCLI: s.needs.docker,
+		Resolved:  func(statuses []readiness.Status) { shown = newProgress(s, statuses, stdout, stderr, screen) },
 		Ended: func(index int, report preflight.Report, failure error) {
 			outcomes[index].report = report
 			errors.As(failure, &outcomes[index].failure)
@@ -62,13 +64,21 @@ func (s *settings) mode() wait.Mode {
 	return wait.UntilReady
 }
 
+// chosenAPI is "" if the flags leave the API open.
+func (s *settings) chosenAPI() string {
+	if s.api == "" && s.kubeadmConfig != "" {
+		return string(readiness.CRI)
+	}
+	return strings.ToLower(strings.TrimSpace(s.api))
+}
+
 func (s *settings) options() []readiness.Option {
 	opts := []readiness.Option{readiness.WithStableFor(s.stableFor), readiness.WithFailFast(s.failFast.grace)}
 	if s.failFast.off {
 		opts = append(opts, readiness.WithoutFailFast())
 	}
-	if s.api != "" {
-		opts = append(opts, readiness.WithAPI(readiness.API(strings.ToLower(strings.TrimSpace(s.api)))))
+	if api := s.chosenAPI(); api != "" {
+		opts = append(opts, readiness.WithAPI(readiness.API(api)))
 	}
 	if s.networkReady {
 		opts = append(opts, readiness.WithNetworkReady())

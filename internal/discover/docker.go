@@ -16,9 +16,15 @@ import (
 )
 
 func fromDockerHost() (*Setting, error) {
-	setting, err := fromVariable("DOCKER_HOST", parseDockerHost)
+	return new(DockerCLI).fromHost("DOCKER_HOST", getenv("DOCKER_HOST"))
+}
+
+// fromHost returns nil for an empty value.
+func (c *DockerCLI) fromHost(source, value string) (*Setting, error) {
+	setting, err := newSetting(source, value, parseDockerHost)
 	if setting != nil {
-		setting.TLS, setting.ForDockerCLI = DockerTLS(setting.Endpoint.Scheme), true
+		setting.TLS = c.tls(setting.Endpoint.Scheme)
+		setting.ForDockerCLI = true
 	}
 	return setting, err
 }
@@ -44,25 +50,7 @@ func parseDockerHost(value string) (endpoint.Endpoint, error) {
 
 // DockerTLS reads Docker's TLS variables as the docker CLI does, for an endpoint of the given scheme.
 // It returns nil when they leave TLS off.
-func DockerTLS(scheme endpoint.Scheme) *dial.TLS {
-	if scheme != endpoint.TCP && scheme != endpoint.HTTPS {
-		return nil
-	}
-	certPath := getenv("DOCKER_CERT_PATH")
-	dir := cmp.Or(certPath, dockerConfigDir())
-	files := &dial.TLS{
-		CA: filepath.Join(dir, "ca.pem"), Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem"),
-		OptionalCert: true,
-	}
-	switch {
-	case getenv("DOCKER_TLS_VERIFY") != "", scheme == endpoint.HTTPS && certPath != "":
-		return files
-	case scheme == endpoint.TCP && getenv("DOCKER_TLS") != "":
-		files.CA, files.UnverifiedBecause = "", "DOCKER_TLS is set without DOCKER_TLS_VERIFY"
-		return files
-	}
-	return nil
-}
+func DockerTLS(scheme endpoint.Scheme) *dial.TLS { return new(DockerCLI).tls(scheme) }
 
 // DockerAPIVersion returns the API version that DOCKER_API_VERSION forces on Docker's clients, or "".
 func DockerAPIVersion() string { return getenv("DOCKER_API_VERSION") }
@@ -80,16 +68,14 @@ func dockerConfigDir() string {
 	return cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
 }
 
-func dockerConfigPath() string { return filepath.Join(dockerConfigDir(), "config.json") }
-
-func currentContext() (string, error) {
-	config, err := readJSON[struct{ CurrentContext string }](dockerConfigPath())
+func currentContext(configDir string) (string, error) {
+	config, err := readJSON[struct{ CurrentContext string }](filepath.Join(configDir, "config.json"))
 	return config.CurrentContext, err
 }
 
 // IgnoredDockerConfig returns why Docker's config.json was passed over, as the docker CLI does, or nil.
 func IgnoredDockerConfig() error {
-	if _, err := currentContext(); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := currentContext(dockerConfigDir()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -107,18 +93,29 @@ func parsePodmanHost(value string) (endpoint.Endpoint, error) {
 	return parsed, err
 }
 
-func fromDockerContext() (*Setting, error) {
-	name, namedBy := getenv("DOCKER_CONTEXT"), "DOCKER_CONTEXT"
-	if name == "" {
-		namedBy = dockerConfigPath()
-		name, _ = currentContext() // see IgnoredDockerConfig
+func fromDockerContext() (*Setting, error) { return new(DockerCLI).fromContext() }
+
+func (c *DockerCLI) contextName(configDir string) (name, namedBy string) {
+	if c.Context != "" {
+		return c.Context, "--context"
 	}
+	if name := getenv("DOCKER_CONTEXT"); name != "" {
+		return name, "DOCKER_CONTEXT"
+	}
+	name, _ = currentContext(configDir) // see IgnoredDockerConfig
+	return name, filepath.Join(configDir, "config.json")
+}
+
+// fromContext returns nil for the default context.
+func (c *DockerCLI) fromContext() (*Setting, error) {
+	configDir := cmp.Or(c.ConfigDir, dockerConfigDir())
+	name, namedBy := c.contextName(configDir)
 	if name == "" || name == "default" {
 		return nil, nil
 	}
 	source := fmt.Sprintf("Docker context %q", name)
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
-	metaPath := filepath.Join(dockerConfigDir(), "contexts", "meta", id, "meta.json")
+	metaPath := filepath.Join(configDir, "contexts", "meta", id, "meta.json")
 	meta, err := readJSON[contextMeta](metaPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s names the %s, which does not exist (see docker context ls)", namedBy, source)
@@ -128,11 +125,14 @@ func fromDockerContext() (*Setting, error) {
 	}
 	docker := meta.Endpoints.Docker
 	setting, err := newSetting(source, docker.Host, parseDockerHost)
+	if err != nil {
+		return nil, err
+	}
 	if setting == nil {
-		return nil, cmp.Or(err, fmt.Errorf("%s has no Docker host in %s", source, metaPath))
+		return nil, fmt.Errorf("%s has no Docker host in %s", source, metaPath)
 	}
 	setting.ForDockerCLI = true
-	setting.TLS = contextTLS(filepath.Join(dockerConfigDir(), "contexts", "tls", id, "docker"), docker.SkipTLSVerify)
+	setting.TLS = contextTLS(filepath.Join(configDir, "contexts", "tls", id, "docker"), docker.SkipTLSVerify)
 	return setting, nil
 }
 
@@ -147,7 +147,8 @@ type contextMeta struct {
 
 func contextTLS(dir string, skipVerify bool) *dial.TLS {
 	files := dial.TLS{Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem"), OptionalCert: true}
-	switch ca := filepath.Join(dir, "ca.pem"); {
+	ca := filepath.Join(dir, "ca.pem")
+	switch {
 	case skipVerify:
 		files.UnverifiedBecause = "the Docker context sets SkipTLSVerify"
 	case mayExist(ca):

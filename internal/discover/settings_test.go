@@ -77,7 +77,7 @@ func TestConfigJSONAsTheDockerCLIReadsIt(t *testing.T) {
 		if err := os.Rename(write(t, content), filepath.Join(dir, "config.json")); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := currentContext(); got != want.context || (IgnoredDockerConfig() != nil) != want.ignored {
+		if got, _ := currentContext(dockerConfigDir()); got != want.context || (IgnoredDockerConfig() != nil) != want.ignored {
 			t.Errorf("%q gives the context %q and %v", content, got, IgnoredDockerConfig())
 		}
 	}

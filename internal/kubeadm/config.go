@@ -32,6 +32,8 @@ type Config struct {
 	Action Action
 	// Source names the config in messages.
 	Source string
+	// Unread is true if there is a config file, but it could not be read. Only the command line is known then.
+	Unread bool
 	// Socket is nil if kubeadm will detect it.
 	Socket *Socket
 	// Kubelet is the KubeletConfiguration document, or nil. kubeadm join ignores it.
@@ -40,8 +42,8 @@ type Config struct {
 	KubeletArgs []Arg
 	// PatchesDir may hold patches to the KubeletConfiguration.
 	PatchesDir string
-	// SkipsKubeletStart is true if kubeadm will leave the kubelet's files as they are.
-	SkipsKubeletStart bool
+	// KeepsKubeletFiles is true if kubeadm will not run the phase that writes them.
+	KeepsKubeletFiles bool
 }
 
 // KubeletStart is the phase that writes the kubelet's files.
@@ -164,7 +166,7 @@ func (c *Config) readNode(document *yaml.Node) error {
 		return errorAt(socket, "criSocket "+err.Error())
 	}
 	c.PatchesDir = yamlnode.Text(yamlnode.Get(document, "patches", "directory"))
-	c.SkipsKubeletStart = slices.ContainsFunc(yamlnode.Get(document, "skipPhases").Content, func(phase *yaml.Node) bool {
+	c.KeepsKubeletFiles = slices.ContainsFunc(yamlnode.Get(document, "skipPhases").Content, func(phase *yaml.Node) bool {
 		return yamlnode.Resolve(phase).Value == KubeletStart
 	})
 	c.KubeletArgs, err = readArgs(yamlnode.Get(registration, "kubeletExtraArgs"), typeField(document, "apiVersion").Value)

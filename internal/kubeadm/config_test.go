@@ -90,7 +90,7 @@ func TestRepeatedArgumentsAreSortedAsKubeadmWritesThem(t *testing.T) {
 
 func TestPatchesAndSkippedPhases(t *testing.T) {
 	config := mustParse(t, initHead+"patches: {directory: /p}\nskipPhases: [addon, kubelet-start]", "")
-	if config.PatchesDir != "/p" || !config.SkipsKubeletStart {
+	if config.PatchesDir != "/p" || !config.KeepsKubeletFiles {
 		t.Errorf("got %+v", config)
 	}
 }

@@ -2,10 +2,14 @@ package kubeadm
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 // Socket is a CRI socket, and the setting that names it.
@@ -33,4 +37,46 @@ func ParseSocket(value, source string) (*Socket, error) {
 		return nil, errNotASocket
 	}
 	return &Socket{parsed, source}, nil
+}
+
+// LeavesSocketOpen reports whether an endpoint names a machine and no socket on it.
+func LeavesSocketOpen(e endpoint.Endpoint) bool {
+	return e.Path == "" && (e.Scheme == endpoint.Auto || e.Scheme == endpoint.Container || e.Scheme == endpoint.SSH)
+}
+
+// MayDial reports whether e is the socket that kubeadm will dial, or one of those that it detects.
+func (c *Config) MayDial(e endpoint.Endpoint) bool {
+	if e.IsTCP() {
+		return false
+	}
+	path := e.Path
+	if e.IsRelative() {
+		path, _ = filepath.Abs(path) // with no working directory, nothing matches
+	}
+	if c.Socket != nil {
+		return runtimes.Canonical(path) == runtimes.Canonical(c.Socket.Path)
+	}
+	return slices.ContainsFunc(runtimes.UsualOwners(path), func(r runtimes.Runtime) bool { return r.DetectedByKubeadm })
+}
+
+// Contradiction says how the caller's own endpoints or API keep the wait from what kubeadm will use. It is "" if they do not.
+func (c *Config) Contradiction(endpoints []string, api string) string {
+	if api != "" && api != runtimes.CRI {
+		return fmt.Sprintf("the API is %s as given, but kubeadm needs %s", api, runtimes.CRI)
+	}
+	if len(endpoints) == 0 || c.Socket == nil && c.Unread {
+		return ""
+	}
+	for _, spelled := range endpoints {
+		e, err := endpoint.Parse(spelled)
+		if err != nil || LeavesSocketOpen(e) || c.MayDial(e) {
+			return ""
+		}
+	}
+	given, _ := endpoint.Parse(endpoints[0]) // the loop has parsed it
+	if c.Socket == nil {
+		return fmt.Sprintf("the endpoint is %s as given, but kubeadm has no criSocket, and will look only at %s",
+			given, strings.Join(runtimes.Addresses(runtimes.KubeadmSockets("", "linux")), ", "))
+	}
+	return fmt.Sprintf("the endpoint is %s as given, but kubeadm will use %s (%s)", given, c.Socket, c.Socket.Source)
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -15,6 +17,9 @@ type Options[Status slog.LogValuer] struct {
 	// Mode and Preflight do for many endpoints what Check, Watch and Preflight do for one.
 	Mode      wait.Mode
 	Preflight *preflight.Config
+	// Kubeadm and DockerCLI are what the command after -- will use. Either may be nil.
+	Kubeadm   *kubeadm.Config
+	DockerCLI *discover.DockerCLI
 
 	// The functions may be nil. They are called in the caller's goroutine, and index is an endpoint's.
 

@@ -19,6 +19,8 @@ type Runtime struct {
 	Pipe string
 	// PathParts, in lower case, mark any socket whose path has one as this runtime's.
 	PathParts []string
+	// DetectedByKubeadm is set if kubeadm looks at its socket when it is given none.
+	DetectedByKubeadm bool
 
 	// Services are its systemd units, the usual one first.
 	Services   []string
@@ -65,6 +67,8 @@ var All = []Runtime{{
 	Address:      []string{`\s(?:-a|--address)[= ]([^\s"']+)`, `(?m)^\s*\[.*\bgrpc["']?\].*\n(?:\s*[^\s\[].*\n)*?\s*address *= *["']([^"']+)`},
 	WindowsStart: "start containerd (Start-Service containerd)",
 	WindowsLog:   "read containerd's log, in the file that its --log-file names",
+
+	DetectedByKubeadm: true,
 }, {
 	Name:     "CRI-O",
 	APIs:     []string{CRI},
@@ -73,6 +77,8 @@ var All = []Runtime{{
 	Process:  "crio",
 	Configs:  []string{"/etc/crio/crio.conf", "/etc/crio/crio.conf.d/*"},
 	Address:  []string{`--listen[= ]([^\s"']+)`, `(?m)^\s*listen *= *["']([^"']+)`},
+
+	DetectedByKubeadm: true,
 }, {
 	Name:         "cri-dockerd",
 	APIs:         []string{CRI},
@@ -85,6 +91,8 @@ var All = []Runtime{{
 	Address:      []string{`--container-runtime-endpoint[= ]([^\s"']+)`},
 	WindowsStart: "start the cri-dockerd service",
 	WindowsLog:   "read cri-dockerd's log",
+
+	DetectedByKubeadm: true,
 }, {
 	Name:       "k3s",
 	APIs:       []string{CRI, Containerd},

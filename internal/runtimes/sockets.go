@@ -32,6 +32,21 @@ func LocalSockets(root, api string) []Socket {
 // NodeSockets is [LocalSockets] for another Linux machine, of whose users nothing is known.
 func NodeSockets(api string) []Socket { return unixSockets("", api, nil) }
 
+// KubeadmSockets lists those among which kubeadm chooses on a machine of that operating system.
+func KubeadmSockets(root, goos string) []Socket {
+	var sockets []Socket
+	for _, r := range All {
+		switch {
+		case !r.DetectedByKubeadm:
+		case goos != "windows":
+			sockets = append(sockets, Socket{endpoint.Endpoint{Scheme: endpoint.Unix, Path: root + r.Sockets[0]}, r.APIs})
+		case r.Pipe != "":
+			sockets = append(sockets, Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs})
+		}
+	}
+	return sockets
+}
+
 // Addresses returns the address of each socket.
 func Addresses(sockets []Socket) []string {
 	addresses := make([]string, len(sockets))

@@ -26,11 +26,15 @@ func newAuto(b *base, o *Options) (kind, error) {
 		t, err = newAddress(b, *setting, o)
 	}
 	if comesAfterDockerConfig(setting, b.subject.API) {
-		if ignored := discover.IgnoredDockerConfig(); ignored != nil {
-			b.subject.Note += fmt.Sprintf(" (Docker's config was ignored, as the docker CLI ignores it: %v)", ignored)
-		}
+		b.noteIgnoredDockerConfig()
 	}
 	return t, err
+}
+
+func (b *base) noteIgnoredDockerConfig() {
+	if ignored := discover.IgnoredDockerConfig(); ignored != nil {
+		b.subject.Note += fmt.Sprintf(" (Docker's config was ignored, as the docker CLI ignores it: %v)", ignored)
+	}
 }
 
 // comesAfterDockerConfig reports whether a valid config.json could have named another engine than the one found.

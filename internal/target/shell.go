@@ -51,11 +51,15 @@ func (n shellNode) Probe(ctx context.Context) probe.Result {
 	return result
 }
 
-// useNodeSockets chooses the named socket or, for "", the one in the node's crictl.yaml and then the well-known ones.
-// It returns the file that the node's scripts have to report for that.
+// useNodeSockets chooses the named socket or, for "", kubeadm's. Without either, it chooses the one in the node's
+// crictl.yaml and then the well-known ones. It returns the file that the node's scripts have to report for that.
 func (b *base) useNodeSockets(socket string) *node.ConfigFile {
 	if socket != "" {
 		b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}})
+		return &node.ConfigFile{}
+	}
+	if b.kubeadm != nil {
+		b.useKubeadmSockets("", "linux")
 		return &node.ConfigFile{}
 	}
 	file := &node.ConfigFile{Path: "/etc/crictl.yaml"}

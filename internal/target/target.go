@@ -14,6 +14,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/crigrpc"
@@ -43,6 +44,10 @@ type Options struct {
 	DockerClient dial.DockerClient
 	// Relay takes a panic in one of the caller's functions.
 	Relay *callback.Relay
+
+	// Kubeadm and DockerCLI, if set, say what the next command will use. They decide what an endpoint leaves open.
+	Kubeadm   *kubeadm.Config
+	DockerCLI *discover.DockerCLI
 
 	// Root goes before this machine's system paths. It is "" outside tests.
 	Root string
@@ -80,6 +85,7 @@ func New(spelled string, o *Options) (Target, error) {
 		return Unresolved(spelled), fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
 	}
 	b := &base{subject: verdict.Subject{Name: e.String(), API: o.API, OS: "linux"}, wakeup: wait.NewWakeup()}
+	b.followKubeadm(o.Kubeadm, e)
 	var t kind
 	switch {
 	case o.Dialer != nil || o.Exec != nil:
@@ -88,6 +94,10 @@ func New(spelled string, o *Options) (Target, error) {
 		t, err = newContainer(b, e, o)
 	case o.DockerClient != nil && (e.Scheme != endpoint.Auto || o.API != "" && o.API != runtimes.Docker):
 		err = fault.Newf(fault.BadOption, "WithDockerClient needs a container:// endpoint, or auto and the Docker API")
+	case e.Scheme == endpoint.Auto && b.kubeadm != nil:
+		t, err = newForKubeadm(b, o)
+	case e.Scheme == endpoint.Auto && o.DockerCLI != nil:
+		t, err = newForDockerCLI(b, o)
 	default:
 		t, err = newDirect(b, e, o)
 	}
@@ -143,6 +153,8 @@ type base struct {
 	subject verdict.Subject
 	config  sockets.Config
 	wakeup  wait.Wakeup
+	// kubeadm is set if its config chooses the socket.
+	kubeadm *kubeadm.Config
 
 	sockets *sockets.Prober
 	prober  probe.Prober

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/kubeadm"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/text"
+)
+
+// knownCommands read, from the arguments of the command after --, which runtime it will use.
+var knownCommands = map[string]func(ctx context.Context, s *settings, args []string) (needs, error){
+	"kubeadm": needsOfKubeadm,
+	"docker":  needsOfDocker,
+}
+
+// needs is what the next command will use. The zero value leaves the choice to the endpoints and flags.
+type needs struct {
+	kubeadm  *kubeadm.Config
+	docker   *discover.DockerCLI
+	warnings []string
+}
+
+func (n *needs) warn(format string, args ...any) {
+	n.warnings = append(n.warnings, text.Sanitize(fmt.Sprintf(format, args...)))
+}
+
+func (n *needs) printWarnings(out *printer) {
+	for _, warning := range n.warnings {
+		out.line("warning: " + warning)
+	}
+}
+
+// findNeeds returns an error only for --kubeadm-config. What is wrong with the next command is for that command to report.
+func findNeeds(ctx context.Context, s *settings) (needs, error) {
+	if sharesStream(s.kubeadmConfig, s.command) {
+		return needs{}, fmt.Errorf("%s can be read only once, and the command needs it too; save it to a file", s.kubeadmConfig)
+	}
+	var found needs
+	var err error
+	if read := knownCommands[commandName(s.command)]; read != nil {
+		found, err = read(ctx, s, s.command[1:])
+	}
+	if err == nil && found.kubeadm == nil && s.kubeadmConfig != "" {
+		err = found.readNamedConfig(ctx, s.kubeadmConfig, "")
+	}
+	if err != nil || found.kubeadm == nil {
+		return found, err
+	}
+	if contradiction := found.kubeadm.Contradiction(s.endpoints, s.chosenAPI()); contradiction != "" {
+		found.warn("%s", contradiction)
+	}
+	return found, nil
+}
+
+func commandName(argv []string) string {
+	if len(argv) == 0 {
+		return ""
+	}
+	return strings.TrimSuffix(strings.ToLower(filepath.Base(argv[0])), ".exe")
+}
+
+// foreignFlags parses another program's arguments, of which only some flags are declared.
+func foreignFlags() *pflag.FlagSet {
+	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.ParseErrorsAllowlist.UnknownFlags = true
+	f.SetOutput(io.Discard)
+	return f
+}
+
+// phasesWithARuntime are the phases of kubeadm init and join that dial the runtime or need a kubelet that does.
+var phasesWithARuntime = []string{"preflight", kubeadm.KubeletStart, "wait-control-plane", "kubelet-wait-bootstrap"}
+
+func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, error) {
+	f := foreignFlags()
+	file := f.String("config", "", "")
+	socket := f.String("cri-socket", "", "")
+	patches := f.String("patches", "", "")
+	skipped := f.StringSlice("skip-phases", nil, "")
+	rootfs := f.String("rootfs", "", "")
+	f.StringP("v", "v", "", "")
+	// Under --rootfs, every path means another file.
+	if f.Parse(args) != nil || *rootfs != "" {
+		return needs{}, nil
+	}
+	action := kubeadm.Action(f.Arg(0))
+	isOnePhase := f.Arg(1) == "phase"
+	if action != kubeadm.Init && action != kubeadm.Join || isOnePhase && !slices.Contains(phasesWithARuntime, f.Arg(2)) {
+		return needs{}, nil
+	}
+
+	var n needs
+	if err := n.readKubeadmConfig(ctx, s.kubeadmConfig, *file, action); err != nil {
+		return needs{}, err
+	}
+	n.takeCRISocket(*socket)
+	if *patches != "" {
+		n.kubeadm.PatchesDir = *patches
+	}
+	if n.kubeadm.PatchesDir != "" {
+		n.kubeadm.PatchesDir, _ = filepath.Abs(n.kubeadm.PatchesDir) // kubeadm inherits our working directory
+	}
+	if isOnePhase {
+		// The preflight phase comes before kubelet-start, and the other two after it.
+		n.kubeadm.KeepsKubeletFiles = f.Arg(2) != "preflight" && f.Arg(2) != kubeadm.KubeletStart
+	} else if len(*skipped) > 0 {
+		n.kubeadm.KeepsKubeletFiles = slices.Contains(*skipped, kubeadm.KubeletStart)
+	}
+	return n, nil
+}
+
+func needsOfDocker(_ context.Context, s *settings, args []string) (needs, error) {
+	api := s.chosenAPI()
+	if s.endpointsGiven || api != "" && api != runtimes.Docker || s.testPod || s.networkReady {
+		return needs{}, nil
+	}
+	cli := &discover.DockerCLI{}
+	f := foreignFlags()
+	f.SetInterspersed(false) // what follows the subcommand is its own
+	f.StringVar(&cli.ConfigDir, "config", "", "")
+	f.StringVarP(&cli.Context, "context", "c", "", "")
+	f.StringArrayVarP(&cli.Hosts, "host", "H", nil, "")
+	f.StringVar(&cli.CA, "tlscacert", "", "")
+	f.StringVar(&cli.Cert, "tlscert", "", "")
+	f.StringVar(&cli.Key, "tlskey", "", "")
+	tls := f.Bool("tls", false, "")
+	verify := f.Bool("tlsverify", false, "")
+	version := f.BoolP("version", "v", false, "")
+	f.BoolP("debug", "D", false, "")
+	f.StringP("log-level", "l", "", "")
+	if f.Parse(args) != nil || *version || !dialsADaemon(f.Args()) || isAnotherEngine(s.command[0]) {
+		return needs{}, nil
+	}
+	if f.Changed("tls") {
+		cli.TLS = tls
+	}
+	if f.Changed("tlsverify") {
+		cli.TLSVerify = verify
+	}
+	if _, err := cli.Daemon(""); err != nil {
+		var n needs
+		n.warn("cannot tell which daemon docker will use: %v", err)
+		return n, nil
+	}
+	return needs{docker: cli}, nil
+}
+
+// dockerWithoutADaemon has the starts of the docker commands that work with none.
+var dockerWithoutADaemon = []string{
+	"help", "completion", "context", "login", "logout", "manifest", "trust", "desktop", "init", "scout",
+	"compose version", "compose config", "buildx version", "buildx imagetools", "buildx ls",
+}
+
+// dockerGroups are the docker commands whose next word is another command, and so cannot be an image.
+var dockerGroups = []string{"builder", "buildx", "compose", "container", "image", "network", "system", "volume"}
+
+func dialsADaemon(words []string) bool {
+	// Further on, --help may be an argument for a container's program.
+	help := slices.Index(words, "--help")
+	if len(words) == 0 || help == 1 || help == 2 && slices.Contains(dockerGroups, words[0]) {
+		return false
+	}
+	line := strings.Join(words, " ") + " "
+	return !slices.ContainsFunc(dockerWithoutADaemon, func(start string) bool { return strings.HasPrefix(line, start+" ") })
+}
+
+// isAnotherEngine reports whether the docker command is a link to Podman or nerdctl, or a script that runs one.
+func isAnotherEngine(command string) bool {
+	path, err := exec.LookPath(command)
+	if err != nil {
+		return false // it may be installed during the wait
+	}
+	target, _ := filepath.EvalSymlinks(path) // LookPath has just followed it
+	if text.ContainsAny(filepath.Base(target), "podman", "nerdctl") {
+		return true
+	}
+	program, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer program.Close()
+	const scriptLimit = 4096
+	head, _ := io.ReadAll(io.LimitReader(program, scriptLimit)) // what was read is enough
+	return bytes.HasPrefix(head, []byte("#!")) && text.ContainsAny(string(head), "podman", "nerdctl")
+}

@@ -1,0 +1,59 @@
+package target
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+)
+
+// dockerCLISocket is the local socket that a docker command would dial now.
+// It can change, because Docker Desktop and Colima switch the current context when they start.
+type dockerCLISocket struct {
+	*local
+	cli     *discover.DockerCLI
+	root    string
+	current atomic.Pointer[endpoint.Endpoint]
+}
+
+// newForDockerCLI resolves "auto" to the daemon that o.DockerCLI will dial.
+func newForDockerCLI(b *base, o *Options) (kind, error) {
+	setting, err := o.DockerCLI.Daemon(o.Root)
+	if err != nil {
+		return nil, fault.From(err, fault.BadSetting)
+	}
+	b.subject.Name = setting.Endpoint.String()
+	b.subject.Source = setting.Source
+	b.subject.API = runtimes.Docker
+	if !isLocalSocket(setting.Endpoint) {
+		return newAddress(b, *setting, o)
+	}
+	if setting.Source == discover.DockerDefault && o.DockerCLI.ConfigDir == "" {
+		b.noteIgnoredDockerConfig()
+	}
+	t := &dockerCLISocket{local: newLocal(b), cli: o.DockerCLI, root: o.Root}
+	t.current.Store(&setting.Endpoint)
+	b.config.Sockets = func() []runtimes.Socket { return []runtimes.Socket{{Endpoint: *t.current.Load()}} }
+	return t, nil
+}
+
+func isLocalSocket(e endpoint.Endpoint) bool {
+	return (e.Scheme == endpoint.Unix || e.Scheme == endpoint.Pipe) && e.CheckLocal(runtime.GOOS) == nil
+}
+
+func (t *dockerCLISocket) Probe(ctx context.Context) probe.Result {
+	setting, err := t.cli.Daemon(t.root)
+	// A context that is half written gives an error, and the next probe reads it again.
+	if err == nil && isLocalSocket(setting.Endpoint) && setting.Endpoint != *t.current.Load() {
+		t.Reset()
+		t.current.Store(&setting.Endpoint)
+		t.subject.Name = setting.Endpoint.String()
+		t.subject.Source = setting.Source
+	}
+	return t.local.Probe(ctx)
+}
