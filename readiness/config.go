@@ -26,6 +26,7 @@ type options struct {
 	// attemptTimeout is 0 for the default.
 	attemptTimeout    time.Duration
 	failOnDeadService bool
+	logFile           string
 	progress          func(Status)
 	logger            *slog.Logger
 	hasKubeadmConfig  bool

@@ -69,7 +69,7 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 					<-ctx.Done()
 				case noSystemd:
 				default:
-					output = section + "socket absent " + socket + "\n" + section + "systemd /run/user/0 system\n" + section + "units system\n" +
+					output = section + "socket absent " + socket + "\n" + section + "all-daemons\n" + section + "systemd /run/user/0 system\n" + section + "units system\n" +
 						"Id=containerd.service\n" + strings.ReplaceAll(unit, " ", "\n") + "\n" + section + "answered system\n" + section + "uptime 1000.00\n"
 				}
 			}

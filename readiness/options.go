@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
@@ -119,6 +121,25 @@ func WithoutFailFast() Option {
 func WithFailOnDeadService() Option {
 	return func(o *options) error {
 		o.failOnDeadService = true
+		return nil
+	}
+}
+
+// WithLogFile names the file on the node that the daemon's output goes to, so that the error can quote why
+// the daemon exited. A live daemon's file is found without it. It changes messages and hints, and ends no wait.
+// It has no effect where no command can be run on the node, as over TCP to another machine.
+func WithLogFile(path string) Option {
+	return func(o *options) error {
+		const maxPath = 4096
+		switch {
+		case strings.TrimSpace(path) == "":
+			return errors.New("the log file's path is empty")
+		case len(path) > maxPath:
+			return fmt.Errorf("the log file's path is longer than the limit of %d bytes", maxPath)
+		case strings.ContainsAny(path, "\x00\r\n"):
+			return errors.New("the log file's path has a line break or a NUL")
+		}
+		o.logFile = path
 		return nil
 	}
 }

@@ -104,19 +104,27 @@ func (w *waiter) diagnosisConfig() (config diagnose.Config, possible bool) {
 	options := &w.call.options
 	host := w.target.Host()
 	subject := w.target.Subject()
-	belowATestsRoot := subject.Local && options.target.Root != ""
-	if host == nil || subject.OS != "linux" || belowATestsRoot {
+	isThisMachine := subject.Local
+	if loopback := w.target.Loopback(); loopback != nil {
+		host = loopback
+		isThisMachine = true
+	}
+	if host == nil || subject.OS != "linux" {
+		return config, false
+	}
+	if isThisMachine && options.target.Root != "" { // below a test's root, no daemon of this machine has a socket
 		return config, false
 	}
 	config = diagnose.Config{
 		Node: host.Node, NodeName: host.Name, Unique: host.Unique, Suspects: w.target.Suspects,
 		Once: options.loop.Mode == wait.Once, FailOnDeadService: options.failOnDeadService,
+		LogFile: options.logFile, TestPod: options.target.TestPod,
 	}
 	// A login alone may take longer than a single attempt is allowed, so there the diagnosis has its own time.
 	if !host.NeedsLogin {
 		config.OnceLimit = wait.OnceTimeout
 	}
-	if subject.Local {
+	if isThisMachine {
 		config.Allowed = sync.OnceValue(func() bool { return w.call.localDiagnoses.Add(1) <= maxLocalDiagnoses })
 	}
 	return config, true

@@ -29,6 +29,7 @@ type settings struct {
 	networkReady, testPod  bool
 	once, watch            bool
 	failOnDeadService      bool
+	logFile                string
 	tlsCA, tlsCert, tlsKey string
 
 	preflight bool
@@ -51,6 +52,7 @@ func newFlagSet() (*pflag.FlagSet, *settings) {
 	f.Var((*duration)(&s.stableFor), "stable-for", "need ready for `DURATION` without a break")
 	f.Var(&s.failFast, "fail-fast", "give up when a permanent fault has held for `DURATION`, or off")
 	f.BoolVar(&s.failOnDeadService, "fail-on-dead-service", false, "count a failed, masked or crash-looping systemd unit as a permanent fault")
+	f.StringVar(&s.logFile, "log-file", "", "the daemon's output goes to `FILE` on the node; quote why it exited")
 	f.BoolVar(&s.once, "once", false, "probe once and do not wait")
 	f.BoolVar(&s.watch, "watch", false, "print every change of state, with no timeout unless one is given")
 	f.StringVar(&s.tlsCA, "tlscacert", "", "trust the CA in `FILE`")
@@ -111,7 +113,7 @@ func (s *settings) validate(f *pflag.FlagSet) error {
 		}
 	}
 	// An unset variable must not turn a requirement off.
-	for _, name := range []string{"api", "kubeadm-config", "tlscacert", "tlscert", "tlskey", "cgroup-driver", "kubelet-version"} {
+	for _, name := range []string{"api", "kubeadm-config", "log-file", "tlscacert", "tlscert", "tlskey", "cgroup-driver", "kubelet-version"} {
 		if f.Changed(name) && strings.TrimSpace(f.Lookup(name).Value.String()) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

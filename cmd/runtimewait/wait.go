@@ -89,6 +89,9 @@ func (s *settings) options() []readiness.Option {
 	if s.failOnDeadService {
 		opts = append(opts, readiness.WithFailOnDeadService())
 	}
+	if s.logFile != "" {
+		opts = append(opts, readiness.WithLogFile(s.logFile))
+	}
 	if s.tlsCA+s.tlsCert+s.tlsKey != "" {
 		opts = append(opts, readiness.WithTLSFiles(s.tlsCA, s.tlsCert, s.tlsKey))
 	}

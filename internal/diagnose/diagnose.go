@@ -1,12 +1,15 @@
-// Package diagnose says why a daemon is not serving, from its systemd unit, its journal or its log file.
+// Package diagnose says why a daemon is not serving, from three sources: its process, its systemd unit and its log.
 //
-// [Command] gathers the evidence on the node, and [Diagnose] judges it. A unit is named only
-// if it is known to own the socket, and what cannot be read leads to no diagnosis.
+// [Command] gathers the evidence on the node, and [Trouble.Diagnose] judges it. Each source offers explanations, of which
+// the one with the highest rank is reported, and one rule (pick) chooses the line to quote from any log.
+// A process or unit is blamed only if it is known to own the socket.
 package diagnose
 
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 )
 
 // Symptom is what the probes have seen of a socket.
@@ -14,13 +17,44 @@ type Symptom int
 
 // The symptoms.
 const (
-	Missing    Symptom = iota // there is no socket
-	Refusing                  // nothing listens on it
-	Silent                    // it accepts connections and does not answer
-	Restarting                // it answers, but has restarted or is still initializing
+	Missing      Symptom = iota // there is no socket
+	Refusing                    // nothing listens on it
+	Silent                      // it accepts connections and leaves a request unanswered
+	Restarting                  // it hangs up, or has just restarted
+	Initializing                // it answers that it is not ready yet
+	Failing                     // it answers with an error, or cannot start a pod
+	Mismatch                    // it cannot start a pod, because it does not understand its shim
 )
 
-// Diagnosis is why a daemon is not serving. Its texts are safe to print, and do not change while the state stays the same.
+// Trouble is a failure that is to be explained.
+type Trouble struct {
+	Symptom Symptom
+	// Lasted is how long it has been seen.
+	Lasted time.Duration
+	// Message is what the probe reports.
+	Message string
+	// LogFile is the one that the caller named.
+	LogFile string
+
+	depth int // how many dependencies have been followed
+}
+
+// accepts reports whether something takes connections on the socket.
+func (t Trouble) accepts() bool { return t.Symptom != Missing && t.Symptom != Refusing }
+
+// answers reports whether the daemon is past its start, and is not silent.
+func (t Trouble) answers() bool {
+	return t.Symptom == Restarting || t.Symptom == Failing || t.Symptom == Mismatch
+}
+
+// repeats reports whether a log line ends as the probe's message does, and so adds nothing.
+func (t Trouble) repeats(line excerpt) bool {
+	const enough = 24
+	return strings.Contains(quote(t.Message)+t.Message, line.text[max(len(line.text)-enough, 0):])
+}
+
+// Diagnosis is why a daemon is not serving. Its texts, other than LogFile, are safe to print,
+// and do not change while the state stays the same.
 type Diagnosis struct {
 	// Unit is "" if no unit is known to own a socket.
 	Unit string
@@ -32,8 +66,16 @@ type Diagnosis struct {
 
 	// Cause leads the message. It is "" if nothing is known.
 	Cause string
-	// Hint has the command that fixes it or shows more. It may be set without a Cause.
+	// Hint has the command that fixes it or shows more. The fault's usual hint stands in for "" and for {usual}.
 	Hint string
+	// ReadLog, the command that shows the daemon's log, and NoSystemd help to make that usual hint fit.
+	ReadLog   string
+	NoSystemd bool
+	// LogFile is where a live daemon's output goes, so that it can be read once the daemon has gone.
+	LogFile string
+
+	// Crashed is set if a daemon that no unit runs has exited with an error.
+	Crashed bool
 	// Dead is set if the unit has failed, is masked or is in a crash loop, and no other runtime is on its way.
 	// In a crash loop it is set only between two runs, because any run may be the first after a repair.
 	Dead bool
@@ -41,55 +83,139 @@ type Diagnosis struct {
 	Looping bool
 }
 
+// rank is the one order of precedence among explanations, whichever source they come from.
+type rank int
+
+const (
+	unknown         rank = iota
+	guess                // only a hint: some daemon has a similar socket
+	healthy              // nothing is seen to be wrong with the daemon
+	stopped              // it was never started, or is masked
+	exitedQuietly        // it is gone, and its log has no error
+	leftTraces           // it is gone, and left a stale pid file or an exit status
+	elsewhere            // it runs, and listens on another socket
+	exitedWithError      // it is gone, and its log says why
+	exitedAndBarred      // and what stops it is still there
+	underWay             // it is starting, queued or silent
+	broken               // its unit has failed, or something is in its process's way
+)
+
+type explanation struct {
+	Diagnosis
+	rank rank
+}
+
 // Diagnose judges the output of [Command], which may follow a login banner or be cut short.
-func Diagnose(stdout string, symptom Symptom) Diagnosis {
+func (t Trouble) Diagnose(stdout string) Diagnosis {
 	r := parse(stdout)
-	accepts := symptom == Silent || symptom == Restarting
-	if symptom == Silent {
-		r.sockets = slices.DeleteFunc(r.sockets, func(s socket) bool { return !s.present })
+	if t.accepts() && t.Symptom != Restarting {
+		r.sockets = slices.DeleteFunc(r.sockets, func(s socket) bool { return !s.present && !isTCP(s.path) })
 	}
-	if i := slices.IndexFunc(r.sockets, func(s socket) bool { return s.staleMount != "" }); i >= 0 && !accepts {
-		return staleMount(r.sockets[i])
+	e := r.explain(r.sockets, t)
+	if e.rank <= stopped && e.rank != healthy && !t.accepts() {
+		e.Cause = join(e.Cause, "; ", r.namedLogNote(t))
 	}
-	if len(r.managers) == 0 {
-		return Diagnosis{}
+	e.NoSystemd = r.noSystemd
+	return e.Diagnosis
+}
+
+// explain returns the explanation with the highest rank. Of equals, the first counts.
+func (r *report) explain(sockets []socket, t Trouble) explanation {
+	if i := slices.IndexFunc(sockets, func(s socket) bool { return s.staleMount != "" }); i >= 0 && !t.accepts() {
+		return explanation{Diagnosis: staleMount(sockets[i]), rank: broken}
 	}
-	if r.now == 0 {
-		return r.askByHand()
+	var suspects []suspect
+	var ownerless []socket
+	for _, s := range sockets {
+		if p := r.processOwning(s); p != nil {
+			suspects = append(suspects, r.suspect(p, s, t))
+		} else if !t.accepts() {
+			ownerless = append(ownerless, s)
+		}
 	}
 
-	var findings []finding
-	sure := true
-	for _, s := range r.sockets {
+	findings, sure := r.examineUnits(sockets, t)
+	var found []explanation
+	if len(findings) > 0 {
+		found = append(found, r.explainByUnits(findings, suspects, sure, t))
+	}
+	for _, s := range suspects {
+		found = append(found, r.withDependency(s.explain(), s.runtime(), s.process.settings(), s.process, t))
+	}
+	for _, s := range ownerless {
+		found = append(found, r.explainAbsence(s, t)...)
+	}
+	if len(findings) == 0 && len(suspects) == 0 {
+		found = append(found, r.explainNoOwner(sockets, sure, t))
+	}
+	return slices.MaxFunc(found, func(a, b explanation) int { return cmp.Compare(a.rank, b.rank) })
+}
+
+// examineUnits returns the state of each unit that owns a socket. sure is false if something else may serve one too.
+func (r *report) examineUnits(sockets []socket, t Trouble) (findings []finding, sure bool) {
+	if r.now == 0 {
+		return nil, false
+	}
+	sure = true
+	for _, s := range sockets {
 		owners, known := r.owners(s)
 		sure = sure && known
 		for _, o := range owners {
-			if f := o.examine(r.now, symptom); !accepts || f.canAccept() {
+			f := o.examine(r.now, t.Symptom)
+			if !t.accepts() || f.canAccept() {
 				findings = append(findings, f)
 			}
 		}
 	}
-	switch {
-	case len(findings) > 0:
-		best := slices.MaxFunc(findings, func(a, b finding) int {
-			return cmp.Or(cmp.Compare(a.state, b.state), cmp.Compare(a.weight(), b.weight()))
-		})
-		d := best.describe(symptom)
-		alone := sure && !slices.ContainsFunc(findings, func(f finding) bool { return f.unit != best.unit && f.mayServe() })
-		d.Dead, d.Looping = alone && best.dead(), alone && best.looping()
-		return d
-	case slices.ContainsFunc(r.managers, func(m *manager) bool { return !m.answered }):
-		return r.askByHand()
-	case sure && symptom == Missing:
-		return r.noOwner()
-	}
-	return Diagnosis{}
+	return findings, sure
 }
 
-// weight breaks a tie in favor of the unit that was meant to run, as of RKE2's server and agent.
-func (f finding) weight() int {
-	if f.unit.is("UnitFileState", "enabled", "enabled-runtime") {
-		return 1
+// explainByUnits describes the unit that explains most, and decides whether waiting for it is hopeless.
+func (r *report) explainByUnits(findings []finding, suspects []suspect, sure bool, t Trouble) explanation {
+	best := slices.MaxFunc(findings, func(a, b finding) int {
+		return cmp.Or(cmp.Compare(a.state, b.state), cmp.Compare(a.weight(), b.weight()))
+	})
+	e := r.explainByUnit(best, t)
+	if i := slices.IndexFunc(suspects, func(s suspect) bool { return s.unit == best.unit }); i >= 0 {
+		s := suspects[i]
+		switch o := s.obstacle(); {
+		case best.state == running, best.state == starting, best.state == socketGone && !s.process.denied:
+			return explanation{} // systemd sees no fault, so the process says more
+		case o.cause != "":
+			e.Cause += "; now " + o.cause
+			e.Hint = o.hint
+		}
 	}
-	return 0
+
+	otherUnit := slices.ContainsFunc(findings, func(f finding) bool { return f.unit != best.unit && f.mayServe() })
+	otherProcess := slices.ContainsFunc(suspects, func(s suspect) bool { return s.unit != best.service })
+	// A daemon that answers is not dead, whatever becomes of it next.
+	alone := t.Symptom <= Restarting && sure && r.allDaemons && !otherUnit && !otherProcess
+	e.Dead = alone && best.dead()
+	e.Looping = alone && best.looping()
+	if e.rank > stopped || best.state == running {
+		e = r.withDependency(e, best.runtime, best.service.settings(), nil, t)
+	}
+	if e.Dead {
+		e.rank = broken
+	}
+	return e
+}
+
+// explainNoOwner is for sockets that neither a unit nor a process is known to own.
+func (r *report) explainNoOwner(sockets []socket, sure bool, t Trouble) explanation {
+	unanswered := r.now == 0 || slices.ContainsFunc(r.managers, func(m *manager) bool { return !m.answered })
+	switch {
+	case len(r.managers) == 0 && !t.accepts():
+		return r.notRunning(sockets, t)
+	case len(r.managers) == 0, t.answers() && t.Symptom != Restarting:
+		return explanation{}
+	case unanswered:
+		return explanation{Diagnosis: r.askByHand(sockets), rank: healthy}
+	case sure && t.Symptom == Missing:
+		if d := r.noOwner(sockets); d.Hint != "" {
+			return explanation{Diagnosis: d, rank: stopped}
+		}
+	}
+	return explanation{}
 }

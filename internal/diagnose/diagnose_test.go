@@ -15,6 +15,7 @@ import (
 const (
 	containerdSocket = "/run/containerd/containerd.sock"
 	k3sSocket        = "/run/k3s/containerd/containerd.sock"
+	k3sLog           = "/var/lib/rancher/k3s/agent/containerd/containerd.log"
 	crioSocket       = "/run/crio/crio.sock"
 
 	isFailed   = "ActiveState=failed SubState=failed Result=exit-code"
@@ -30,6 +31,10 @@ const (
 	fails  = "systemd[1]: containerd.service: Failed with result 'exit-code'."
 	says   = "containerd[60]: "
 )
+
+func diagnoseFor(stdout string, symptom Symptom) Diagnosis {
+	return Trouble{Symptom: symptom}.Diagnose(stdout)
+}
 
 // fakeNode makes up the script's output, 1000 seconds after the boot.
 type fakeNode struct {
@@ -47,7 +52,8 @@ func (n fakeNode) String() string {
 	for _, s := range n.sockets {
 		out += section("socket " + s)
 	}
-	return out + section("systemd /run/user/1000 system") + section("units system", n.units...) + n.facts +
+	return out + section("clock 1000.00", statLine(9, "sh", "S", 1, 1000), stamp(1000), statLine(1, "init", "S", 0, 100)) + section("all-daemons") +
+		section("systemd /run/user/1000 system") + section("units system", n.units...) + n.facts +
 		section("answered system") + section("uptime 1000.00") + n.logs
 }
 
@@ -107,7 +113,7 @@ func TestExplainingLine(t *testing.T) {
 		},
 	} {
 		node := fakeNode{units: containerd(isFailed), logs: journal("containerd.service", append([]string{starts}, test.lines...)...)}
-		if d := Diagnose(node.String(), Missing); d.LastError != test.want || d.Cause != "containerd.service has failed: "+test.want {
+		if d := diagnoseFor(node.String(), Missing); d.LastError != test.want || d.Cause != "containerd.service has failed: "+test.want {
 			t.Errorf("%s: want %q, got %+v", name, test.want, d)
 		}
 	}
@@ -121,7 +127,7 @@ func TestRestartLoopKeepsItsWording(t *testing.T) {
 			lines = append(lines, starts, says+"level=info msg=loading")
 		}
 		node := fakeNode{units: containerd(state, "NRestarts=5", at("ExecMainStart", 998)), logs: journal("containerd.service", lines...)}
-		if d := Diagnose(node.String(), Missing); d.Cause != want || d.Dead != (state == isBetween) || d.Restarts != 5 {
+		if d := diagnoseFor(node.String(), Missing); d.Cause != want || d.Dead != (state == isBetween) || d.Restarts != 5 {
 			t.Errorf("%s: got %+v", state, d)
 		}
 	}
@@ -161,9 +167,11 @@ func TestDiagnose(t *testing.T) {
 		"something else accepts":    {node: fakeNode{sockets: []string{"present " + containerdSocket}, units: containerd(isFailed)}, symptom: Silent},
 		"a socket that has no unit": {node: fakeNode{sockets: []string{"present " + containerdSocket}}, symptom: Refusing},
 		"an unreadable config":      {node: fakeNode{units: containerd(isFailed), facts: section("unreadable system containerd.service")}},
-		"run by hand, with no unit": {node: fakeNode{facts: section("process containerd", "0::/user.slice/session-1.scope")}},
+		"run by hand, with no unit": {
+			node: fakeNode{facts: proc(60, "containerd", 1, 990, "cgroup /user.slice/session-1.scope")}, cause: "containerd (PID 60) is starting",
+		},
 		"dockerd's own containerd": {
-			node:  fakeNode{units: containerd(isStopped), facts: section("process containerd", "0::/system.slice/docker.service")},
+			node:  fakeNode{units: containerd(isStopped), facts: proc(60, "containerd", 1, 900, "cgroup /system.slice/docker.service", "arg -a /run/docker/c.sock")},
 			cause: "containerd.service is not started",
 		},
 		"the address of another table": {
@@ -179,11 +187,11 @@ func TestDiagnose(t *testing.T) {
 			cause: "crio.service has failed: its result is exit-code",
 		},
 		"another runtime is mounted": {
-			node:  fakeNode{sockets: []string{both[0], both[1] + "\n/crio /run/crio rw"}, units: containerd(isMasked)},
+			node:  fakeNode{sockets: []string{both[0], both[1] + "\nmount /crio /run/crio rw"}, units: containerd(isMasked)},
 			cause: "containerd.service is masked",
 		},
 		"a stale directory": {
-			node:  fakeNode{sockets: []string{both[1] + "\n/crio//deleted /run/crio rw"}},
+			node:  fakeNode{sockets: []string{both[1] + "\nmount /crio//deleted /run/crio rw"}},
 			cause: "the bind mount of /run/crio is stale: its source was deleted, as happens when the runtime restarts",
 		},
 		"the enabled one of RKE2's": {
@@ -191,12 +199,50 @@ func TestDiagnose(t *testing.T) {
 			cause: "rke2-agent.service is not started",
 		},
 		"a fresh log file": {
-			node:  fakeNode{sockets: k3s, units: []string{shown("k3s.service", isFailed)}, logs: k3sJournal + section("file system k3s.service 998 /log", "panic: new")},
+			node:  fakeNode{sockets: k3s, units: []string{shown("k3s.service", isFailed)}, logs: k3sJournal + section("log usual "+k3sLog, stamp(998), "panic: new")},
 			cause: "k3s.service has failed: panic: new", dead: true,
 		},
 		"an old log file": {
-			node:  fakeNode{sockets: k3s, units: []string{shown("k3s.service", isFailed)}, logs: k3sJournal + section("file system k3s.service 500 /log", "panic: old")},
+			node:  fakeNode{sockets: k3s, units: []string{shown("k3s.service", isFailed)}, logs: k3sJournal + section("log usual "+k3sLog, stamp(500), "panic: old")},
 			cause: "k3s.service has failed: exited", dead: true,
+		},
+		"a fatal line outranks the log file's error": {
+			node:  fakeNode{sockets: k3s, units: []string{shown("k3s.service", isFailed)}, logs: k3sJournal + section("log usual "+k3sLog, stamp(998), "level=error msg=noise")},
+			cause: "k3s.service has failed: exited", dead: true,
+		},
+		"k3s under another name": {
+			node:  fakeNode{sockets: k3s, units: []string{shown("k3s-edge.service", isFailed) + "ExecStart={ path=/bin/k3s ; argv[]=/bin/k3s agent ; }\n"}},
+			cause: "k3s-edge.service has failed: its result is exit-code", dead: true,
+		},
+		"a unit that only uses k3s": {
+			node: fakeNode{sockets: k3s, units: []string{shown("k3s-backup.service", isFailed) + "ExecStart={ path=/bin/k3s ; argv[]=/bin/k3s etcd-snapshot save ; }\n"}},
+		},
+		"k0s has not got as far as its containerd": {
+			node:  fakeNode{sockets: []string{"absent /run/k0s/containerd.sock"}, units: []string{shown("k0sworker.service", "ActiveState=active Type=simple", at("ExecMainStart", 900))}},
+			cause: "k0sworker.service is starting",
+		},
+		"a crash loop on systemd 219": {
+			node: fakeNode{units: containerd(isBetween), logs: journal("containerd.service", slices.Repeat([]string{
+				starts, says + "panic: x", "systemd[1]: Unit containerd.service entered failed state.", "systemd[1]: containerd.service holdoff time over, scheduling restart.",
+			}, 3)...)},
+			cause: "containerd.service is restarting (restart count 3): panic: x", dead: true,
+		},
+		"a unit whose daemon answers is not dead": {
+			node:    fakeNode{sockets: []string{"present " + containerdSocket}, units: containerd(isBetween, "NRestarts=5")},
+			symptom: Failing, cause: "containerd.service is restarting (restart count 5)",
+		},
+		"cri-dockerd's Docker has failed": {
+			node: fakeNode{
+				sockets: []string{"present /run/cri-dockerd.sock"}, units: []string{shown("cri-docker.service", isRunning), shown("docker.service", isFailed)},
+				facts: section("related absent /run/docker.sock"), logs: journal("docker.service", starts, says+"failed to start daemon: no bridge", exits, fails),
+			},
+			symptom: Failing, cause: "cri-dockerd depends on Docker, and docker.service has failed: failed to start daemon: no bridge",
+		},
+		"dockerd has failed, and its containerd is merely stopped": {
+			node: fakeNode{
+				sockets: docker, units: append(containerd(isStopped), shown("docker.service", isFailed)), facts: section("related present " + containerdSocket),
+			},
+			symptom: Refusing, cause: "docker.service has failed: its result is exit-code", dead: true,
 		},
 		"a k0s controller with no worker": {node: fakeNode{sockets: []string{"absent /run/k0s/containerd.sock"}, units: []string{shown("k0scontroller.service", isFailed)}}},
 		"dockerd only on TCP": {
@@ -211,7 +257,7 @@ func TestDiagnose(t *testing.T) {
 			symptom: Refusing, cause: "docker.service is not started",
 		},
 	} {
-		if d := Diagnose(test.node.String(), test.symptom); d.Cause != test.cause || d.Dead != test.dead {
+		if d := diagnoseFor(test.node.String(), test.symptom); d.Cause != test.cause || d.Dead != test.dead {
 			t.Errorf("%s: want %q and Dead=%t, got %+v", name, test.cause, test.dead, d)
 		}
 	}
@@ -220,18 +266,18 @@ func TestDiagnose(t *testing.T) {
 func TestOutputCutShort(t *testing.T) {
 	moved := fakeNode{units: containerd(isFailed), facts: section("settings system containerd.service", "[grpc]", `address = "/run/moved.sock"`)}.String()
 	for i := range moved {
-		if d := Diagnose(moved[:i], Missing); d.Cause != "" || d.Dead {
+		if d := diagnoseFor(moved[:i], Missing); d.Cause != "" || d.Dead {
 			t.Fatalf("after %q, got %+v", moved[:i], d)
 		}
 	}
 	// Without the node's time, a unit's age and so its state cannot be judged.
 	untimed, _, _ := strings.Cut(fakeNode{units: containerd(isFailed)}.String(), section("uptime 1000.00"))
-	if d := Diagnose(untimed, Missing); d.Cause != "" || d.Dead || !strings.Contains(d.Hint, "by hand") {
+	if d := diagnoseFor(untimed, Missing); d.Cause != "" || d.Dead || !strings.Contains(d.Hint, "by hand") {
 		t.Errorf("with no uptime, got %+v", d)
 	}
 	secret := fakeNode{units: containerd(isStarting), logs: journal("containerd.service", says+"using http://me:hunter2@proxy")}.String()
 	for i := range secret {
-		if d := Diagnose(secret[:i], Missing); strings.Contains(d.Cause, "hunter") {
+		if d := diagnoseFor(secret[:i], Missing); strings.Contains(d.Cause, "hunter") {
 			t.Fatalf("after %q, got %+v", secret[:i], d)
 		}
 	}
@@ -267,7 +313,7 @@ func TestCommandTakesSocketsAsData(t *testing.T) {
 		t.Skip("the script reads /proc")
 	}
 	dir := t.TempDir()
-	argv := Command([]string{dir + containerdSocket, dir + "/$(touch a)';touch b;' *.sock", dir + "/x" + section("socket absent "+containerdSocket) + "x"})
+	argv := Command([]string{dir + containerdSocket, dir + "/$(touch a)';touch b;' *.sock", dir + "/x" + section("socket absent "+containerdSocket) + "x"}, "-$(touch c)")
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Dir = dir
 	stdout, _ := cmd.Output()
@@ -277,7 +323,7 @@ func TestCommandTakesSocketsAsData(t *testing.T) {
 	if made, _ := os.ReadDir(dir); len(made) > 0 {
 		t.Errorf("the script made %v", made)
 	}
-	if d := Diagnose(string(stdout), Missing); d != (Diagnosis{}) {
+	if d := diagnoseFor(string(stdout), Missing); d.Cause != "" || d.Unit != "" {
 		t.Errorf("a path below another root got %+v", d)
 	}
 }
@@ -287,10 +333,10 @@ func FuzzDiagnose(f *testing.F) {
 	f.Add(fakeNode{units: containerd(isStopped, "Job=1 After=a.service"), facts: section("jobs system", shown("a.service", "After=containerd.service"))}.String(), uint8(Refusing))
 	f.Add(fakeNode{
 		sockets: []string{"present " + k3sSocket}, units: []string{shown("k3s.service", isRunning, at("ExecMainStart", 5))},
-		logs: section("file system k3s.service 998 /log", "level=info msg=x"),
+		logs: section("log usual "+k3sLog, stamp(998), "level=info msg=x"),
 	}.String(), uint8(Silent))
 	f.Fuzz(func(t *testing.T, stdout string, symptom uint8) {
-		d := Diagnose(stdout, Symptom(symptom%4))
+		d := diagnoseFor(stdout, Symptom(symptom%7))
 		all := d.Unit + d.State + d.LastError + d.Cause + d.Hint
 		if !utf8.ValidString(all) || strings.ContainsFunc(all, unicode.IsControl) || len(d.LastError) > 2*maxLine {
 			t.Errorf("unfit to print: %#v", d)

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	diagnoseEvery = 5 * time.Second
 	// A node that had nothing to tell is asked less often.
 	diagnoseRarely = 30 * time.Second
+	// lastLookLead is how long before the deadline such a node is asked once more, since a daemon may have been started since.
+	lastLookLead = 3 * time.Second
 	// A look begins as an attempt ends, so that a quick one is over before a caller's exec function is called again.
 	// If no attempt has ended for attemptGap, it begins anyway.
 	attemptGap = 2 * time.Second
@@ -34,12 +37,16 @@ type Config struct {
 	Unique   bool
 	// Suspects returns the sockets to ask about, or nil while the node is out of reach.
 	Suspects func() []string
+	// LogFile is where on the node the daemon's output goes, if the caller has said.
+	LogFile string
 	// Allowed, if set, is called before each look, which is left out if it returns false.
 	Allowed func() bool
 
 	// Once is for a single attempt, whose result waits for the diagnosis. OnceLimit, if not 0, bounds the two together.
 	Once      bool
 	OnceLimit time.Duration
+	// TestPod says that the first attempt may last until the end of the wait, when it is too late to look.
+	TestPod bool
 	// FailOnDeadService turns a failed, masked or crash-looping unit into a permanent fault.
 	FailOnDeadService bool
 }
@@ -58,28 +65,34 @@ type Diagnoser struct {
 	shared  *sharedNode // nil until the first look
 
 	// symptom is what the probes see. It counts only since troubledSince, which is zero when they see none.
-	symptom       Symptom
-	symptomSince  time.Time
-	sockets       []string
-	troubledSince time.Time
-	attemptEnded  time.Time
-	restarts      int
-	restartedAt   time.Time
+	symptom        Symptom
+	symptomSince   time.Time
+	symptomChanges int // since troubledSince
+	message        string
+	sockets        []string
+	troubledSince  time.Time
+	attemptEnded   time.Time
+	restarts       int
+	restartedAt    time.Time
 
 	latest    *look // nil until one has ended
 	notUntil  time.Time
 	diagnosis Diagnosis
+	// logFile is the caller's, or else the one that the daemon was last seen to write to.
+	logFile string
 }
 
 // NewDiagnoser returns one that asks nothing once ctx has ended. It has to be closed.
 func NewDiagnoser(ctx context.Context, config Config) *Diagnoser {
-	d := &Diagnoser{config: config, found: make(chan struct{}, 1)}
+	d := &Diagnoser{config: config, logFile: config.LogFile, found: make(chan struct{}, 1)}
 	d.ctx, d.cancel = context.WithCancel(ctx)
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if config.Once {
 		// A single attempt cannot wait for its own end to find out why it is silent.
-		d.mu.Lock()
-		defer d.mu.Unlock()
 		d.lookIn(diagnoseAfter)
+	} else if config.TestPod {
+		d.lookIn(diagnoseEvery)
 	}
 	return d
 }
@@ -110,7 +123,7 @@ func (d *Diagnoser) Explain(result *probe.Result) {
 		return
 	}
 	result.Diagnosis = &probe.Diagnosis{
-		Cause: found.Cause, Hint: found.Hint,
+		Cause: found.Cause, Hint: found.Hint, ReadLog: found.ReadLog, NoSystemd: found.NoSystemd,
 		Unit: found.Unit, State: found.State, Restarts: found.Restarts, LastError: found.LastError,
 	}
 	if found.Dead && d.config.FailOnDeadService {
@@ -145,42 +158,73 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 	}
 	if sockets == nil {
 		d.troubledSince = time.Time{}
-		d.diagnosis = Diagnosis{}
+		d.symptomChanges = 0
+		d.forget()
 		return false
 	}
 	if d.troubledSince.IsZero() || symptom != d.symptom || !slices.Equal(sockets, d.sockets) {
 		d.symptom = symptom
 		d.symptomSince = began
 		d.sockets = sockets
-		// In a crash loop the symptoms take turns. Otherwise a new one shows that the unit has moved on.
-		if d.diagnosis.Restarts == 0 {
-			d.diagnosis = Diagnosis{}
+		d.symptomChanges++
+		// In a crash loop the symptoms take turns. Otherwise a new one shows that the daemon has moved on.
+		inCrashLoop := d.diagnosis.Restarts > 0 || d.diagnosis.Crashed && d.symptomChanges > 2
+		if !inCrashLoop {
+			d.forget()
 		}
 	}
+	d.message = result.Fault.Message
 	if d.troubledSince.IsZero() {
 		d.troubledSince = began
+	}
+	// A pod that does not start keeps its attempt from ending, so the evidence is from a look during that attempt.
+	if result.Fault.Kind == fault.PodStarting && d.latest != nil && !d.config.Once {
+		d.judge()
 	}
 	d.schedule()
 	return true
 }
 
+// forget drops a diagnosis that no longer applies, and brings the next look forward.
+func (d *Diagnoser) forget() {
+	d.diagnosis = Diagnosis{NoSystemd: d.diagnosis.NoSystemd}
+	if d.latest != nil {
+		d.notUntil = d.latest.began.Add(diagnoseAfter)
+	}
+}
+
+// symptomOf reports false for a failure that is not the daemon's, such as a route that is down or a wrong protocol.
 func (d *Diagnoser) symptomOf(result *probe.Result) (symptom Symptom, troubled bool) {
 	if result.Fault == nil {
 		return 0, false
 	}
-	switch result.Fault.Kind {
-	case fault.SocketMissing, fault.NoWellKnownSocket:
+	justRestarted := time.Since(d.restartedAt) < diagnoseEvery
+	switch kind := result.Fault.Kind; {
+	case kind.Reason == fault.ReasonSocketMissing:
 		return Missing, true
-	case fault.SocketRefused:
+	case kind.Reason == fault.ReasonConnectionRefused:
 		return Refusing, true
-	case fault.Silent:
+	case kind == fault.Silent:
 		return Silent, true
-	case fault.HungUp:
+	case kind == fault.HungUp:
 		return Restarting, true
-	case fault.Unstable, fault.Initializing:
-		return Restarting, time.Since(d.restartedAt) < diagnoseEvery
+	case kind == fault.Unstable, kind == fault.Initializing && justRestarted:
+		return Restarting, justRestarted
+	case kind == fault.Initializing:
+		return Initializing, true
+	case kind == fault.ShimMismatch:
+		return Mismatch, true
+	case kind.Reason == fault.ReasonNetworkNotReady:
+		// Every new node is in this state for a while, so a single attempt is not worth a command.
+		return Failing, !d.config.Once
+	default:
+		return Failing, slices.Contains(badAnswers, kind.Reason)
 	}
-	return 0, false
+}
+
+var badAnswers = []fault.Reason{
+	fault.ReasonServerError, fault.ReasonRuntimeNotReady, fault.ReasonCRIDisabled, fault.ReasonCRIPluginFailed,
+	fault.ReasonSandboxImageUnavailable, fault.ReasonSandboxFailed,
 }
 
 // schedule sets the time of the next look. The caller holds d.mu, as for lookIn, start and judge.
@@ -220,14 +264,15 @@ func (d *Diagnoser) start() {
 		return
 	}
 	sockets := d.sockets
+	inFirstAttempt := d.config.Once || d.attemptEnded.IsZero()
 	switch {
-	case d.config.Once && d.latest != nil, !d.config.Once && d.troubledSince.IsZero():
+	case inFirstAttempt && d.latest != nil, !inFirstAttempt && d.troubledSince.IsZero():
 		return
-	case d.config.Once:
+	case inFirstAttempt:
 		sockets = d.config.Suspects()
 	}
 	if sockets == nil {
-		d.lookIn(diagnoseAfter) // the single attempt has not reached the node yet
+		d.lookIn(diagnoseAfter) // the attempt has not reached the node yet
 		return
 	}
 	if d.config.Allowed != nil && !d.config.Allowed() {
@@ -247,7 +292,8 @@ func (d *Diagnoser) start() {
 		notBefore = time.Now()
 	}
 	d.looking = true
-	d.looks.Go(func() { d.receive(d.shared.look(d.ctx, &d.config, sockets, notBefore)) })
+	logFile := d.logFile
+	d.looks.Go(func() { d.receive(d.shared.look(d.ctx, &d.config, sockets, logFile, notBefore)) })
 }
 
 func (d *Diagnoser) receive(l *look) {
@@ -274,18 +320,34 @@ func (d *Diagnoser) judge() {
 		return
 	}
 	previous := d.diagnosis
-	d.diagnosis = Diagnose(d.latest.stdout, d.symptom)
+	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Message: d.message, LogFile: d.config.LogFile}
+	d.diagnosis = trouble.Diagnose(d.latest.stdout)
+	if d.config.LogFile == "" && d.diagnosis.LogFile != "" {
+		d.logFile = d.diagnosis.LogFile
+	}
 	// One look at a loop rarely falls between two runs. Two looks show that it keeps dying.
 	if d.diagnosis.Looping && d.diagnosis.Unit == previous.Unit && d.diagnosis.Restarts >= previous.Restarts+2 {
 		d.diagnosis.Dead = true
 	}
-	if d.diagnosis == (Diagnosis{}) {
-		d.notUntil = d.latest.began.Add(diagnoseRarely)
+	if d.diagnosis.Cause == "" && d.diagnosis.Hint == "" && d.diagnosis.Restarts == 0 {
+		d.notUntil = d.afterSilence()
 	}
 	select {
 	case d.found <- struct{}{}:
 	default:
 	}
+}
+
+// afterSilence returns when to look again at a node that had nothing to tell.
+func (d *Diagnoser) afterSilence() time.Time {
+	next := d.latest.began.Add(diagnoseRarely)
+	deadline, hasDeadline := d.ctx.Deadline()
+	lastLook := deadline.Add(-lastLookLead)
+	ranScript := strings.Contains(d.latest.stdout, sectionMarker)
+	if ranScript && hasDeadline && lastLook.Before(next) && lastLook.Sub(d.latest.began) >= diagnoseAfter {
+		return lastLook
+	}
+	return next
 }
 
 // finish diagnoses a single attempt that began at the given time.

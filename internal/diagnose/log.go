@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,193 +9,167 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// Every log text that this package recognizes is here.
+// The texts of daemons' logs that this package recognizes.
 var (
-	journalEntry = text.Pattern(`^\[ *([\d.]+)\] \S+ (\S+?)(?:\[\d+\])?: (.*)`)
-	unitPrefix   = text.Pattern(`^\S+: `)
-	programPath  = text.Pattern(`^\{ path=(\S+)`)
-
-	systemdKilled   = text.Pattern(`code=killed|OOM killer|^Watchdog`)
-	systemdNoExec   = text.Pattern(`^Main process exited.*203/EXEC`)
-	systemdBegins   = text.Pattern(`^(?:Starting|Started|Listening on) |^Failed to load environment files`)
-	systemdEnds     = text.Pattern(`^(?:Failed with result|Deactivated successfully|Succeeded|Scheduled restart job|Unit .*entered failed state)`)
-	systemdFailure  = text.Pattern(`(?i)^(?:(?:main|control) process exited|failed to (?:load|create|run)|failed at step|watchdog timeout)|OOM killer`)
-	systemdTimeout  = text.Pattern(`^[\w-]+ operation timed out`)
-	systemdDeclines = text.Pattern(`^Dependency failed|(?:was|being) skipped`)
-
-	klogHeader  = text.Pattern(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
-	logField    = text.Pattern(`(?:^|[\s{,])"?(level|msg|error)(?:=|":)("(?:[^"\\]|\\.)*"|[^\s,}]+)`)
-	crash       = text.Pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
-	complaint   = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied)\b`)
-	harmless    = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup`)
-	daemonStart = text.Pattern(`msg="starting containerd"`)
+	klogHeader = text.Pattern(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
+	// terminalHeader is how logrus writes to a terminal.
+	terminalHeader = text.Pattern(`^(DEBU|INFO|WARN|ERRO|FATA|PANI) ?\[[^\]]*\] *`)
+	logField       = text.Pattern(`(?:^|[\s{,])"?(level|msg|error)(?:=|":)("(?:[^"\\]|\\.)*"|[^\s,}]+)`)
+	logTime        = text.Pattern(`\btime(?:=|":)"([^"]+)"`)
+	crash          = text.Pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
+	complaint      = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault)\b`)
+	// harmless lines are those that healthy daemons log too, and our own, which may share a job's output with the daemon's.
+	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +
+		`level=info .*module=grpc|^runtimewait: |^fix: `)
+	runBegins = text.Pattern(`msg(?:=|":)"(?:starting containerd"|Starting up"|Starting (?:CRI-O|k3s|rke2) )`)
 )
 
-// run is what the journal has on one start of a unit.
-type run struct {
-	began, ended time.Duration // ended is 0 while it goes on
-	lines        []string      // the daemon's own
-	summary      string        // systemd's first word on a failure
-	timedOut     time.Duration // when, if it did
-	declined     string        // why systemd has since not started the unit
+// severity is how much a line says about a failure.
+type severity int
+
+const (
+	routine   severity = iota // it is only the last line
+	lastError                 // an error, with nothing logged after it
+	fatal
+)
+
+// excerpt is the one line of a log that a message quotes.
+type excerpt struct {
+	text     string // safe to print
+	severity severity
+	path     string // "" for the journal
 }
 
-func (r run) length() time.Duration { return r.ended - r.began }
-
-type entry struct {
-	at      time.Duration
-	message string
-}
-
-// parseJournal takes the newest entry first, and returns the oldest run first.
-func parseJournal(journal string, since time.Duration) []run {
-	var bySystemd, byDaemon []entry
-	for _, line := range slices.Backward(strings.Split(journal, "\n")) {
-		switch fields := journalEntry().FindStringSubmatch(line); {
-		case fields == nil || seconds(fields[1]) < since:
-		case fields[2] == "systemd":
-			bySystemd = append(bySystemd, entry{seconds(fields[1]), unitPrefix().ReplaceAllString(fields[3], "")})
-		// systemd's child "(name)" says why an exec failed, but journald files that under the unit only at times.
-		case !strings.HasPrefix(fields[2], "("):
-			byDaemon = append(byDaemon, entry{seconds(fields[1]), fields[3]})
+// pick is the one rule for choosing a line from a journal or a file. Of the latest run, it takes the last fatal line, or else
+// an error at the very end, or else the last line. Healthy daemons log errors too, so one that the daemon outlived does not count.
+func pick(lines []string) excerpt {
+	var found excerpt
+	atEnd := true
+	for _, line := range slices.Backward(lines[latestRun(lines):]) {
+		level, message := parseLine(line)
+		isError := level == "error" || level == "" && complaint().MatchString(message)
+		switch {
+		case level == "fatal" || level == "panic":
+			return excerpt{text: quote(message), severity: fatal}
+		case found.severity == lastError || harmless().MatchString(strings.TrimSpace(line)):
+		case isError && atEnd:
+			found = excerpt{text: message, severity: lastError}
+		case found.text == "":
+			found.text = message
 		}
+		// A line with no level, such as a tip on usage, continues the one before it.
+		atEnd = atEnd && level == ""
 	}
-	runs, i := runsOf(bySystemd), 0
-	// The start of the oldest run may be beyond the size limit.
-	if len(byDaemon) > 0 && len(runs) == 0 {
-		runs = []run{{began: byDaemon[0].at}}
-	}
-	for _, e := range byDaemon {
-		// A line can be filed before the news of its daemon's start, or after that of its exit. It goes to the nearer run.
-		for i+1 < len(runs) && runs[i+1].began-e.at < e.at-runs[i].ended {
-			i++
-		}
-		if r := &runs[i]; r.timedOut == 0 || e.at < r.timedOut { // what follows a timeout is only the shutdown
-			r.began, r.lines = min(r.began, e.at), append(r.lines, e.message)
-		}
-	}
-	return runs
+	found.text = quote(found.text)
+	return found
 }
 
-func runsOf(bySystemd []entry) []run {
-	var runs []run
-	for _, e := range bySystemd {
-		if len(runs) == 0 || runs[len(runs)-1].ended != 0 && systemdBegins().MatchString(e.message) {
-			runs = append(runs, run{began: e.at})
-		}
-		switch r := &runs[len(runs)-1]; {
-		case systemdEnds().MatchString(e.message):
-			r.ended = cmp.Or(r.ended, e.at)
-		case systemdDeclines().MatchString(e.message):
-			r.declined, r.ended = e.message, cmp.Or(r.ended, e.at)
-		case r.summary != "":
-		case systemdTimeout().MatchString(e.message):
-			r.summary, r.timedOut = e.message, e.at
-		case systemdFailure().MatchString(e.message):
-			r.summary = e.message
-		}
-	}
-	return runs
-}
-
-func (u *unit) lastRun() run {
-	if len(u.runs) == 0 {
-		return run{}
-	}
-	return u.runs[len(u.runs)-1]
-}
-
-func (u *unit) lastEndedRun() run {
-	for _, r := range slices.Backward(u.runs) {
-		if r.ended != 0 {
-			return r
-		}
-	}
-	return run{}
-}
-
-// failure explains why the unit's latest run ended. fromFile is set if that is from its log file.
-func (u *unit) failure() (line string, fromFile bool) {
-	r := u.lastEndedRun()
-	if r.ended == 0 {
-		return "", false
-	}
-	if lines := u.fileLinesSince(r.began); lines != nil {
-		line = fatalLine(lines, true)
-		// The runtime of the run in progress has not got as far as its failure.
-		if start := lastStart(lines); line == "" && u.lastRun().ended == 0 {
-			line = fatalLine(lines[:start], true)
-		}
-		if line != "" {
-			return line, true
-		}
-	}
-	if program := programPath().FindStringSubmatch(u.properties["ExecStart"]); program != nil && systemdNoExec().MatchString(r.summary) {
-		return quote(program[1]) + " is missing or cannot be run (status=203/EXEC)", false
-	}
-	if r.timedOut != 0 {
-		return join("it timed out", "; its last log line was: ", lastLine(r.lines)), false
-	}
-	// A daemon that was killed had no chance to say why.
-	return cmp.Or(fatalLine(r.lines, !systemdKilled().MatchString(r.summary)), quote(r.summary)), false
-}
-
-// lastWords returns the last thing that the run in progress logged.
-func (u *unit) lastWords() (line string, fromFile bool) {
-	r := u.lastRun()
-	if r.ended != 0 {
-		return "", false
-	}
-	if lines := u.fileLinesSince(cmp.Or(r.began, u.time("ExecMainStart"))); lines != nil {
-		return cmp.Or(fatalLine(lines, false), lastLine(lines)), true
-	}
-	return lastLine(r.lines), false
-}
-
-// fileLinesSince returns the log file's tail, unless it is left over from an earlier run.
-func (u *unit) fileLinesSince(began time.Duration) []string {
-	const rounding = 2 * time.Second
-	if began == 0 || u.file.written+rounding < began {
-		return nil
-	}
-	return u.file.lines
-}
-
-func lastStart(lines []string) int {
+// latestRun returns the index of the line with which the daemon last started, or 0.
+func latestRun(lines []string) int {
 	for i, line := range slices.Backward(lines) {
-		if daemonStart().MatchString(line) {
+		if runBegins().MatchString(line) {
 			return i
 		}
 	}
 	return 0
 }
 
-// fatalLine returns the line that a daemon died with. Healthy daemons log errors too, so an
-// error that is not marked as fatal counts only if the daemon exited with nothing else logged after it.
-func fatalLine(lines []string, exited bool) string {
-	var lastError string
-	atEnd := exited
-	for _, line := range slices.Backward(lines[lastStart(lines):]) {
-		level, message := parseLine(line)
-		if level == "fatal" || level == "panic" {
-			return quote(message)
+// mostSevere prefers the earlier of two that are as severe.
+func mostSevere(candidates []excerpt) excerpt {
+	var worst excerpt
+	for _, candidate := range candidates {
+		if worst.text == "" || candidate.severity > worst.severity {
+			worst = candidate
 		}
-		if atEnd && (level == "error" || level == "" && complaint().MatchString(message)) && !harmless().MatchString(message) {
-			lastError = cmp.Or(lastError, message)
-		}
-		atEnd = atEnd && level == ""
 	}
-	return quote(lastError)
+	return worst
 }
 
-func lastLine(lines []string) string {
-	for _, line := range slices.Backward(lines) {
-		if _, message := parseLine(line); !harmless().MatchString(message) {
-			return quote(message)
+// inUse introduces a line of a daemon that still runs.
+func (e excerpt) inUse() string {
+	switch {
+	case e.text == "":
+		return ""
+	case e.severity == fatal:
+		return "it logged: " + e.text
+	}
+	return "its last log line is: " + e.text
+}
+
+// logFile is the end of a log.
+type logFile struct {
+	// owner is the PID whose output it is, or namedLog or usualLog.
+	owner   string
+	path    string
+	written time.Duration
+	lines   []string
+}
+
+const (
+	namedLog = "named" // the caller named it
+	usualLog = "usual" // the catalog has its path
+	// maxLogFile is the most that the script prints of one.
+	maxLogFile = 32768
+)
+
+func (r *report) parseLog(owner, path, body string) logFile {
+	written, content, _ := strings.Cut(body, "\n")
+	// The first line is cut, perhaps inside a password. The size is not exact, since line endings were converted.
+	if len(content) > maxLogFile*3/4 {
+		_, content, _ = strings.Cut(content, "\n")
+	}
+	return logFile{owner: owner, path: path, written: r.clock.ofFile(written), lines: strings.Split(strings.TrimSpace(content), "\n")}
+}
+
+// logsOf returns the files that a runtime's log may be in, whether it runs or not.
+func (r *report) logsOf(d daemon, s socket) []logFile {
+	var files []logFile
+	for _, file := range r.logs {
+		// A port may lead on to another machine, of which this one's logs say nothing.
+		isUsual := file.owner == usualLog && slices.Contains(d.LogFiles, file.path) && !isTCP(s.path)
+		if isUsual || file.owner == namedLog && !s.related {
+			files = append(files, file)
 		}
 	}
-	return ""
+	return files
 }
+
+// writtenSince leaves out the files that are left over from before a time.
+func writtenSince(files []logFile, since time.Duration) []logFile {
+	return slices.DeleteFunc(slices.Clone(files), func(file logFile) bool { return file.written+clockError < since })
+}
+
+func (f logFile) pick() excerpt {
+	line := pick(f.lines)
+	line.path = f.path
+	return line
+}
+
+func pickFromEach(files []logFile) []excerpt {
+	var lines []excerpt
+	for _, file := range files {
+		lines = append(lines, file.pick())
+	}
+	return lines
+}
+
+func (f logFile) beforeLatestRun() logFile {
+	f.lines = f.lines[:latestRun(f.lines)]
+	return f
+}
+
+// lastStamp returns the time of the last line that has one, or the zero time.
+func (f logFile) lastStamp() time.Time {
+	for _, line := range slices.Backward(f.lines) {
+		if match := logTime().FindStringSubmatch(line); match != nil {
+			stamp, _ := time.Parse(time.RFC3339, match[1])
+			return stamp
+		}
+	}
+	return time.Time{}
+}
+
+var levelsByLetter = map[byte]string{'D': "debug", 'I': "info", 'W': "warning", 'E': "error", 'F': "fatal", 'P': "panic"}
 
 // parseLine reads logrus's text and JSON formats and klog's. Any other line has no level.
 // Fields other than the message and the error are dropped: they hold times, IDs and whole configs.
@@ -205,8 +178,11 @@ func parseLine(line string) (level, message string) {
 	if crash().MatchString(line) {
 		return "fatal", line
 	}
-	if header := klogHeader().FindStringSubmatch(line); header != nil {
-		return map[string]string{"I": "info", "W": "warning", "E": "error", "F": "fatal"}[header[1]], line[len(header[0]):]
+	if header := klogHeader().FindString(line); header != "" {
+		return levelsByLetter[header[0]], line[len(header):]
+	}
+	if header := terminalHeader().FindString(line); header != "" {
+		return levelsByLetter[header[0]], strings.Join(strings.Fields(line[len(header):]), " ")
 	}
 	fields := map[string]string{}
 	for _, field := range logField().FindAllStringSubmatch(line, -1) {
@@ -214,18 +190,12 @@ func parseLine(line string) (level, message string) {
 		if err != nil {
 			value = field[2]
 		}
-		fields[field[1]] = cmp.Or(fields[field[1]], value)
+		if fields[field[1]] == "" {
+			fields[field[1]] = value
+		}
 	}
 	if fields["level"] == "" {
 		return "", line
 	}
 	return fields["level"], join(fields["msg"], ": ", fields["error"])
-}
-
-// join leaves out the separator if either side is empty.
-func join(first, separator, second string) string {
-	if first == "" || second == "" {
-		return first + second
-	}
-	return first + separator + second
 }

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,61 +10,44 @@ import (
 
 const sectionMarker = "\n@runtimewait-service "
 
-// report is the output of gather.sh. Its times count from the kernel's boot.
+// report is the output of [Command]. Its times count from the kernel's boot.
 type report struct {
-	sockets  []socket
-	managers []*manager // none if the node does not run systemd
-	userDir  string     // /run/user/UID of the user who ran the script
-	// processes has each running daemon's name and cgroups.
-	processes []process
-	// now is 0 if the output was cut short before the logs, so that facts may be missing.
+	// sockets are those that were asked about, and related are those that a daemon may depend on.
+	sockets, related []socket
+	clock            clock
+
+	processes []*process
+	// allDaemons is set if processes has every daemon of the node.
+	allDaemons bool
+	pidFiles   []pidFile
+	// installed has the catalog's programs and init scripts that the node has. It is nil if that is not known.
+	installed []string
+
+	logs []logFile
+	// namedLogProblem is why the log that the caller named was not read.
+	namedLogProblem string
+
+	// noSystemd is set if the node is known to have none. A container that sees its host's has neither this nor managers.
+	noSystemd bool
+	managers  []*manager
+	userDir   string // /run/user/UID of the user who ran the script
+	// now is when systemd had answered. It is 0 if the output was cut short, so that facts may be missing.
 	now time.Duration
 }
 
 type socket struct {
-	path    string
+	path    string // or a tcp:// address on this machine
 	present bool
-	// mounted is set if it, or a directory that leads to it, is mounted from elsewhere.
-	mounted bool
+	made    time.Time
+	related bool
+	// mounted is the mount point, if it or a directory that leads to it is mounted from elsewhere.
+	mounted string
 	// staleMount is such a mount whose source was deleted.
 	staleMount string
 }
 
-type process struct{ name, cgroups string }
-
-// scope names a systemd instance, as systemctl's flags do.
-type scope string
-
-const (
-	system scope = "system"
-	user   scope = "user"
-)
-
-// manager is a systemd instance.
-type manager struct {
-	scope    scope
-	answered bool
-	units    []*unit
-	jobs     []*unit // the units that have a job
-}
-
-type unit struct {
-	scope      scope
-	properties map[string]string
-	config     string
-	unreadable bool // one of its config files
-	runs       []run
-	file       logFile
-}
-
-type logFile struct {
-	path    string
-	written time.Duration
-	lines   []string
-}
-
-func parse(stdout string) report {
-	var r report
+func parse(stdout string) *report {
+	r := &report{}
 	sections := strings.Split("\n"+strings.ReplaceAll(stdout, "\r\n", "\n"), sectionMarker)
 	for _, section := range sections[1:] {
 		// A line with no end was cut, perhaps in the middle of a password that could no longer be recognized.
@@ -74,23 +56,46 @@ func parse(stdout string) report {
 		kind, rest, _ := strings.Cut(header, " ")
 		r.add(kind, rest, body)
 	}
+	r.linkProcesses()
 	return r
 }
 
 func (r *report) add(kind, header, body string) {
 	first, rest, _ := strings.Cut(header, " ")
-	name, rest2, _ := strings.Cut(rest, " ")
 	m := r.manager(scope(first))
 	switch kind {
 	case "socket":
 		r.sockets = append(r.sockets, parseSocket(rest, first == "present", body))
+	case "related":
+		s := parseSocket(rest, first == "present", body)
+		s.related = true
+		r.related = append(r.related, s)
+	case "clock":
+		r.clock = parseClock(first, body)
+
+	case "process":
+		r.processes = append(r.processes, r.parseProcess(first, body))
+	case "config":
+		r.parseConfig(r.process(first), body)
+	case "all-daemons":
+		r.allDaemons = true
+	case "pid-file":
+		r.pidFiles = append(r.pidFiles, parsePIDFile(first, rest, body))
+	case "installed":
+		r.installed = strings.Split(body, "\n")
+
+	case "log":
+		r.logs = append(r.logs, r.parseLog(first, rest, body))
+	case "named-log":
+		r.namedLogProblem = header
+
+	case "no-systemd":
+		r.noSystemd = true
 	case "systemd":
 		r.userDir = first
 		for s := range strings.FieldsSeq(rest) {
 			r.managers = append(r.managers, &manager{scope: scope(s)})
 		}
-	case "process":
-		r.processes = append(r.processes, process{first, body})
 	case "uptime":
 		r.now = seconds(first)
 	case "units":
@@ -100,47 +105,76 @@ func (r *report) add(kind, header, body string) {
 	case "answered":
 		m.answered = true
 	case "settings":
-		find(m.units, name).config = body
+		find(m.units, rest).config = body
 	case "unreadable":
-		find(m.units, name).unreadable = true
+		find(m.units, rest).unreadable = true
 	case "journal":
 		// A restarted container keeps its kernel's boot ID, so journalctl --boot is not enough.
-		find(m.units, name).runs = parseJournal(body, find(m.units, "init.scope").time("ActiveEnter"))
-	case "file":
-		written, path, _ := strings.Cut(rest2, " ")
-		find(m.units, name).file = logFile{path, seconds(written), strings.Split(strings.TrimSpace(body), "\n")}
+		find(m.units, rest).runs = parseJournal(body, find(m.units, "init.scope").time("ActiveEnter"))
 	}
 }
 
-func parseSocket(path string, present bool, mounts string) socket {
-	s := socket{path: runtimes.Canonical(path), present: present}
-	for line := range strings.Lines(mounts) {
-		source, rest, _ := strings.Cut(line, " ")
-		target, _, _ := strings.Cut(rest, " ")
+func parseSocket(path string, present bool, body string) socket {
+	s := socket{path: canonical(path), present: present}
+	for line := range strings.Lines(body) {
+		fields := strings.Fields(line)
+		if len(fields) < 3 {
+			continue
+		}
+		if fields[0] == "made" {
+			s.made = parseFileTime(strings.TrimPrefix(line, "made "))
+			continue
+		}
+		source, target := fields[1], canonical(fields[2])
 		if strings.HasSuffix(source, "//deleted") {
-			s.staleMount = runtimes.Canonical(target)
-		} else if s.staleMount == runtimes.Canonical(target) { // mounted again
+			s.staleMount = target
+		} else if s.staleMount == target { // mounted again
 			s.staleMount = ""
 		}
 		// logind mounts a tmpfs for each user.
-		s.mounted = s.mounted || source != "/" || runtimes.UserDirectory(s.path) != target
+		if source != "/" || runtimes.UserDirectory(s.path) != target {
+			s.mounted = target
+		}
 	}
 	return s
 }
 
-func parseUnits(s scope, shown string) []*unit {
-	var units []*unit
-	for block := range strings.SplitSeq(shown, "\n\n") {
-		u := &unit{scope: s, properties: map[string]string{}}
-		for line := range strings.SplitSeq(block, "\n") {
-			key, value, _ := strings.Cut(line, "=")
-			u.properties[key] = strings.TrimSpace(u.properties[key] + " " + value) // Listen repeats
-		}
-		if u.name() != "" {
-			units = append(units, u)
-		}
-	}
-	return units
+// clock is one moment on each of the node's clocks, so that all times can be counted from the boot.
+type clock struct {
+	uptime time.Duration
+	wall   time.Time
+	// ticks is on the clock of the processes' start times, which in an LXC container differs from its uptime.
+	ticks time.Duration
+	// nodeStarted is when PID 1 did. It is well after the boot in a container.
+	nodeStarted time.Duration
+}
+
+// clockError is how far the clocks may disagree, since they are read one after the other.
+const clockError = time.Second
+
+func parseClock(uptime, body string) clock {
+	ownStat, rest, _ := strings.Cut(body, "\n")
+	wall, initStat, _ := strings.Cut(rest, "\n")
+	c := clock{uptime: seconds(uptime), wall: parseFileTime(wall), ticks: parseStat(ownStat).startTicks}
+	c.nodeStarted = c.ofTicks(parseStat(initStat).startTicks)
+	return c
+}
+
+func (c clock) ofTicks(ticks time.Duration) time.Duration { return c.uptime - (c.ticks - ticks) }
+
+func (c clock) ofWall(t time.Time) time.Duration {
+	const longAgo = 1000 * 24 * time.Hour // keeps a time that could not be read from overflowing
+	return c.uptime - min(c.wall.Sub(t), longAgo)
+}
+
+func (c clock) ofFile(stamp string) time.Duration { return c.ofWall(parseFileTime(stamp)) }
+
+// parseFileTime reads stat's %y, which the script has in UTC.
+func parseFileTime(stamp string) time.Time {
+	date, rest, _ := strings.Cut(strings.TrimSpace(stamp), " ")
+	hour, _, _ := strings.Cut(rest, " ")
+	t, _ := time.Parse(time.DateTime, date+" "+hour)
+	return t
 }
 
 func seconds(number string) time.Duration {
@@ -148,38 +182,8 @@ func seconds(number string) time.Duration {
 	return d
 }
 
-// manager returns one that has not answered if the script did not try that scope.
-func (r *report) manager(s scope) *manager {
-	if i := slices.IndexFunc(r.managers, func(m *manager) bool { return m.scope == s }); i >= 0 {
-		return r.managers[i]
-	}
-	return &manager{scope: s}
-}
-
-// find returns a unit with no name or properties if there is none by that name.
-func find(units []*unit, name string) *unit {
-	if i := slices.IndexFunc(units, func(u *unit) bool { return u.name() == name }); i >= 0 {
-		return units[i]
-	}
-	return &unit{}
-}
-
-func (u *unit) name() string { return u.properties["Id"] }
-
-func (u *unit) is(property string, values ...string) bool {
-	return slices.Contains(values, u.properties[property])
-}
-
-func (u *unit) installed() bool { return !u.is("LoadState", "", "not-found") }
-
-func (u *unit) active() bool { return u.is("ActiveState", "active", "reloading", "refreshing") }
-
-func (u *unit) restarts() int {
-	n, _ := strconv.Atoi(u.properties["NRestarts"])
-	return max(n, 0)
-}
-
-func (u *unit) time(event string) time.Duration {
-	micros, _ := strconv.ParseInt(u.properties[event+"TimestampMonotonic"], 10, 64)
-	return time.Duration(micros) * time.Microsecond
+// number is 0 for anything else.
+func number(digits string) int {
+	n, _ := strconv.Atoi(strings.TrimSpace(digits))
+	return n
 }

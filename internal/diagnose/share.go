@@ -66,10 +66,11 @@ func (n *sharedNode) leave() {
 }
 
 // look returns a finished look at the sockets that began after notBefore: another call's, or else one of its own.
-func (n *sharedNode) look(ctx context.Context, config *Config, sockets []string, notBefore time.Time) *look {
-	argv := Command(sockets)
+func (n *sharedNode) look(ctx context.Context, config *Config, sockets []string, logFile string, notBefore time.Time) *look {
+	argv := Command(sockets, logFile)
+	key := logFile + "\x00" + strings.Join(sockets, "\x00")
 	for {
-		l, isOurs := n.findOrAdd(strings.Join(argv, "\x00"), config.Unique, sockets, notBefore)
+		l, isOurs := n.findOrAdd(key, config.Unique, sockets, notBefore)
 		if isOurs {
 			n.run(ctx, config.Node, argv, l)
 			return l
@@ -102,10 +103,6 @@ func (n *sharedNode) findOrAdd(key string, shareable bool, sockets []string, not
 
 func (n *sharedNode) run(ctx context.Context, machine node.Node, argv []string, l *look) {
 	defer close(l.done)
-	if _, isLocal := machine.(node.Local); isLocal && !MayTellHere() {
-		l.ended = time.Now()
-		return
-	}
 	select {
 	case n.running <- struct{}{}:
 		limited, cancel := context.WithTimeout(ctx, commandTimeout)

@@ -43,7 +43,7 @@ func TestCallsShareALookOnlyAtANodeThatIsKnownToBeTheSame(t *testing.T) {
 			var looking sync.WaitGroup
 			for range calls {
 				looking.Go(func() {
-					if l := shared.look(t.Context(), config, []string{"/x.sock"}, time.Time{}); l.stdout != "evidence" {
+					if l := shared.look(t.Context(), config, []string{"/x.sock"}, "", time.Time{}); l.stdout != "evidence" {
 						t.Errorf("a call got %q", l.stdout)
 					}
 				})
@@ -64,12 +64,12 @@ func TestALookIsNotSharedIfItIsStaleOrWasCutShort(t *testing.T) {
 		defer shared.leave()
 		brief, cancel := context.WithTimeout(t.Context(), time.Second/2)
 		defer cancel()
-		go shared.look(brief, config, []string{"/x.sock"}, time.Time{})
+		go shared.look(brief, config, []string{"/x.sock"}, "", time.Time{})
 		synctest.Wait()
-		if l := shared.look(t.Context(), config, []string{"/x.sock"}, time.Time{}); l.cutShort || machine.runs != 2 {
+		if l := shared.look(t.Context(), config, []string{"/x.sock"}, "", time.Time{}); l.cutShort || machine.runs != 2 {
 			t.Errorf("after the first call ended, the second got %+v from %d runs", l, machine.runs)
 		}
-		shared.look(t.Context(), config, []string{"/x.sock"}, time.Now())
+		shared.look(t.Context(), config, []string{"/x.sock"}, "", time.Now())
 		if machine.runs != 3 {
 			t.Error("a look from before the trouble was used")
 		}

@@ -31,6 +31,8 @@ type DockerEngine struct {
 	Name   string
 	Route  *Foreign
 	Socket endpoint.Endpoint
+	// Local is set if the client names a socket or pipe, which is on this machine.
+	Local bool
 }
 
 // NewDockerEngine dials nothing. A panic in the client goes to relay.
@@ -42,6 +44,7 @@ func NewDockerEngine(client DockerClient, relay *callback.Relay) DockerEngine {
 		engine.Name = text.RedactAddress(named.DaemonHost())
 		if host, err := endpoint.Parse(named.DaemonHost()); err == nil {
 			engine.Socket.Path = host.Address()
+			engine.Local = host.Scheme == endpoint.Unix || host.Scheme == endpoint.Pipe
 			if !host.IsTCP() {
 				network = "unix"
 			}

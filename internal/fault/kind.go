@@ -104,7 +104,7 @@ var (
 	SandboxImage  = newKind(ReasonSandboxImageUnavailable, "load that image (for containerd: ctr -n k8s.io images import), or set the runtime's sandbox image to one that is present")
 	NoOCIRuntime  = newKind(ReasonSandboxFailed, "install runc, or the program that the runtime's config names in its place, in the daemon's PATH")
 	NoShim        = newKind(ReasonSandboxFailed, "install that shim in containerd's PATH, or correct runtime_type in its config.toml")
-	ShimMismatch  = newKind(ReasonSandboxFailed, "the shim is newer than the running daemon: restart containerd after the upgrade")
+	ShimMismatch  = newKind(ReasonSandboxFailed, "the shim is newer than the running daemon: if containerd was upgraded too, restart it; otherwise install the shim that belongs to it")
 	NoRuntimeType = newKind(ReasonSandboxFailed, `set runtime_type = "io.containerd.runc.v2" for the default runtime in containerd's config.toml and restart it`)
 	RootOnOverlay = newKind(ReasonSandboxFailed, "overlayfs cannot be stacked on itself: put containerd's root directory on a volume, or change the snapshotter")
 	DiskFull      = newKind(ReasonSandboxFailed, "free space or inodes on the filesystem that holds that path")

@@ -23,7 +23,8 @@ const otherEndpoints = "for any other kind of endpoint, use readiness.WaitForRun
 
 // Local waits for a socket or pipe of this machine. config has the API and the openers.
 func Local(ctx context.Context, spelled string, config *sockets.Config) error {
-	subject := &verdict.Subject{Name: text.RedactAddress(spelled), API: config.API, OS: runtime.GOOS, Local: true}
+	subject := &verdict.Subject{Name: text.RedactAddress(spelled), API: config.API, Local: true}
+	subject.FitHintsToThisMachine(sysroot.From(ctx))
 	socket, err := endpoint.Parse(spelled)
 	if err != nil {
 		misspelled := fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
@@ -59,7 +60,11 @@ func DockerClient(ctx context.Context, client dial.DockerClient, config *sockets
 	config.Route = engine.Route
 	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
 	t := &target{wakeup: wait.NewWakeup()}
-	return t.wait(ctx, &verdict.Subject{Name: engine.Name, API: config.API, OS: "linux"}, config)
+	subject := &verdict.Subject{Name: engine.Name, API: config.API, OS: "linux"}
+	if engine.Local {
+		subject.FitHintsToThisMachine(sysroot.From(ctx))
+	}
+	return t.wait(ctx, subject, config)
 }
 
 // target is a [wait.Target].

@@ -1,62 +1,83 @@
 package runtimes
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
-const anyLog = "read the runtime's log"
+// Host is what is known of the machine that a hint is for.
+type Host struct {
+	OS string // as GOOS
+	// API is the one that was asked for, if any.
+	API string
+	// NoSystemd is set if the machine is known not to run systemd.
+	NoSystemd bool
+}
 
-// StartHint says how to start a socket's usual owner, for when the node was not consulted.
-// goos is the node's, and socket is "" if none was named or found.
-func StartHint(goos, socket string) string {
-	var hints []string
-	for _, r := range UsualOwners(socket) {
-		if hint := r.startHint(goos, socket); hint != "" {
-			hints = append(hints, hint)
-		}
+// StartHint says how to start a socket's usual owner. socket is "" if none was named or found.
+func (h Host) StartHint(socket string) string {
+	if hint := h.forOwners(socket, h.Start); hint != "" {
+		return hint
 	}
+	wantsDocker := h.API == "" || h.API == Docker
 	switch {
-	case len(hints) > 0:
-		return strings.Join(hints, ", or ")
-	case goos == "linux" && socket == "":
-		return "start a runtime, such as containerd (systemctl start containerd), or name its socket"
-	case goos == "darwin" && (socket == "" || Canonical(socket) == "/run/docker.sock"):
+	case h.OS == "linux" && socket == "":
+		return h.Start(h.likeliest(), "") + ", or name the socket of the runtime that this node has"
+	case h.OS == "darwin" && wantsDocker && (socket == "" || Canonical(socket) == "/run/docker.sock"):
 		return "start Docker Desktop (docker desktop start), Colima, Rancher Desktop, OrbStack or a Podman machine"
-	case goos == "windows" && socket == "":
-		return "start Docker Desktop (docker desktop start), the Docker service (Start-Service docker) or containerd (Start-Service containerd)"
+	case h.OS == "windows" && socket == "" && wantsDocker:
+		return Named("Docker").WindowsStart
+	case h.OS == "windows" && socket == "":
+		return h.likeliest().WindowsStart
 	case socket == "":
 		return "start a runtime, or name its socket"
 	}
 	return "start the runtime, or check the path"
 }
 
-// LogHint is [StartHint] for reading that owner's log.
-func LogHint(goos, socket string) string {
+// LogHint is [Host.StartHint] for reading that owner's log.
+func (h Host) LogHint(socket string) string {
+	return cmp.Or(h.forOwners(socket, h.readLog), "read the runtime's log")
+}
+
+// likeliest is the runtime that discovery tries first for the API.
+func (h Host) likeliest() Runtime {
+	for _, r := range All {
+		if r.Serves(h.API) {
+			return r
+		}
+	}
+	return All[0]
+}
+
+func (h Host) forOwners(socket string, hintFor func(Runtime, string) string) string {
 	var hints []string
 	for _, r := range UsualOwners(socket) {
-		if hint := r.logHint(goos, socket); hint != "" {
+		if hint := hintFor(r, socket); hint != "" {
 			hints = append(hints, hint)
 		}
 	}
-	switch {
-	case len(hints) > 0:
-		return strings.Join(hints, ", or ")
-	case goos == "linux" && socket == "":
-		return anyLog + ", such as containerd's (journalctl -u containerd)"
-	}
-	return anyLog
+	return strings.Join(hints, ", or ")
 }
 
-func (r Runtime) startHint(goos, socket string) string {
+// Start says how to start one runtime for a socket. It is "" if that is not known for the OS.
+func (h Host) Start(r Runtime, socket string) string {
+	start := func(command string) string { return "start " + r.Name + " (" + command + ")" }
 	switch {
-	case goos == "windows" && r.WindowsStart != "":
+	case h.OS == "windows" && r.WindowsStart != "":
 		return r.WindowsStart
 	case r.Start != "":
-		return "start " + r.Name + " (" + r.Start + ")"
-	case goos != "linux":
+		return start(r.Start)
+	case h.OS != "linux":
 		return ""
+	case h.NoSystemd && UserDirectory(socket) != "" && !r.OnDemand:
+		return "start rootless " + r.Name
+	case h.NoSystemd:
+		return start(cmp.Or(r.Run, r.Process) + " &")
 	case r.OnDemand:
-		return "start " + r.Name + " (" + systemd("systemctl", "start", socket, r.SocketUnit) + ")"
+		return start(systemd("systemctl", "start", socket, r.SocketUnit))
 	}
-	hint := "start " + r.Name + " (" + systemd("systemctl", "start", socket, r.Services[0]) + ")"
+	hint := start(systemd("systemctl", "start", socket, r.Services[0]))
 	for _, service := range r.Services[1:] {
 		if strings.HasSuffix(service, "-agent.service") {
 			hint += " or its agent (" + systemd("systemctl", "start", socket, service) + ")"
@@ -65,21 +86,24 @@ func (r Runtime) startHint(goos, socket string) string {
 	return hint
 }
 
-func (r Runtime) logHint(goos, socket string) string {
+func (h Host) readLog(r Runtime, socket string) string {
 	read := "read " + r.Name + "'s log"
 	switch {
-	case goos == "windows" && r.WindowsLog != "":
+	case h.OS == "windows" && r.WindowsLog != "":
 		return r.WindowsLog
 	case r.Log != "":
 		return read + " (" + r.Log + ")"
 	case len(r.Services) == 0:
 		return read
-	case goos != "linux":
+	case h.OS != "linux":
 		return ""
+	case h.NoSystemd:
+		return read
 	}
 	var units []string
 	for _, service := range r.Services {
-		if len(units) == 0 || !strings.HasPrefix(service, "snap.") {
+		isVariant := strings.HasPrefix(service, "snap.") || strings.Contains(service, "*")
+		if len(units) == 0 || !isVariant {
 			units = append(units, strings.TrimSuffix(service, ".service"))
 		}
 	}

@@ -39,7 +39,7 @@ func TestEveryEntryIsWhole(t *testing.T) {
 		if r.DependsOn != "" && !slices.ContainsFunc(All, func(other Runtime) bool { return other.Name == r.DependsOn }) {
 			t.Errorf("%s depends on %s, which is not in the catalog", r.Name, r.DependsOn)
 		}
-		for _, expr := range append([]string{r.AllAddresses, r.OnlyIf, r.Unless}, r.Address...) {
+		for _, expr := range r.Patterns() {
 			if _, err := regexp.Compile(expr); err != nil {
 				t.Errorf("%s: %v", r.Name, err)
 			}
@@ -56,7 +56,7 @@ func TestHints(t *testing.T) {
 		{"linux", "/run/k3s/containerd/containerd.sock", "rke2-agent", "containerd.log"},
 		{"linux", "/run/k0s/containerd.sock", "k0s start", "k0sworker"},
 		{"linux", "/tmp/root/run/containerd/containerd.sock", "check the path", ""},
-		{"linux", "", "name its socket", "journalctl"},
+		{"linux", "", "name the socket", ""},
 		{"darwin", "/var/run/docker.sock", "Docker Desktop", ""},
 		{"darwin", "/Users/me/.config/colima/default/docker.sock", "colima start", "colima ssh"},
 		{"darwin", "/var/directories/T/podman/podman-machine-default-api.sock", "podman machine start", "podman machine ssh"},
@@ -64,10 +64,34 @@ func TestHints(t *testing.T) {
 		{"windows", "//./pipe/dockerDesktopLinuxEngine", "docker desktop start", "docker desktop logs"},
 		{"windows", "", "Start-Service", ""},
 	} {
-		start, log := StartHint(test.goos, test.socket), LogHint(test.goos, test.socket)
+		start, log := Host{OS: test.goos}.StartHint(test.socket), Host{OS: test.goos}.LogHint(test.socket)
 		if !strings.Contains(start, test.start) || !strings.Contains(log, cmp.Or(test.log, "read the runtime's log")) ||
 			test.goos != "linux" && strings.Contains(start, "systemctl") {
 			t.Errorf("%+v: got %q and %q", test, start, log)
+		}
+	}
+}
+
+func TestHintsFitTheAPIAndTheInitSystem(t *testing.T) {
+	for _, test := range []struct {
+		host         Host
+		socket, want string
+	}{
+		{Host{OS: "linux", API: Docker}, "", "start Docker (systemctl start docker)"},
+		{Host{OS: "linux", API: Docker, NoSystemd: true}, "", "start Docker (dockerd &)"},
+		{Host{OS: "linux", API: CRI, NoSystemd: true}, "", "start containerd (containerd &)"},
+		{Host{OS: "linux", NoSystemd: true}, "/run/podman/podman.sock", "start Podman (podman system service --time 0 &)"},
+		{Host{OS: "windows", API: CRI}, "", "start containerd (Start-Service containerd)"},
+		{Host{OS: "darwin", API: CRI}, "", "start a runtime"},
+	} {
+		if got := test.host.StartHint(test.socket); !strings.HasPrefix(got, test.want) {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+	noSystemd := Host{OS: "linux", NoSystemd: true}
+	for _, socket := range append(Addresses(NodeSockets("")), "", "/run/user/1000/docker.sock") {
+		if hints := noSystemd.StartHint(socket) + noSystemd.LogHint(socket); strings.Contains(hints, "systemctl") || strings.Contains(hints, "journalctl") {
+			t.Errorf("%q without systemd: got %q", socket, hints)
 		}
 	}
 }

@@ -56,9 +56,6 @@ func Addresses(sockets []Socket) []string {
 	return addresses
 }
 
-// Serves reports whether the runtime has an API. An empty api stands for any.
-func (r Runtime) Serves(api string) bool { return api == "" || slices.Contains(r.APIs, api) }
-
 func pipes(api string) []Socket {
 	var sockets []Socket
 	for _, r := range All {
@@ -166,9 +163,4 @@ func UsualOwners(socket string) []Runtime {
 		}
 	}
 	return owners
-}
-
-// IsDaemon reports whether a process's name is that of a runtime's daemon, or a variant of it such as k3s-server.
-func IsDaemon(processName string) bool {
-	return slices.ContainsFunc(All, func(r Runtime) bool { return r.Process != "" && strings.Contains(processName, r.Process) })
 }

@@ -60,6 +60,9 @@ func newDockerClient(b *base, o *Options) (kind, error) {
 	b.subject.Name = engine.Name
 	b.subject.Source = "WithDockerClient"
 	b.subject.API = runtimes.Docker
+	if engine.Local {
+		b.subject.FitHintsToThisMachine(o.Root)
+	}
 	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
 	return newCustomDialer(b, engine.Route), nil
 }

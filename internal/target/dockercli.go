@@ -36,7 +36,7 @@ func newForDockerCLI(b *base, o *Options) (kind, error) {
 	if setting.Source == discover.DockerDefault && o.DockerCLI.ConfigDir == "" {
 		b.noteIgnoredDockerConfig()
 	}
-	t := &dockerCLISocket{local: newLocal(b), cli: o.DockerCLI, root: o.Root}
+	t := &dockerCLISocket{local: newLocal(b, o.Root), cli: o.DockerCLI, root: o.Root}
 	t.current.Store(&setting.Endpoint)
 	b.config.Sockets = func() []runtimes.Socket { return []runtimes.Socket{{Endpoint: *t.current.Load()}} }
 	return t, nil

@@ -52,5 +52,5 @@ func newForKubeadm(b *base, o *Options) (kind, error) {
 	if named := b.kubeadm.Socket; named != nil {
 		return newAddress(b, discover.Setting{Endpoint: named.Endpoint}, o)
 	}
-	return newLocal(b, candidates...), nil
+	return newLocal(b, o.Root, candidates...), nil
 }

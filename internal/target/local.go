@@ -1,8 +1,6 @@
 package target
 
 import (
-	"runtime"
-
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/node"
@@ -18,10 +16,10 @@ type local struct {
 
 var thisMachine = &Host{Node: node.Local{}, Name: "this machine", Unique: true}
 
-func newLocal(b *base, candidates ...runtimes.Socket) *local {
+func newLocal(b *base, root string, candidates ...runtimes.Socket) *local {
 	t := &local{base: b, route: dial.NewLocal(b.wakeup.Wake)}
 	b.subject.Local = true
-	b.subject.OS = runtime.GOOS
+	b.subject.FitHintsToThisMachine(root)
 	b.config.Sockets = sockets.Fixed(candidates...)
 	b.config.Route = t.route
 	return t

@@ -60,6 +60,9 @@ type Target interface {
 	Subject() *verdict.Subject
 	// Host is the machine that the runtime is on. It is nil if that is out of reach, as over TCP.
 	Host() *Host
+	// Loopback is this machine if the endpoint is one of its ports, and otherwise nil. The daemon may be a process here,
+	// but the port may also lead on to another machine.
+	Loopback() *Host
 	// Suspects returns the sockets whose daemons Host may be asked about now. It may be called from any goroutine.
 	Suspects() []string
 	// ClientAPIVersion is DOCKER_API_VERSION, if this machine's docker CLI would talk to the endpoint.
@@ -134,7 +137,7 @@ func newAddress(b *base, s discover.Setting, o *Options) (kind, error) {
 	case s.Endpoint.Scheme == endpoint.SSH:
 		return newSSH(b, s, o), nil
 	}
-	return newLocal(b, runtimes.Socket{Endpoint: s.Endpoint}), nil
+	return newLocal(b, o.Root, runtimes.Socket{Endpoint: s.Endpoint}), nil
 }
 
 // kind is a target as this package sees it. Each embeds base, and overrides what differs.
@@ -188,6 +191,7 @@ func (b *base) Suspects() []string                     { return b.sockets.Suspec
 
 func (*base) Cost() wait.Cost                       { return wait.DialCost }
 func (*base) Host() *Host                           { return nil }
+func (*base) Loopback() *Host                       { return nil }
 func (*base) ClientAPIVersion() string              { return "" }
 func (*base) link() probe.Link                      { return nil }
 func (*base) gate(prober probe.Prober) probe.Prober { return prober }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"runtime"
 
 	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/dial"
@@ -74,6 +75,16 @@ func (t *tcp) tlsPortHint() string {
 	}
 	return fmt.Sprintf("%s; a Docker with TLS, as docker:dind is by default, listens on 2376 instead (tcp://%s, with DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH)", fault.PortRefused.Hint, tlsPort)
 }
+
+func (t *tcp) Loopback() *Host {
+	isLoopback := t.address.Host == "localhost" || net.ParseIP(t.address.Host).IsLoopback()
+	if !isLoopback || t.dialer != nil || runtime.GOOS != "linux" {
+		return nil
+	}
+	return thisMachine
+}
+
+func (t *tcp) Suspects() []string { return []string{"tcp://" + t.address.Address()} }
 
 func (t *tcp) Cost() wait.Cost {
 	if t.dialer != nil {

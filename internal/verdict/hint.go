@@ -2,6 +2,8 @@ package verdict
 
 import (
 	"cmp"
+	"os"
+	"runtime"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
@@ -10,17 +12,32 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
+// FitHintsToThisMachine is for a subject whose sockets are here. root goes before the machine's system paths.
+func (s *Subject) FitHintsToThisMachine(root string) {
+	s.OS = runtime.GOOS
+	_, err := os.Stat(root + "/run/systemd/system")
+	s.NoSystemd = err != nil
+}
+
 // hint is the most particular one that is known: the diagnosis's, the fault's, or its kind's.
 func (s *Subject) hint(r *probe.Result) string {
-	if r.Diagnosis != nil && r.Diagnosis.Hint != "" {
-		return r.Diagnosis.Hint
+	var found probe.Diagnosis
+	if r.Diagnosis != nil {
+		found = *r.Diagnosis
 	}
 	hint := cmp.Or(r.Fault.Hint, r.Fault.Kind.Hint)
+	if found.Hint != "" {
+		hint = strings.ReplaceAll(found.Hint, "{usual}", hint)
+	}
+	if found.ReadLog != "" {
+		hint = strings.ReplaceAll(hint, "{log}", "read its log ("+found.ReadLog+")")
+	}
+	host := runtimes.Host{OS: s.OS, API: s.API, NoSystemd: s.NoSystemd || found.NoSystemd}
 	if strings.Contains(hint, "{start}") {
-		hint = strings.ReplaceAll(hint, "{start}", runtimes.StartHint(s.OS, r.Socket.Path))
+		hint = strings.ReplaceAll(hint, "{start}", host.StartHint(r.Socket.Path))
 	}
 	if strings.Contains(hint, "{log}") {
-		hint = strings.ReplaceAll(hint, "{log}", runtimes.LogHint(s.OS, r.Socket.Path))
+		hint = strings.ReplaceAll(hint, "{log}", host.LogHint(r.Socket.Path))
 	}
 	if text.ContainsAny(hint, "{container}", "{login}") {
 		hint = s.completeCommands(hint)

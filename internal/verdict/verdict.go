@@ -28,6 +28,8 @@ type Subject struct {
 	// OS is that of the machine with the sockets. Local says that it is this machine.
 	OS    string
 	Local bool
+	// NoSystemd is set if that machine is known not to run systemd.
+	NoSystemd bool
 	// Note ends each fault's message.
 	Note string
 	// Caveat is what a ready verdict has to admit.

@@ -29,15 +29,25 @@ type NodeBehavior struct {
 	// Files maps absolute paths to their contents, for the preflight checks and /etc/crictl.yaml.
 	// They are added to, or replace, those of a healthy node.
 	Files map[string]string
+	// UnitError, if set, is the log line with which the runtime's systemd unit has failed.
+	// The runtime is then stopped, until [Runtime.Restart] or [Node.Restart].
+	UnitError string
+	// Answer, if set, is offered each command but package readiness's own scripts, so that a test can answer those of the code
+	// that it tests. It leaves one to the node by returning false. An error with a method ExitCode() int gives that exit code.
+	// It may be called from several goroutines at once.
+	Answer func(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) (answered bool, err error)
 }
 
 // Node is a simulated kind node, in a simulated Docker engine. It starts no process and needs no privilege.
-// It answers the commands that package readiness runs, and no others. Its methods may be called from any goroutine.
+// It answers the commands that package readiness runs, and leaves others to [NodeBehavior.Answer].
+// Its methods may be called from any goroutine.
 type Node struct {
 	name, socket string
 	runtime      *Runtime
 	files        map[string]string
 	engine       string // its socket
+	unitError    string
+	answer       func(context.Context, []string, io.Reader, io.Writer, io.Writer) (bool, error)
 
 	mu       sync.Mutex
 	run      *nodeRun
@@ -51,6 +61,10 @@ type nodeRun struct {
 	exit                context.CancelCauseFunc
 }
 
+var usualSockets = map[readiness.API]string{
+	readiness.Containerd: "/run/containerd/containerd.sock", readiness.CRI: "/run/crio/crio.sock", readiness.Docker: "/var/run/docker.sock",
+}
+
 // StartNode starts a node, which is removed when the test ends.
 //
 //	node := readinesstest.StartNode(t, readinesstest.NodeBehavior{BootFor: time.Second})
@@ -58,14 +72,17 @@ type nodeRun struct {
 //	err = readiness.WaitForRuntime(ctx, "auto", readiness.WithExec("node", node.Exec))
 func StartNode(t testing.TB, behavior NodeBehavior) *Node {
 	t.Helper()
-	api, runtime := cmp.Or(behavior.API, readiness.Containerd), behavior.Runtime
-	usual := map[readiness.API]string{
-		readiness.Containerd: "/run/containerd/containerd.sock", readiness.CRI: "/run/crio/crio.sock", readiness.Docker: "/var/run/docker.sock",
-	}
-	n := &Node{name: cmp.Or(behavior.Name, "node"), socket: cmp.Or(runtime.Path, usual[api]), files: healthyFiles(api)}
+	api := cmp.Or(behavior.API, readiness.Containerd)
+	runtime := behavior.Runtime
+	n := &Node{name: cmp.Or(behavior.Name, "node"), socket: cmp.Or(runtime.Path, usualSockets[api]), files: healthyFiles(api)}
 	maps.Copy(n.files, behavior.Files)
+	n.unitError = behavior.UnitError
+	n.answer = behavior.Answer
 	runtime.Path = ""
 	n.runtime = Start(t, api, runtime)
+	if n.unitError != "" {
+		n.runtime.Stop()
+	}
 	n.engine = filepath.Join(n.runtime.tempDir, "engine.sock")
 	n.boot(behavior.BootFor)
 

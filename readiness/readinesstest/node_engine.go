@@ -125,13 +125,17 @@ func (e *engine) startExec(w http.ResponseWriter, r *http.Request) {
 	defer conn.Close()
 	defer context.AfterFunc(e.node.current().ctx, func() { conn.Close() })()
 	fmt.Fprint(conn, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
-	var code exitCode
-	if err := e.node.exec(context.Background(), exec.argv, buffered, frames{conn, stdcopy.Stdout}, frames{conn, stdcopy.Stderr}); err != nil && !errors.As(err, &code) {
+	err = e.node.exec(context.Background(), exec.argv, buffered, frames{conn, stdcopy.Stdout}, frames{conn, stdcopy.Stderr})
+	code := 0
+	var withCode interface{ ExitCode() int }
+	if errors.As(err, &withCode) {
+		code = withCode.ExitCode()
+	} else if err != nil {
 		code = 1
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	exec.exitCode = (*int)(&code)
+	exec.exitCode = &code
 }
 
 func (e *engine) inspectExec(w http.ResponseWriter, r *http.Request) {

@@ -36,7 +36,14 @@ func (n *Node) exec(ctx context.Context, argv []string, stdin io.Reader, stdout,
 	if run.ctx.Err() != nil {
 		return fmt.Errorf("container %s is not running", n.name)
 	}
-	if len(argv) < 4 || argv[0] != "sh" {
+	isScript := len(argv) >= 4 && argv[0] == "sh"
+	isOwnScript := isScript && strings.HasPrefix(argv[3], "runtimewait-")
+	if n.answer != nil && !isOwnScript {
+		if answered, err := n.answer(ctx, slices.Clone(argv), stdin, stdout, stderr); answered || err != nil {
+			return err
+		}
+	}
+	if !isScript {
 		return n.runTool(ctx, argv, "", stdout, stderr)
 	}
 	switch args := argv[4:]; argv[3] {
@@ -46,6 +53,8 @@ func (n *Node) exec(ctx context.Context, argv []string, stdin io.Reader, stdout,
 		n.bridge(args[2], args[3:], stdin, stdout)
 	case node.FilesScript:
 		n.readFiles(args[0], args[2:], stdout)
+	case node.ServiceScript:
+		fmt.Fprint(stdout, n.reportUnit(args[2:]))
 	case node.PodScript:
 		return n.runTool(ctx, args[1:], args[0], stdout, stderr)
 	}
@@ -62,7 +71,8 @@ func (n *Node) reportConfig(path string) string {
 func (n *Node) reportSockets(paths []string) string {
 	var states []string
 	for _, path := range paths {
-		if _, err := os.Stat(n.runtime.path); err == nil && path == n.socket {
+		_, err := os.Stat(n.runtime.path)
+		if err == nil && path == n.socket {
 			states = append(states, fmt.Sprint("open ", n.runtime.starts.Load()))
 			break
 		}

@@ -39,8 +39,8 @@ func TestHintForACNIConfigThatDoesNotLoad(t *testing.T) {
 
 func TestHintsForOtherSockets(t *testing.T) {
 	exits(t, 1, command("--once", "tcp://localhost:2375"), "ConnectionRefused", "tcp://localhost:2376", "TLS")
-	exits(t, 1, command("--once", "/run/podman/podman.sock"), "systemctl start podman.socket")
-	exits(t, 1, command("--once", "/run/k3s/containerd/containerd.sock"), "systemctl start k3s")
+	exits(t, 1, command("--once", "/run/podman/podman.sock"), "start Podman")
+	exits(t, 1, command("--once", "/run/k3s/containerd/containerd.sock"), "start k3s")
 
 	containerd := lab.Containerd(t, lab.Containerd1, "")
 	containerd.Socket = containerdSocket

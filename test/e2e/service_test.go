@@ -42,7 +42,7 @@ func diagnosis(t *testing.T, node serviceNode, sockets ...string) diagnose.Diagn
 	if _, code := lab.Try(slices.Concat(node.enter, []string{"sh", "-c", `for s; do [ -S "$s" ] && exit; done`, "sh"}, sockets)...); code != 0 {
 		symptom = diagnose.Missing
 	}
-	return diagnose.Diagnose(lab.Run(t, slices.Concat(node.enter, diagnose.Command(sockets))...)+"\n", symptom)
+	return diagnose.Trouble{Symptom: symptom}.Diagnose(lab.Run(t, slices.Concat(node.enter, diagnose.Command(sockets, ""))...) + "\n")
 }
 
 // verdict is the expected diagnosis. Cause and hint are parts of it, and an empty one must be empty.

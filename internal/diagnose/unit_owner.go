@@ -10,13 +10,14 @@ import (
 // owner is a service that is known to serve a socket, and the socket unit that listens for it. One may have no name.
 type owner struct {
 	socket            socket
+	runtime           daemon // it has no name if the catalog does not know the units
 	manager           *manager
 	service, listener *unit
 }
 
 // owners returns the installed units that own a socket. sure is false if something else may serve it too.
 func (r *report) owners(s socket) (owners []owner, sure bool) {
-	if s.mounted {
+	if s.mounted != "" {
 		return nil, false
 	}
 	sure = true
@@ -26,14 +27,15 @@ func (r *report) owners(s socket) (owners []owner, sure bool) {
 			continue
 		}
 		listener := m.listenerOn(s.path)
+		activated := owner{socket: s, manager: m, service: find(m.units, listener.properties["Triggers"]), listener: listener}
+		activated.runtime = runtimeOf(activated.service)
 		if listener.active() { // it holds the socket, whatever anything else is configured for
-			return []owner{{s, m, find(m.units, listener.properties["Triggers"]), listener}}, true
+			return []owner{activated}, true
 		}
 		count := len(owners)
 		for _, d := range runtimes.All {
-			for _, name := range d.Services {
-				service := find(m.units, name)
-				o, owns := r.claim(d, owner{s, m, service, find(m.units, d.SocketUnit)})
+			for _, service := range m.servicesOf(d) {
+				o, owns := r.claim(owner{socket: s, runtime: d, manager: m, service: service, listener: find(m.units, d.SocketUnit)})
 				switch {
 				case !owns:
 				case service.unreadable, !service.active() && r.runsOutsideUnits(d):
@@ -44,15 +46,38 @@ func (r *report) owners(s socket) (owners []owner, sure bool) {
 			}
 		}
 		if sure && len(owners) == count && listener.installed() {
-			owners = append(owners, owner{s, m, find(m.units, listener.properties["Triggers"]), listener})
+			owners = append(owners, activated)
 		}
 	}
 	return owners, sure
 }
 
+// servicesOf returns a runtime's installed services, or one with no name if there is none.
+func (m *manager) servicesOf(d daemon) []*unit {
+	var services []*unit
+	for _, u := range m.units {
+		if u.installed() && d.HasService(u.name()) {
+			services = append(services, u)
+		}
+	}
+	if services == nil && d.Services != nil {
+		return []*unit{{}}
+	}
+	return services
+}
+
+func runtimeOf(service *unit) daemon {
+	for _, d := range runtimes.All {
+		if d.HasService(service.name()) {
+			return d
+		}
+	}
+	return daemon{}
+}
+
 // claim reports whether a daemon's service is configured for o's socket. The result has no listener unless it needs one.
-func (r *report) claim(d daemon, o owner) (_ owner, owns bool) {
-	addresses := o.service.addresses(d)
+func (r *report) claim(o owner) (_ owner, owns bool) {
+	addresses := o.service.addresses(o.runtime)
 	if slices.Contains(addresses, o.socket.path) {
 		o.listener = &unit{}
 		return o, true
@@ -63,7 +88,7 @@ func (r *report) claim(d daemon, o owner) (_ owner, owns bool) {
 	if listens := o.listener.listens(); len(listens) > 0 {
 		return o, slices.Contains(listens, o.socket.path)
 	}
-	return o, o.socket.path == r.defaultSocket(d, o.manager.scope)
+	return o, o.socket.path == r.defaultSocket(o.runtime, o.manager.scope)
 }
 
 func (r *report) defaultSocket(d daemon, s scope) string {
@@ -78,14 +103,11 @@ func (u *unit) addresses(d daemon) []string {
 	if !u.installed() {
 		return nil
 	}
-	addresses := configuredAddresses(d, u.name()+" "+u.properties["ExecStart"]+"\n "+u.properties["Environment"]+"\n"+u.config)
-	for i, address := range addresses {
-		addresses[i] = runtimes.Canonical(address)
-		if address == "unix://" { // dockerd's word for its default
-			addresses[i] = d.DefaultSocket("")
-		}
-	}
-	return addresses
+	return configuredAddresses(d, u.settings())
+}
+
+func (u *unit) settings() string {
+	return " " + u.name() + " " + u.properties["ExecStart"] + "\n " + u.properties["Environment"] + "\n" + u.config
 }
 
 func (u *unit) listens() []string {
@@ -111,9 +133,14 @@ func (m *manager) listenerOn(path string) *unit {
 
 // runsOutsideUnits reports whether the daemon was started by hand, or by a unit that is not a known one.
 func (r *report) runsOutsideUnits(d daemon) bool {
-	return slices.ContainsFunc(r.processes, func(p process) bool {
-		return p.name == d.Process && !slices.ContainsFunc(runtimes.All, func(parent daemon) bool {
-			return slices.ContainsFunc(parent.Services, func(name string) bool { return strings.Contains(p.cgroups, "/"+name) })
+	return slices.ContainsFunc(r.processes, func(p *process) bool {
+		inKnownUnit := slices.ContainsFunc(p.cgroups, func(cgroup string) bool {
+			return slices.ContainsFunc(strings.Split(cgroup, "/"), isKnownService)
 		})
+		return p.runs(d) && !inKnownUnit
 	})
+}
+
+func isKnownService(name string) bool {
+	return slices.ContainsFunc(runtimes.All, func(d daemon) bool { return d.HasService(name) })
 }

@@ -56,8 +56,8 @@ func (o owner) examine(now time.Duration, symptom Symptom) finding {
 		return finding{owner: o, unit: o.listener, state: listener}
 	case f.state == running && !o.socket.present && symptom == Missing:
 		f.state = socketGone
-		// Only a service of Type=notify is known to have made its socket by the time that it is active.
-		if !strings.HasPrefix(f.unit.properties["Type"], "notify") && f.unit.youngerThan(settleTime, now) {
+		// A supervisor may take any time to start its runtime, and another daemon a little.
+		if !f.unit.hasReportedReady() && (o.runtime.Supervisor || f.unit.youngerThan(settleTime, now)) {
 			f.state = starting
 		}
 	}
@@ -91,6 +91,11 @@ func (o owner) stateOf(u *unit, now time.Duration) state {
 		return failed
 	}
 	return notStarted
+}
+
+// hasReportedReady is true of a service that has told systemd that it serves.
+func (u *unit) hasReportedReady() bool {
+	return u.active() && strings.HasPrefix(u.properties["Type"], "notify")
 }
 
 func (u *unit) awaitsRestart() bool {
@@ -148,7 +153,9 @@ func (m *manager) blocker(u *unit) string {
 			if job.is("ActiveState", "activating", "deactivating") {
 				return name
 			}
-			seen[name], last, next = true, name, append(next, job)
+			seen[name] = true
+			last = name
+			next = append(next, job)
 		}
 	}
 	return last
@@ -164,4 +171,12 @@ func (u *unit) reportedState() string {
 		return active
 	}
 	return active + " (" + sub + ")"
+}
+
+// weight breaks a tie in favor of the unit that was meant to run, as of RKE2's server and agent.
+func (f finding) weight() int {
+	if f.unit.is("UnitFileState", "enabled", "enabled-runtime") {
+		return 1
+	}
+	return 0
 }

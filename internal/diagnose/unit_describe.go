@@ -10,35 +10,46 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-func (f finding) describe(symptom Symptom) Diagnosis {
+// explainByUnit says what a unit is doing.
+func (r *report) explainByUnit(f finding, t Trouble) explanation {
 	u := f.unit
 	name := text.Sanitize(u.name())
-	d := Diagnosis{Unit: name, State: text.Sanitize(u.reportedState()), Restarts: u.restarts()}
+	d := explanation{Diagnosis: u.identity(), rank: f.rank()}
 	systemctl := func(verb string) string { return u.scope.systemctl(verb, name) }
 
-	line, fromFile := u.lastWords()
+	files := r.logsOf(f.runtime, f.socket)
+	line := u.lastWords(files)
 	if f.state == failed || f.state == restarting {
-		line, fromFile = u.failure()
-		d.LastError = line
+		line = u.failure(files)
+		d.LastError = line.text
 	}
 	readLog := u.scope.journalctl(name)
-	if fromFile {
-		readLog = "tail -n 100 " + text.Sanitize(u.file.path)
+	if line.path != "" {
+		readLog = tailCommand(line.path)
 	}
+	d.ReadLog = readLog
 	stuck := func(doing string) (cause, hint string) {
-		return join(name+" "+doing, "; its last log line is: ", line), "allow more time, or read its log (" + readLog + ")"
+		hint = "read its log (" + readLog + ")"
+		if u.youngerThan(longTime, r.now) || f.state == stopping {
+			hint = "allow more time, or " + hint
+		}
+		return join(name+" "+doing, "; ", line.inUse()), hint
 	}
 
 	switch f.state {
 	case idle:
 	case masked:
-		d.Cause, d.Hint = name+" is masked", "unmask and start it ("+systemctl("unmask")+" && "+systemctl("start")+")"
+		d.Cause = name + " is masked"
+		d.Hint = "unmask and start it (" + systemctl("unmask") + " && " + systemctl("start") + ")"
 	case notStarted:
-		d.Cause, d.Hint = join(name+" is not started", ": ", quote(u.lastRun().declined)), "start it ("+systemctl("start")+")"
+		d.Cause = join(name+" is not started", ": ", quote(u.lastRun().declined))
+		d.Hint = "start it (" + systemctl("start") + ")"
 	case invalid:
-		d.Cause, d.Hint = name+" has an invalid unit file", "see what is wrong with it ("+systemctl("status")+")"
+		d.Cause = name + " has an invalid unit file"
+		d.Hint = "see what is wrong with it (" + systemctl("status") + ")"
 	case running:
-		if symptom == Silent {
+		if t.Symptom == Silent {
+			d.rank = underWay
 			d.Cause, d.Hint = stuck("is running but does not answer")
 		}
 	case stopping:
@@ -63,37 +74,46 @@ func (f finding) describe(symptom Symptom) Diagnosis {
 		d.Cause, _ = stuck("has timed out")
 		d.Hint = "read its log (" + readLog + ")"
 	case failed:
-		d.Cause = name + " has failed: " + cmp.Or(line, "its result is "+text.Sanitize(u.properties["Result"]))
+		d.Cause = name + " has failed: " + cmp.Or(line.text, "its result is "+text.Sanitize(u.properties["Result"]))
 		restart := systemctl("restart")
 		if u.restarts() > 0 || u.is("Result", "start-limit-hit") { // systemd refuses to start it until then
 			restart = systemctl("reset-failed") + " && " + restart
 		}
 		d.Hint = "read its log (" + readLog + "), fix the cause and start it again (" + restart + ")"
 	case restarting:
-		d.Cause = join(fmt.Sprintf("%s is restarting (restart count %d)", name, u.restarts()), ": ", line)
+		d.Cause = join(fmt.Sprintf("%s is restarting (restart count %d)", name, u.restarts()), ": ", line.text)
 		d.Hint = "read its log (" + readLog + ") and fix the cause"
 	}
 	return d
 }
 
-func staleMount(s socket) Diagnosis {
-	d := Diagnosis{
-		Cause: "the bind mount of " + text.Sanitize(s.staleMount) + " is stale: its source was deleted, as happens when the runtime restarts",
-		Hint:  "restart this container, and mount a directory that outlives the runtime, such as /run",
+func (u *unit) identity() Diagnosis {
+	if u.name() == "" {
+		return Diagnosis{}
 	}
-	if s.staleMount == s.path {
-		d.Hint = "restart this container, and mount the socket's directory instead of the socket"
+	return Diagnosis{Unit: text.Sanitize(u.name()), State: text.Sanitize(u.reportedState()), Restarts: u.restarts()}
+}
+
+func (f finding) rank() rank {
+	switch {
+	case f.state == idle, f.state == running:
+		return healthy
+	case f.state < running:
+		return stopped
+	case f.state < socketGone:
+		return underWay
 	}
-	return d
+	return broken
 }
 
 // usualOwners returns the daemons whose default sockets were asked about, each with the systemd that would run it.
-func (r *report) usualOwners() (found []daemon, managers []*manager) {
-	for _, s := range r.sockets {
+func (r *report) usualOwners(sockets []socket) (found []daemon, managers []*manager) {
+	for _, s := range sockets {
 		for _, m := range r.managers {
 			for _, d := range runtimes.All {
-				if !s.mounted && s.path == r.defaultSocket(d, m.scope) {
-					found, managers = append(found, d), append(managers, m)
+				if s.mounted == "" && s.path == r.defaultSocket(d, m.scope) {
+					found = append(found, d)
+					managers = append(managers, m)
 				}
 			}
 		}
@@ -102,13 +122,13 @@ func (r *report) usualOwners() (found []daemon, managers []*manager) {
 }
 
 // askByHand is for a systemd that refused or did not answer in time.
-func (r *report) askByHand() Diagnosis {
-	usual, managers := r.usualOwners()
+func (r *report) askByHand(sockets []socket) Diagnosis {
+	usual, managers := r.usualOwners(sockets)
 	const lead = "systemd could not be queried, so check by hand "
 	switch {
 	case len(usual) == 0:
 		return Diagnosis{}
-	case len(r.sockets) > 1:
+	case len(sockets) > 1:
 		return Diagnosis{Hint: lead + "(systemctl list-units --state=failed,activating)"}
 	}
 	var names []string
@@ -119,25 +139,24 @@ func (r *report) askByHand() Diagnosis {
 }
 
 // noOwner is for missing sockets that no installed unit owns.
-func (r *report) noOwner() Diagnosis {
-	usual, managers := r.usualOwners()
+func (r *report) noOwner(sockets []socket) Diagnosis {
+	usual, managers := r.usualOwners(sockets)
 	if len(usual) == 0 {
 		return Diagnosis{}
 	}
 	for i, d := range usual {
-		for _, name := range d.Services {
-			service := find(managers[i].units, name)
+		for _, service := range managers[i].servicesOf(d) {
 			if !service.installed() {
 				continue
 			}
 			addresses := append(service.addresses(d), find(managers[i].units, d.SocketUnit).listens()...)
 			if j := slices.IndexFunc(addresses, func(a string) bool { return strings.HasPrefix(a, "/") }); j >= 0 {
-				return Diagnosis{Hint: name + " is configured for " + quote(addresses[j]) + ": name that socket"}
+				return Diagnosis{Hint: text.Sanitize(service.name()) + " is configured for " + quote(addresses[j]) + ": name that socket"}
 			}
 			return Diagnosis{}
 		}
 	}
-	if len(r.sockets) > 1 {
+	if len(sockets) > 1 {
 		return Diagnosis{Cause: "no container runtime is installed as a systemd service", Hint: "install containerd, CRI-O or Docker, or name the runtime's socket"}
 	}
 	var products []string
@@ -147,7 +166,8 @@ func (r *report) noOwner() Diagnosis {
 	product := strings.Join(slices.Compact(products), " or ")
 	d := Diagnosis{Cause: product + " is not installed as a systemd service", Hint: "install " + product + ", or name the socket of the runtime that this node has"}
 	if len(usual) == 1 {
-		d.Unit, d.State = usual[0].Services[0], "not-found"
+		d.Unit = usual[0].Services[0]
+		d.State = "not-found"
 	}
 	return d
 }

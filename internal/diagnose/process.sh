@@ -1,0 +1,212 @@
+# Usage: process.sh CALLER_PID LOG_FILE SOCKETS
+# Describes the daemons' processes, the processes that they may be waiting for, and their log files.
+# The most telling facts come first, since this script is killed if it takes too long.
+caller=$1 log_file=$2 sockets=$3
+most_processes=32 examined=' ' wanted=''
+
+# pids_with FIELD REGEX lists the processes of this PID namespace by a field of their status.
+pids_with() {
+	matches=$(grep -lE "^$1:.($2)\$" /proc/[0-9]*/status)
+	[ -z "$matches" ] || grep -L '^NSpid:.[0-9]*[^0-9]' $matches | cut -d/ -f3
+}
+any_of() { lines $1 | tr '\n' '|' && echo none; }
+children_of() { [ -z "$1" ] || pids_with PPid "$(any_of "$1")"; }
+
+# Lists the threads that wait for a pipe or for storage, with the kernel function that they wait in.
+waiting_threads() {
+	grep -HE 'pipe_write|fifo_open|wait_for_partner|request_wait_answer' "$proc"/task/*/wchan
+	for status in $(grep -l '^State:.D' "$proc"/task/*/status); do grep -H '' "${status%status}wchan"; done
+}
+
+describe_state() {
+	say stat "$stat"
+	grep -E '^(Uid|TracerPid):' "$proc/status"
+	grep '^Max open files' "$proc/limits"
+	# Every busy process has such a thread at times. Only one that is still there a moment later counts.
+	threads=$(waiting_threads)
+	[ -z "$threads" ] || { sleep 0.2 && waiting_threads | grep -Fx "$threads" | sed 's/.*:/waits /'; }
+	while IFS=: read -r _ controller cgroup; do
+		case $controller in
+		freezer) freezer=/sys/fs/cgroup/freezer${cgroup%/}/freezer.state ;;
+		'') freezer=/sys/fs/cgroup${cgroup%/}/cgroup.events ;;
+		name=systemd) freezer='' ;;
+		*) continue ;;
+		esac
+		say cgroup "$cgroup"
+		[ ! -f "$freezer" ] || ! grep -qxE 'FROZEN|frozen 1' "$freezer" || say frozen "${freezer%/*}"
+	done <"$proc/cgroup"
+}
+
+# describe_file KEY LINK PATH says whether what a link in /proc leads to is still the file at its path.
+describe_file() {
+	if [ "$2" -ef "$root${3%" (deleted)"}" ]; then
+		say "$1" same "$3"
+	elif [ -e "$root${3%" (deleted)"}" ]; then
+		say "$1" replaced "$3"
+	else
+		say "$1" gone "$3"
+	fi
+}
+
+# Of its open files, this describes its output, and the regular files that it may have locked.
+describe_files() {
+	[ "$root/" -ef / ] || say other-root
+	exe=$(readlink "$proc/exe") && describe_file exe "$proc/exe" "$exe"
+	# A line has the descriptor's number, "r" if it is open for reading, and its target.
+	open=$(ls -ln "$proc/fd/" | sed -n 's/^l\(.\)[^>]* \([0-9][0-9]*\) -> /\2 \1 /p')
+	say descriptors "$(lines "$open" | grep -c .)"
+	lines "$open" | grep -E '^([12] . |[0-9]+ r )pipe:' | head -n 16 | sed 's/^/pipe /'
+	# The many logs of its containers, which come after its own few files, are of no interest.
+	lines "$open" | grep -E '^[0-9]+ . /' | grep -vE '^[0-9]+ . /(dev|proc|sys)/|^[0-9]{2,} .*\.log$' | while read -r fd mode target; do
+		if [ -f "$proc/fd/$fd" ]; then
+			describe_file "file $fd $mode $(stat -L -c %d:%i "$proc/fd/$fd")" "$proc/fd/$fd" "$target"
+			grep '^lock:' "$proc/fdinfo/$fd"
+		elif [ -p "$proc/fd/$fd" ] && [ "$fd" -le 2 ]; then
+			say pipe "$fd" "$mode" "$target"
+		fi
+	done | head -n 128
+	describe_listeners
+}
+
+describe_listeners() {
+	grep ' 00010000 ' "$proc/net/unix" | while read -r _ _ _ _ _ _ inode path; do
+		case $open in *"socket:[$inode]"*) ;; *) continue ;; esac
+		case $path in /*) path=$(resolve "$path") ;; @* | '') continue ;; *) path=$(resolve "$(readlink "$proc/cwd")/$path") ;; esac
+		# A bind mount may give the socket another path here.
+		lines "$sockets$path" | while read -r socket; do
+			[ ! "$root$path" -ef "$socket" ] || say listens here "$socket"
+		done | grep . && continue
+		if [ -S "$root$path" ] || [ ! "$root/" -ef / ]; then say listens hidden "$path"; else say listens gone "$path"; fi
+	done
+	[ "$proc/ns/net" -ef /proc/self/ns/net ] || return 0
+	grep -h ' 0A ' "$proc/net/tcp" "$proc/net/tcp6" | while read -r _ address _ _ _ _ _ _ _ inode _; do
+		case $open in *"socket:[$inode]"*) say port $((0x${address#*:})) ;; esac
+	done
+}
+
+# examine PID prints a process's facts, once, and leaves them in $facts.
+examine() {
+	case $examined in *" $1 "*) return 1 ;; esac
+	[ "$most_processes" -gt 0 ] || return
+	examined="$examined$1 " most_processes=$((most_processes - 1)) proc=/proc/$1 root=/proc/$1/root
+	read -r stat <"$proc/stat" && read -r name <"$proc/comm" || return
+	facts=$(
+		describe_state
+		# An argument that the limit cuts is dropped, since half a password is not recognized.
+		{ head -c 16384 "$proc/cmdline" && echo .; } | tr '\n\0' ' \n' | sed '$d; s/^/arg /'
+		if [ -d "$root/" ]; then describe_files; else say denied; fi
+	)
+	section process "$1"
+	lines "$facts"
+}
+fact() { lines "$facts" | sed -n "s/^$1 //p"; }
+
+# Prints the config of the process that was just examined.
+describe_config() {
+	default_configs "$name"
+	named=$(fact arg | sed -nE '/^(-c|--config|--config-file)$/{n;p;}; s/^--config(-file)?=//p' | tail -n 1)
+	case $named in /* | '') ;; *) named=$(resolve "$proc/cwd/$named") ;; esac
+	if [ -n "$named" ]; then files=$([ -f "$named" ] && config_files "$named"); else files=$(config_files $configs); fi || return 0
+	section config "$1"
+	lines "$files" | while read -r file; do [ -z "$file" ] || stat -L -c '@ %y %n' "$file"; done
+	print_configs "$files"
+}
+
+# Prints the log of the process that was just examined: the first of the descriptors that match a pattern.
+describe_output() {
+	fact file | grep -E "^$2 " | sort -rn | head -n 1 | while read -r fd _ _ state target; do
+		[ "$state" = same ] || target=$proc/fd/$fd
+		print_log "$1" "$target" "$proc/fd/$fd"
+	done
+}
+
+# Adds to $wanted the pipes and files of the process that was just examined, to find who else has them open.
+want_shared_files() {
+	wanted=$wanted$(fact 'pipe [12] .' && fact 'file [0-9]* . [0-9:]* same' | sed 's,.*/,/,')$newline
+}
+
+# Lists the processes that have a descriptor whose target contains a line of $1. Of a pipe, only its readers count.
+holders_of() {
+	patterns=$(lines "$1" | grep .) || return 0
+	ls -ln /proc/[0-9]*/fd/ /dev/null | grep -F "/fd/:$newline$patterns" | grep -v '^l-.* pipe:' |
+		sed -n '/^\/proc\//{s,^/proc/\([0-9]*\)/.*,\1,;h;}; /^l/{g;p;}' | uniq
+}
+
+examine_daemons() {
+	daemons=$(pids_with Name "$catalog_processes") served=''
+	for pid in $daemons; do
+		examine "$pid" || continue
+		served=$served$(fact 'listens here')$newline
+		want_shared_files
+		# It may be the main process of a unit that the catalog does not know.
+		fact cgroup | sed -nE 's,.*/([A-Za-z0-9@_.-]+\.service)$,unit \1,p'
+		describe_config "$pid"
+		describe_output "$pid" '[12]'
+		# Its arguments may name the socket of a runtime that it depends on.
+		fact arg | sed -n 's,^[^/]*\(unix://\)\{0,1\}/*\(/.*\.sock\)$,\2,p' | while read -r socket; do describe_socket related "$socket"; done
+	done
+	[ "$most_processes" -eq 0 ] || [ ! -e /proc/1/stat ] || section all-daemons
+}
+
+# For a daemon that is gone.
+describe_leftovers() {
+	if [ -n "$log_file" ] && ! print_log named "$log_file" "$log_file"; then
+		if [ -e "$log_file" ] && [ ! -r "$log_file" ]; then section named-log cannot be read; fi
+		if [ -e "$log_file" ] && [ ! -f "$log_file" ]; then section named-log is not a regular file; fi
+		if [ ! -e "$log_file" ]; then section named-log does not exist; fi
+	fi
+	for file in $catalog_logs; do
+		# Anybody can put a link in /tmp.
+		case $file in /tmp/*) [ ! -L "$file" ] || continue ;; esac
+		print_log usual "$file" "$file"
+	done
+	for file in $catalog_pid_files; do
+		[ -f "$file" ] && pid=$(head -c 16 "$file") || continue
+		case $pid in '' | *[!0-9]*) continue ;; esac
+		section pid-file "$pid" "$file"
+		grep -E '^(Name|State|Tgid):' "/proc/$pid/status"
+	done
+	section installed
+	PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
+	for program in $catalog_programs; do command -v "$program" >/dev/null && say "$program"; done
+}
+
+# A forwarder, or a daemon under another name, may be what listens.
+examine_other_servers() {
+	listeners=$(grep ' 00010000 .* /' /proc/net/unix | while read -r _ _ _ _ _ _ inode path; do
+		case $newline$served in *"$newline$path$newline"* | *"$newline${path#/var}$newline"*) continue ;; esac
+		case $newline$sockets in *"$newline$path$newline"* | *"$newline${path#/var}$newline"*) lines "socket:[$inode]" ;; esac
+	done)
+	for pid in $(holders_of "$listeners"); do
+		[ "$pid" != "$caller" ] && examine "$pid" && describe_output "$pid" '[12]'
+	done
+}
+
+# A daemon may be waiting for a program that it ran, for a lock, or for the reader of its output.
+examine_relatives() {
+	[ -n "$daemons" ] || return 0
+	children=$(children_of "$daemons" | grep -vxF "$(pids_with Name "$catalog_companions")")
+	for pid in $children $(children_of "$children"); do
+		examine "$pid" && want_shared_files
+	done
+	# containerd runs runc through a shim, which is no longer its child.
+	for pid in $(pids_with Name 'runc|crun'); do
+		examine "$pid" && examine "$(sed -n 's/^PPid:.//p' "/proc/$pid/status")"
+	done
+	for pid in $(holders_of "$wanted"); do
+		examine "$pid" || continue
+		case $name in tee | cat) describe_output "$pid" '[0-9]+ -' ;; esac
+	done
+}
+
+# The start time of this shell, in ticks, is the present on the clock of the other processes.
+read -r stat </proc/self/stat && read -r uptime _ </proc/uptime || exit
+section clock "$uptime"
+lines "$stat"
+stat -L -c %y /proc/self/fdinfo
+cat /proc/1/stat
+for socket in $catalog_dependencies; do describe_socket related "$socket"; done
+examine_daemons
+describe_leftovers
+examine_other_servers
+examine_relatives

@@ -1,0 +1,165 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/test/lab"
+)
+
+// The lab has no systemd, so these tests start each daemon as a CI job does.
+
+// explains waits until a single attempt says all of parts, in its message and hint.
+func explains(t *testing.T, endpoint string, opts []readiness.Option, parts ...string) readiness.Status {
+	t.Helper()
+	var status readiness.Status
+	lab.Eventually(t, func() string {
+		status, _ = readiness.Check(lab.Context(t), endpoint, opts...)
+		said := status.Message + "; " + status.Hint
+		for _, part := range parts {
+			if !strings.Contains(said, part) {
+				return fmt.Sprintf("%q is not in %q", part, said)
+			}
+		}
+		return ""
+	})
+	if strings.Contains(status.Hint, "systemctl") || strings.Contains(status.Hint, "journalctl") {
+		t.Errorf("there is no systemd, but the hint is %q", status.Hint)
+	}
+	return status
+}
+
+// runHintsCommand runs the last command that a hint gives.
+func runHintsCommand(t *testing.T, status readiness.Status) {
+	t.Helper()
+	command, _, _ := strings.Cut(status.Hint[strings.LastIndex(status.Hint, "(")+1:], ")")
+	lab.Run(t, "sh", "-c", command)
+}
+
+// inBackground runs a script until the test ends. The script has to end with an exec.
+func inBackground(t *testing.T, script string) (pid int) {
+	process := exec.Command("sh", "-ec", script)
+	lab.Must(t, process.Start())
+	t.Cleanup(func() {
+		_ = process.Process.Kill() // it may have ended already
+		_ = process.Wait()
+	})
+	return process.Process.Pid
+}
+
+func TestAContainerdThatWasStartedByHand(t *testing.T) {
+	d := lab.Containerd(t, lab.Containerd1, "").Start()
+	name := fmt.Sprintf("containerd (PID %d)", d.PID())
+
+	t.Run("a second one on its data", func(t *testing.T) {
+		socket := lab.Dir(t) + "/second.sock"
+		inBackground(t, "exec "+strings.Join(d.Argv, " ")+" --address "+socket)
+		parts := []string{"waiting for the lock on " + d.Dir + "/root/", "held by " + name, "listens on " + d.Socket}
+		explains(t, socket, nil, parts...)
+
+		tools := lab.Dir(t)
+		lab.Run(t, "busybox", "--install", "-s", tools)
+		exits(t, 1, append([]string{"env", "PATH=" + tools, lab.Shared() + "/bin/runtimewait"}, "--once", socket), parts...)
+		exits(t, 1, append([]string{"setpriv", "--reuid", "nobody"}, command("--once", socket)...), "is starting", "cannot be seen without root")
+	})
+	t.Run("stopped", func(t *testing.T) {
+		d.Pause()
+		w := startWait(t, d.Endpoint())
+		w.reaches(readiness.ReasonNoAnswer, name, "stopped by a signal")
+		runHintsCommand(t, w.latest())
+		w.endsReady()
+	})
+	t.Run("its socket hidden, and in another mount namespace", func(t *testing.T) {
+		hide := []string{"unshare", "--mount", "sh", "-ec", `mount -t tmpfs tmpfs "$0"; exec "$@"`, d.Dir + "/run"}
+		exits(t, 1, append(hide, command("--once", d.Socket)...), name, "in another mount namespace")
+		lab.Run(t, "mount", "-t", "tmpfs", "tmpfs", d.Dir+"/run")
+		defer lab.Run(t, "umount", d.Dir+"/run")
+		explains(t, d.Socket, nil, name, "the mount at "+d.Dir+"/run hides it")
+	})
+	t.Run("its socket taken, and deleted", func(t *testing.T) {
+		lab.Try("timeout", "-s", "KILL", "0.5", "socat", "UNIX-LISTEN:"+d.Socket+",unlink-early", "/dev/null")
+		explains(t, d.Socket, nil, name, "was replaced")
+		lab.Must(t, os.Remove(d.Socket))
+		explains(t, d.Socket, nil, name+" is running, but its socket "+d.Socket+" is gone", "restart it")
+	})
+}
+
+func TestTheOutputOfADaemonIsOnlyReadFromAFile(t *testing.T) {
+	d := lab.Containerd(t, lab.Containerd1, "")
+	pipe := d.Dir + "/pipe"
+	lab.Run(t, "mkfifo", pipe)
+	reader := inBackground(t, "exec sleep 1h <"+pipe)
+	inBackground(t, "exec >"+pipe+" 2>&1; head -c 65000 /dev/zero; exec "+strings.Join(d.Argv, " "))
+	// If the diagnosis read the pipe, containerd would go on and be ready.
+	for range 2 {
+		explains(t, d.Socket, options(readiness.WithLogFile(pipe)), "blocked writing its log", fmt.Sprintf("sleep (PID %d)", reader))
+	}
+	explains(t, d.Dir+"/other", options(readiness.WithLogFile(pipe)), "is not a regular file")
+}
+
+func TestAPodFailsOnADaemonWhoseFilesHaveChanged(t *testing.T) {
+	withPod := options(readiness.WithTestPod())
+	d := lab.StartPodContainerd(t, lab.Containerd1)
+	d.InstallShim(lab.Containerd2)
+	explains(t, d.Endpoint(), withPod, "a restart will not help", "install the shim")
+	lab.Run(t, "install", lab.Cached("containerd2/containerd"), d.Bin())
+	if s := explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd was replaced after it started"); !strings.HasPrefix(s.Hint, "restart it") {
+		t.Errorf("the hint is %q", s.Hint)
+	}
+	lab.Must(t, os.RemoveAll(d.Dir+"/root"))
+	explains(t, d.Endpoint(), withPod, "its database "+d.Dir+"/root/", "was deleted after it started")
+}
+
+func TestADockerdThatWasStartedByHand(t *testing.T) {
+	docker := options(readiness.WithAPI(readiness.Docker))
+	explains(t, "auto", docker, "is running", "start Docker (dockerd &)")
+
+	t.Run("it dies for want of iptables", func(t *testing.T) {
+		d := lab.Dockerd(t, "--iptables=true", "--bridge=")
+		d.Launch()
+		explains(t, d.Endpoint(), options(readiness.WithLogFile(d.Dir+"/log")), "failed to start daemon: ", "ptables", "tail -n 100 "+d.Dir+"/log")
+	})
+	t.Run("the usual log, fresh and old", func(t *testing.T) {
+		lab.Try("sh", "-c", "dockerd --registry-mirror ftp://me:hunter2@mirror.invalid >/var/log/docker.log 2>&1")
+		defer os.Remove("/var/log/docker.log")
+		if s := explains(t, "auto", docker, "dockerd is not running", "mirror.invalid"); strings.Contains(s.Message, "hunter2") {
+			t.Errorf("the message has the password: %s", s.Message)
+		}
+		lab.Run(t, "touch", "-d", "1 hour ago", "/var/log/docker.log")
+		explains(t, "auto", docker, "no daemon for a well-known socket is running; none")
+	})
+	t.Run("a stale pid file", func(t *testing.T) {
+		lab.WriteFile(t, "/var/run/docker.pid", fmt.Sprint(inBackground(t, "exec sleep 1h")))
+		runHintsCommand(t, explains(t, "auto", docker, "docker.pid is stale", "is now sleep"))
+		explains(t, "auto", docker, "start Docker")
+	})
+	t.Run("it waits for containerd, and is killed", func(t *testing.T) {
+		d := lab.Dockerd(t, "--containerd", "/run/absent.sock")
+		d.Launch()
+		w := startWait(t, d.Endpoint())
+		w.reaches(readiness.ReasonNoAnswer, "Docker depends on containerd", "/run/absent.sock does not exist")
+		d.Stop(syscall.SIGKILL)
+		// Nobody has named the log: it was found while dockerd ran.
+		w.reaches(readiness.ReasonConnectionRefused, "the log "+d.Dir+"/log")
+	})
+	t.Run("on TCP, and out of files", func(t *testing.T) {
+		const address = "tcp://127.0.0.1:2375"
+		d := lab.Dockerd(t, "--host", address, "--tls=false").Start()
+		explains(t, "auto", docker, address+", and not on /run/docker.sock")
+		lab.Run(t, "prlimit", "--pid", fmt.Sprint(d.PID()), "--nofile=8:")
+		defer d.Stop(syscall.SIGKILL)
+		startWait(t, address).reaches(readiness.ReasonNoAnswer, "limit of 8 open files")
+	})
+}
+
+func TestAHungRuncIsNamed(t *testing.T) {
+	d := lab.StartPodContainerd(t, lab.Containerd1)
+	// The pod's start is cut off 5 s after the wait's end, unless runc has failed by then.
+	lab.Must(t, os.WriteFile(d.Bin()+"/runc", []byte("#!/bin/sh\ncase \"$*\" in *create*) /bin/sleep 15; exit 1 ;; esac\nexec /usr/sbin/runc \"$@\"\n"), 0o755))
+	exits(t, 124, command("--test-pod", "--timeout", "9", d.Socket), "its child runc (PID ", "has not ended")
+}
