@@ -13,7 +13,7 @@ FUZZTIME ?= 20s
 .PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak newest fuzz lint dist apidiff runtimes
 
 e2e: runtimes
-	cd test && go test -count=1 -p=1 -short -timeout=60m $(TESTFLAGS) ./...
+	cd test && go test -count=1 -p=2 -short -timeout=60m $(TESTFLAGS) $$(go list ./... | grep -v /test/bench)
 
 BENCH = cd test/bench && go test -run='^$$' -benchtime=1x -timeout=60m
 # These mostly sleep, so they run side by side.
@@ -47,7 +47,7 @@ soak: runtimes
 
 # The module in test/ asks for the newest dependencies, so this builds our own tests with them.
 newest:
-	cd test && go test $(TESTFLAGS) $(addprefix $(MODULE)/,readiness/... preflight cri dockerapi cmd/... internal/... examples/...)
+	cd test && go test $(TESTFLAGS) $(addprefix $(MODULE)/,readiness/... preflight/... cri/... dockerapi/... cmd/... internal/... examples/...)
 
 fuzz:
 	grep -ro --include='*_test.go' 'func Fuzz\w*' . | while IFS=': ' read -r file _ target; do \

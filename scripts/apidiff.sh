@@ -4,6 +4,10 @@
 # Usage: apidiff.sh COMMIT    (from the top of a git checkout)
 set -euo pipefail
 
+# These are a release's flags, so Go's build cache has the dependencies already.
+GOFLAGS="$(go env GOFLAGS) -trimpath"
+export GOFLAGS CGO_ENABLED=0
+
 module=$(go list -m)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -14,8 +14,8 @@ import (
 
 func TestMain(m *testing.M) {
 	lab.Suite{Slowest: []string{
-		"TestNodes", "TestKubeadmPassesAfterTheWait", "TestKindCreatesAClusterDuringTheWait", "TestServiceDiagnosis",
-		"TestWaitsSayWhyADaemonIsDead", "TestKubeadmInit", "TestSSHLinks",
+		"TestNodesOnDocker20", "TestNodesOnDocker29", "TestServiceDiagnosis", "TestKubeadmPassesAfterTheWait",
+		"TestWaitsSayWhyADaemonIsDead", "TestKindCreatesAClusterDuringTheWait", "TestKubeadmInit", "TestSSHLinks",
 	}}.Main(m)
 }
 

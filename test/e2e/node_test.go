@@ -15,11 +15,9 @@ import (
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
-// TestNodes covers both engines and both cgroup versions in two runs. A cgroup v2 machine cannot offer v1.
-func TestNodes(t *testing.T) {
-	t.Run("docker20", func(t *testing.T) { testNodesOn(t, lab.Dockerd(t), lab.CgroupV2()) })
-	t.Run("docker29-cgroupv2", func(t *testing.T) { testNodesOn(t, lab.Dockerd29(t).OnCgroupV2(), true) })
-}
+// These two cover both engines and both cgroup versions. A cgroup v2 machine cannot offer v1.
+func TestNodesOnDocker20(t *testing.T) { testNodesOn(t, lab.Dockerd(t), lab.CgroupV2()) }
+func TestNodesOnDocker29(t *testing.T) { testNodesOn(t, lab.Dockerd29(t).OnCgroupV2(), true) }
 
 func testNodesOn(t *testing.T, dockerd *lab.Daemon, cgroupV2 bool) {
 	engine := lab.StartEngineOn(t, dockerd)
