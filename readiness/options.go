@@ -36,12 +36,12 @@ func WithNetworkReady() Option {
 	}
 }
 
-// WithTestPod makes the runtime ready only once it has started a pod sandbox on the host's network and
-// removed it again. It implies [CRI]. It is the only option that changes anything on the node, and it leaves
-// only the pulled sandbox image and the runtime's own empty parent cgroup.
+// WithTestPod makes the runtime ready only once it has started a pod sandbox on the host's network, kept it running
+// for a moment, and removed it again. It implies [CRI]. It is the only option that changes anything on the node.
+// It leaves the pulled sandbox image and the runtime's own empty parent cgroup, and on CRI-O a log directory.
 //
-// The pod may take 4 minutes, whatever the attempt timeout. Its removal goes on for up to 10 s after the context has ended.
-// Failed pods are 1 s to 10 s apart, and after one has succeeded no other starts until the daemon restarts.
+// The start may take 4 minutes and the removal one, whatever the attempt timeout. The removal goes on for up to 10 s
+// after the context has ended. A pass holds until the daemon restarts, stops being ready, or the connection to it is lost.
 func WithTestPod() Option {
 	return func(o *options) error {
 		o.target.TestPod = true
@@ -197,7 +197,7 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 // promise about contexts, with one exception: a diagnosis or a preflight request that is slow to end
 // does not hold back the next command, so run should be safe for concurrent use.
 //
-// These are the commands. Only the last line changes anything.
+// These are the commands. Only those that start, stop and remove a test pod change anything.
 //
 //	sh -c SCRIPT runtimewait-survey ...    looks at the sockets and /etc/crictl.yaml
 //	crictl ... info | version | pods       for CRI
@@ -206,7 +206,9 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 //	sh -c SCRIPT runtimewait-service ...   runs systemctl and journalctl, to say why a daemon is dead
 //	sh -c SCRIPT runtimewait-files ...     reads files for [Preflight], runs kubelet --version and counts inotify instances
 //	crictl runtime-config, docker info     for [Preflight] too
-//	sh -c SCRIPT runtimewait-pod ...       runs crictl runp for [WithTestPod], which crictl rmp follows
+//	sh -c SCRIPT runtimewait-pod ...       runs crictl runp for [WithTestPod]
+//	crictl ... inspectp                    looks at that pod, as inspecti and images do at its image if it fails
+//	crictl ... stopp | stop | rmp          stop and remove it
 //
 // The caller must know that the node takes commands: one that comes while systemd is still booting
 // can break a node's cgroups. A container:// endpoint sees to that by itself.

@@ -11,6 +11,7 @@ import (
 // JSON keys match in any case, as they do in containerd 2's own decoding.
 type Config struct {
 	SystemdCgroup bool
+	SandboxImage  string // containerd 2 does not report it
 	Containerd    *Containerd
 	CRIO          CRIO
 	CNI           struct {

@@ -36,7 +36,7 @@ func newShellNode(b *base, shell node.Shell, socket string, o *Options) shellNod
 	bridge := &node.Bridge{Shell: probes, Config: crictlConfig, Idle: idle, Wake: b.wakeup.Wake}
 	b.config.Route = bridge
 	b.config.ThroughCommands = true
-	b.config.Tools = &tools.Tools{Node: node.Through(probes), CrictlConfig: crictlConfig, API: b.subject.API, NetworkReady: o.NetworkReady}
+	b.config.Tools = &tools.Tools{Node: node.Through(probes), CrictlConfig: crictlConfig, API: b.subject.API, NetworkReady: o.NetworkReady, Concurrent: true}
 	return shellNode{base: b, probes: probes, bridge: bridge}
 }
 

@@ -42,12 +42,14 @@ func (d daemon) grpcServer() (serve func(net.Listener) error, stop func()) {
 }
 
 func (d daemon) answer(b Behavior, service, method string, request []byte) (proto.Message, error) {
-	isContainerd, criVersion := d.api == readiness.Containerd, "v1"
+	isContainerd := d.api == readiness.Containerd
+	criVersion := "v1"
 	if b.V1Alpha2Only {
 		criVersion = "v1alpha2"
 	}
 	if isContainerd {
-		b.Name, b.Version = cmp.Or(b.Name, "containerd"), cmp.Or(b.Version, "v2.1.0")
+		b.Name = cmp.Or(b.Name, "containerd")
+		b.Version = cmp.Or(b.Version, "v2.1.0")
 	}
 	isVersion1 := isContainerd && strings.HasPrefix(strings.TrimPrefix(b.Version, "v"), "1.")
 	switch {
@@ -77,7 +79,8 @@ func (d daemon) answer(b Behavior, service, method string, request []byte) (prot
 			Version: "0.1.0", RuntimeName: cmp.Or(b.Name, "cri-o"), RuntimeVersion: cmp.Or(b.Version, "1.34.0"), RuntimeApiVersion: criVersion,
 		}, nil
 	}
-	if response, err := d.pods.answer(b, method, request); response != nil || err != nil {
+	response, err := d.pods.answer(b, isContainerd, method, request)
+	if response != nil || err != nil {
 		return response, err
 	}
 	return nil, status.Errorf(codes.Unimplemented, "unknown method %s for service %s", method, service)

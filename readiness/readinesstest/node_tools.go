@@ -65,7 +65,9 @@ func (n *Node) dialRuntime(ctx context.Context) (net.Conn, error) {
 }
 
 func crictl(ctx context.Context, client runtimeapi.RuntimeServiceClient, argv []string, stdin string) (string, error) {
-	switch has := func(word string) bool { return slices.Contains(argv, word) }; {
+	has := func(word string) bool { return slices.Contains(argv, word) }
+	id := argv[len(argv)-1]
+	switch {
 	case has("info"):
 		response, err := client.Status(ctx, &runtimeapi.StatusRequest{Verbose: true})
 		return fmt.Sprintf(`{"status": %s, "config": %s}`, protojson.Format(response.GetStatus()), cmp.Or(response.GetInfo()["config"], "{}")), err
@@ -82,8 +84,14 @@ func crictl(ctx context.Context, client runtimeapi.RuntimeServiceClient, argv []
 		}
 		response, err := client.RunPodSandbox(ctx, &runtimeapi.RunPodSandboxRequest{Config: &config})
 		return response.GetPodSandboxId(), err
+	case has("inspectp"):
+		response, err := client.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true})
+		return fmt.Sprintf(`{"status": {"state": %q}, "info": %s}`, response.GetStatus().GetState(), cmp.Or(response.GetInfo()["info"], "{}")), err
+	case has("stopp"):
+		_, err := client.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
+		return "", err
 	case has("rmp"):
-		_, err := client.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: argv[len(argv)-1]})
+		_, err := client.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
 		return "", err
 	}
 	v, err := client.Version(ctx, &runtimeapi.VersionRequest{})
@@ -112,9 +120,11 @@ func (n *Node) docker(ctx context.Context) (string, error) {
 	client := dockerapi.NewClient(conn, "http://docker")
 	defer client.Close()
 	engine, err := client.Ping(ctx)
-	if refusal := new(dockerapi.ServerError); errors.As(err, &refusal) {
+	var refusal *dockerapi.ServerError
+	if errors.As(err, &refusal) {
 		return "", fmt.Errorf("Error response from daemon: %s", refusal.Message)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", fmt.Errorf("error during connect: %w", err)
 	}
 	driver, err := client.CgroupDriver(ctx)

@@ -19,23 +19,23 @@ type pods struct {
 }
 
 // answer returns nothing for a method that is not about sandboxes.
-func (p *pods) answer(b Behavior, method string, request []byte) (proto.Message, error) {
+func (p *pods) answer(b Behavior, isContainerd bool, method string, request []byte) (proto.Message, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch method {
 	case "RunPodSandbox":
-		if b.SandboxError != "" {
-			return nil, status.Error(codes.Unknown, b.SandboxError)
-		}
-		var run runtimeapi.RunPodSandboxRequest
-		err := proto.Unmarshal(request, &run)
-		id, config := rand.Text(), run.GetConfig()
-		p.list = append(p.list, &runtimeapi.PodSandbox{Id: id, CreatedAt: time.Now().UnixNano(), Labels: config.GetLabels(), Annotations: config.GetAnnotations()})
-		return &runtimeapi.RunPodSandboxResponse{PodSandboxId: id}, err
+		return p.run(b, request)
 	case "ListPodSandbox":
-		return &runtimeapi.ListPodSandboxResponse{Items: slices.Clone(p.list)}, nil
+		return proto.Clone(&runtimeapi.ListPodSandboxResponse{Items: p.list}), nil
+	case "PodSandboxStatus":
+		return p.status(isContainerd, request)
 	case "StopPodSandbox":
-		return &runtimeapi.StopPodSandboxResponse{}, nil
+		var stop runtimeapi.StopPodSandboxRequest
+		err := proto.Unmarshal(request, &stop)
+		if pod := p.find(stop.GetPodSandboxId()); pod != nil {
+			pod.State = runtimeapi.PodSandboxState_SANDBOX_NOTREADY
+		}
+		return &runtimeapi.StopPodSandboxResponse{}, err
 	case "RemovePodSandbox":
 		var remove runtimeapi.RemovePodSandboxRequest
 		err := proto.Unmarshal(request, &remove)
@@ -43,4 +43,43 @@ func (p *pods) answer(b Behavior, method string, request []byte) (proto.Message,
 		return &runtimeapi.RemovePodSandboxResponse{}, err
 	}
 	return nil, nil
+}
+
+func (p *pods) run(b Behavior, encoded []byte) (proto.Message, error) {
+	if b.SandboxError != "" {
+		return nil, status.Error(codes.Unknown, b.SandboxError)
+	}
+	var request runtimeapi.RunPodSandboxRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return nil, err
+	}
+	config := request.GetConfig()
+	pod := &runtimeapi.PodSandbox{Id: rand.Text(), CreatedAt: time.Now().UnixNano(), Labels: config.GetLabels(), Annotations: config.GetAnnotations()}
+	p.list = append(p.list, pod)
+	return &runtimeapi.RunPodSandboxResponse{PodSandboxId: pod.GetId()}, nil
+}
+
+func (p *pods) status(isContainerd bool, encoded []byte) (proto.Message, error) {
+	var request runtimeapi.PodSandboxStatusRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return nil, err
+	}
+	pod := p.find(request.GetPodSandboxId())
+	if pod == nil {
+		return nil, status.Error(codes.NotFound, "no such sandbox")
+	}
+	response := &runtimeapi.PodSandboxStatusResponse{Status: &runtimeapi.PodSandboxStatus{Id: pod.GetId(), State: pod.GetState()}}
+	if isContainerd && pod.GetState() == runtimeapi.PodSandboxState_SANDBOX_READY {
+		response.Info = map[string]string{"info": `{"processStatus": "running"}`}
+	}
+	return response, nil
+}
+
+func (p *pods) find(id string) *runtimeapi.PodSandbox {
+	for _, pod := range p.list {
+		if pod.GetId() == id {
+			return pod
+		}
+	}
+	return nil
 }

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
@@ -36,18 +34,15 @@ func JudgeStatus(ctx context.Context, runtime Runtime, status Status, needNetwor
 	if problem := unmet(status, runtimeReady); problem != "" {
 		return result.Failed(fault.RuntimeNotReady, "%s %s", result.Title(), problem), nil
 	}
-	// cri-dockerd answers Status from a cache for a minute after dockerd has died. It does not cache the list of pods.
-	if status.Runtime == "docker" {
-		_, err := runtime.ListPods(ctx)
-		answer := AsServerError(err)
-		switch {
-		case err == nil:
-		case answer == nil:
+	// A runtime whose Version was slow or failed has no name, and may be cri-dockerd too.
+	if status.Runtime == CRIDockerd || status.Runtime == "" {
+		refusal, err := checkPodList(ctx, runtime, status.Runtime)
+		if err != nil {
 			return probe.Result{}, err
-		case answer.Code == codes.Unimplemented, answer.Code == codes.PermissionDenied:
-			// A proxy that withholds the list says nothing about dockerd.
-		default:
-			return result.Failed(fault.RuntimeNotReady, "cri-dockerd reports RuntimeReady, but cannot list pods: %s", text.Sanitize(answer.Message)), nil
+		}
+		if refusal != nil {
+			result.Fault = refusal
+			return result, nil
 		}
 	}
 	if problem := unmet(status, networkReady); problem != "" && needNetwork {
@@ -56,10 +51,32 @@ func JudgeStatus(ctx context.Context, runtime Runtime, status Status, needNetwor
 	return result, nil
 }
 
+// checkPodList finds a cri-dockerd whose dockerd has died. For a minute it answers Status from a cache, but never the list of pods.
+// The error is that of a runtime which stopped answering.
+func checkPodList(ctx context.Context, runtime Runtime, name string) (*fault.Error, error) {
+	_, err := runtime.ListPods(ctx)
+	if err == nil || IsWithheld(err) {
+		return nil, nil
+	}
+	if answer := AsServerError(err); answer != nil {
+		who := "the runtime"
+		if name == CRIDockerd {
+			who = "cri-dockerd"
+		}
+		return fault.Newf(fault.RuntimeNotReady, "%s reports RuntimeReady, but cannot list pods: %s", who, text.Sanitize(answer.Message)), nil
+	}
+	// A caller's exec function may allow only crictl info. Then both commands fail without reaching the runtime.
+	commandFailed := fault.Is(err, fault.Unreachable) || fault.Is(err, fault.ServerError)
+	if name == "" && commandFailed && ctx.Err() == nil {
+		return nil, nil
+	}
+	return nil, err
+}
+
 // judgeNetwork adds why containerd has loaded no CNI config, which its condition does not say.
 func judgeNetwork(ctx context.Context, runtime Runtime, result probe.Result, problem string) probe.Result {
 	var load string
-	if result.Runtime == "containerd" {
+	if result.Runtime == Containerd {
 		status, _ := runtime.VerboseStatus(ctx) // the condition stands without it
 		load = status.Info["lastCNILoadStatus"]
 	}
@@ -92,7 +109,7 @@ func unmet(status Status, condition string) string {
 func JudgeError(message string) probe.Result {
 	result := probe.Result{API: runtimes.CRI}
 	if strings.Contains(message, NotInitialized) {
-		result.Runtime = "containerd"
+		result.Runtime = Containerd
 		return result.Failed(fault.Initializing, "containerd is up, but its CRI plugin says: %s", text.Sanitize(message))
 	}
 	return result.Failed(fault.ServerError, "the runtime answered with an error: %s", text.Sanitize(message))
@@ -100,7 +117,7 @@ func JudgeError(message string) probe.Result {
 
 // JudgePlugins says why a containerd serves no CRI.
 func JudgePlugins(version string, plugins []Plugin) probe.Result {
-	result := probe.Result{API: runtimes.CRI, Runtime: "containerd", Version: version}
+	result := probe.Result{API: runtimes.CRI, Runtime: Containerd, Version: version}
 	// On 2.x the two io.containerd.cri.v1 plugins load even when this one is disabled.
 	service := slices.IndexFunc(plugins, func(p Plugin) bool { return p.Type == "io.containerd.grpc.v1" && p.ID == "cri" })
 	if service < 0 {
@@ -136,8 +153,11 @@ func Describe(ctx context.Context, runtime Runtime, facts *probe.Facts) error {
 	}
 	facts.Info = status.Info
 	facts.NetworkReady = unmet(status, networkReady) == ""
-	if i := slices.IndexFunc(status.Conditions, func(c probe.Condition) bool { return c.Type == networkReady }); i >= 0 {
-		facts.NetworkMessage = text.Sanitize(cmp.Or(status.Conditions[i].Message, status.Conditions[i].Reason))
+	for _, c := range status.Conditions {
+		if c.Type == networkReady {
+			facts.NetworkMessage = text.Sanitize(cmp.Or(c.Message, c.Reason))
+			break
+		}
 	}
 	facts.CgroupDriver, err = runtime.CgroupDriver(ctx)
 	return err

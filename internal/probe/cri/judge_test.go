@@ -4,11 +4,11 @@ import (
 	"context"
 	"testing"
 
+	"google.golang.org/grpc/codes"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-
-	"google.golang.org/grpc/codes"
 )
 
 func TestAProxyThatWithholdsThePodsDoesNotFailCRIDockerd(t *testing.T) {
@@ -17,6 +17,22 @@ func TestAProxyThatWithholdsThePodsDoesNotFailCRIDockerd(t *testing.T) {
 		result, err := JudgeStatus(t.Context(), listFails{err: &ServerError{Code: code}}, status, false)
 		if err != nil || (result.Fault != nil) != fails {
 			t.Errorf("%s: got %v and %v, want a fault: %t", code, result.Fault, err, fails)
+		}
+	}
+}
+
+func TestARuntimeWithNoNameHasToListItsPods(t *testing.T) {
+	status := Status{Conditions: []probe.Condition{{Type: runtimeReady, Status: true}}}
+	for listErr, fails := range map[error]bool{
+		&ServerError{Code: codes.Unknown}:                   true,
+		context.Canceled:                                    true,
+		fault.Newf(fault.Silent, "no answer"):               true,
+		&ServerError{Code: codes.Unimplemented}:             false,
+		fault.Newf(fault.Unreachable, "an unknown command"): false,
+	} {
+		result, err := JudgeStatus(t.Context(), listFails{err: listErr}, status, false)
+		if failed := err != nil || result.Fault != nil; failed != fails {
+			t.Errorf("%v: got %v and %v, want a failure: %t", listErr, result.Fault, err, fails)
 		}
 	}
 }

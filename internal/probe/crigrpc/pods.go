@@ -2,17 +2,27 @@ package crigrpc
 
 import (
 	"context"
-	"sync"
+	"encoding/json"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/cri"
 )
 
 func (c *connection) call(ctx context.Context, method string, request, response proto.Message) error {
 	return c.client.callCRI(ctx, c.criVersion, method, request, response)
+}
+
+func (c *connection) callImageService(ctx context.Context, method string, request, response proto.Message) error {
+	return c.client.call(ctx, "/runtime."+c.criVersion+".ImageService/"+method, request, response)
+}
+
+func (c *connection) Ping(ctx context.Context) {
+	_ = c.call(ctx, "Version", &runtimeapi.VersionRequest{}, &runtimeapi.VersionResponse{}) // an error is an answer too
 }
 
 func (c *connection) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {
@@ -23,31 +33,46 @@ func (c *connection) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, er
 }
 
 func (c *connection) RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfig) (string, error) {
-	var traffic sync.WaitGroup
-	defer traffic.Wait()
-	ctx, cancel := context.WithCancel(ctx)
+	// A runtime behind a silent link is never told of a cancellation, so it is also given a deadline, a little after ours.
+	ctx, cancel := context.WithTimeout(ctx, probe.TimeLimit(ctx)+time.Second)
 	defer cancel()
-	traffic.Go(func() { c.keepBusy(ctx) })
 	var response runtimeapi.RunPodSandboxResponse
 	err := c.call(ctx, "RunPodSandbox", &runtimeapi.RunPodSandboxRequest{Config: config}, &response)
 	return response.GetPodSandboxId(), err
 }
 
-// keepBusy sends requests until ctx ends. A bridge ends when it has been idle, as it would be during a slow pull.
-func (c *connection) keepBusy(ctx context.Context) {
-	ticks := time.Tick(10 * time.Second)
-	for {
-		select {
-		case <-ticks:
-			_ = c.call(ctx, "Version", &runtimeapi.VersionRequest{}, &runtimeapi.VersionResponse{}) // only the traffic counts
-		case <-ctx.Done():
-			return
-		}
+func (c *connection) PodStatus(ctx context.Context, id string) (cri.PodStatus, error) {
+	var response runtimeapi.PodSandboxStatusResponse
+	err := c.call(ctx, "PodSandboxStatus", &runtimeapi.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true}, &response)
+	if err != nil {
+		return cri.PodStatus{}, err
 	}
+	if response.GetStatus() == nil { // its state would read as the zero value, which is ready
+		return cri.PodStatus{}, &cri.ServerError{Code: codes.Unimplemented, Message: "the answer has no status"}
+	}
+	var info cri.PodInfo
+	_ = json.Unmarshal([]byte(response.GetInfo()["info"]), &info) // its shape is each runtime's own
+	return cri.PodStatus{Ready: response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY, Process: info.ProcessStatus}, nil
+}
+
+func (c *connection) StopPod(ctx context.Context, id string, deadline time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	return c.call(ctx, "StopPodSandbox", &runtimeapi.StopPodSandboxRequest{PodSandboxId: id}, &runtimeapi.StopPodSandboxResponse{})
 }
 
 func (c *connection) RemovePod(ctx context.Context, id string) error {
-	// Some runtimes remove only a stopped sandbox, and others remove one that they failed to stop.
-	_ = c.call(ctx, "StopPodSandbox", &runtimeapi.StopPodSandboxRequest{PodSandboxId: id}, &runtimeapi.StopPodSandboxResponse{})
 	return c.call(ctx, "RemovePodSandbox", &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id}, &runtimeapi.RemovePodSandboxResponse{})
+}
+
+func (c *connection) HasImage(ctx context.Context, name string) (bool, error) {
+	var response runtimeapi.ImageStatusResponse
+	err := c.callImageService(ctx, "ImageStatus", &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}}, &response)
+	return response.GetImage() != nil, err
+}
+
+func (c *connection) ListImages(ctx context.Context) ([]*runtimeapi.Image, error) {
+	var response runtimeapi.ListImagesResponse
+	err := c.callImageService(ctx, "ListImages", &runtimeapi.ListImagesRequest{}, &response)
+	return response.GetImages(), err
 }

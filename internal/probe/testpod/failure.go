@@ -12,18 +12,26 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// podFailures are the known causes, by the runtime's words. The first that matches counts:
-// a full disk also makes a pull fail, but waiting does not help then.
-var podFailures = []struct {
+var (
+	// pullFailed has each runtime's words for it, for when the image's state is unknown or has changed since.
+	pullFailed = text.Pattern(`failed to (get sandbox|pull|pull and unpack) image|failed pulling image|pulling sandbox image|unable to pull image|` +
+		`initializing source docker://|image not known|pull access denied|manifest unknown|toomanyrequests`)
+	// networkFailed matches Go's errors. A host-network sandbox needs the network only for its image.
+	// Docker's client gives a local socket a host name that begins with "%2F".
+	networkFailed = text.Pattern(`\b(dial|read|write) (tcp|udp)\b|\b(Get|Head|Post) "?https?://[^%]|unexpected HTTP status|TLS handshake|x509: `)
+	// policyForbids matches the verdict of a signature policy.
+	policyForbids = text.Pattern(`Source image rejected|rejected by policy|SignatureValidationFailed`)
+)
+
+// knownCauses have a fix that the runtime's words do not give. The first that matches counts.
+var knownCauses = []struct {
 	kind    *fault.Kind
 	pattern func() *regexp.Regexp
 }{
+	{fault.NoCgroupsLeft, text.Pattern(`mkdir /sys/fs/cgroup/\S+: no space left on device`)},
 	{fault.DiskFull, text.Pattern(`no space left on device`)},
 	{fault.ReadOnly, text.Pattern(`read-only file system`)},
-	{fault.RootOnOverlay, text.Pattern(`failed to mount.*overlay.*invalid argument`)},
-	{fault.SandboxImage, text.Pattern(`failed to (get sandbox|pull|pull and unpack) image`)}, // containerd
-	{fault.SandboxImage, text.Pattern(`failed pulling image|pulling sandbox image`)},         // cri-dockerd
-	{fault.SandboxImage, text.Pattern(`initializing source docker://|image not known`)},      // CRI-O
+	{fault.RootOnOverlay, text.Pattern(`(failed to mount|mount to).*overlay.*invalid argument`)},
 	{fault.NoShim, text.Pattern(`failed to resolve runtime path|binary not installed|fork/exec \S*containerd-shim`)},
 	{fault.ShimMismatch, text.Pattern(`you may need to restart the daemon`)},
 	{fault.NoRuntimeType, text.Pattern(`container.Runtime.Name must be set`)},
@@ -31,79 +39,96 @@ var podFailures = []struct {
 	{fault.NoOOMScore, text.Pattern(`can't get final child's PID from pipe|failed to update /proc/self/oom_score_adj`)},
 	// runc logs its own errors, so there is none to retrieve only if it did not run.
 	{fault.NoOCIRuntime, text.Pattern(`unable to retrieve OCI runtime error.*(executable file not found|fork/exec)`)},
+	{fault.PodNeedsCNI, text.Pattern(`failed to setup network for sandbox|failed to set up sandbox container \S+ network`)},
 }
 
-// explainStartFailure gives a permanent fault only for a runtime that refused the pod.
-func explainStartFailure(ready probe.Result, err error) *fault.Error {
+// explainStartFailure gives a permanent fault only for a runtime that refused the pod, and not for want of its image.
+func explainStartFailure(daemon probe.Result, err error, image imageState) *fault.Error {
+	if errors.Is(err, fault.ErrTimedOut) {
+		return notStarted(daemon, image)
+	}
 	answer := cri.AsServerError(err)
 	if answer == nil {
-		return interrupted(ready, err, "starting the test pod")
+		return unanswered(daemon, err, "starting the test pod")
 	}
 	refused := func(kind *fault.Kind) *fault.Error {
-		return fault.Newf(kind, "%s could not start a test pod: %s", ready.Title(), trimRuntimeError(answer.Message))
+		refusal := fault.Newf(kind, "%s could not start a test pod: %s", daemon.Title(), trimRuntimeError(answer.Message))
+		return withRuntimesHint(refusal, daemon)
 	}
-	for _, known := range podFailures {
-		if known.pattern().MatchString(answer.Message) {
-			return refused(known.kind)
-		}
-	}
+	says := func(pattern func() *regexp.Regexp) bool { return pattern().MatchString(answer.Message) }
+	cause := knownCause(answer.Message)
+	isPull := says(pullFailed) || says(networkFailed)
 	switch {
-	case answer.Code == codes.DeadlineExceeded:
-		return notStarted(ready)
-	case isTransient(answer.Code):
+	case says(policyForbids) && !says(networkFailed): // a signature that could not be fetched is no verdict
+		return refused(fault.ImageForbidden)
+	case answer.Code == codes.DeadlineExceeded && !isPull:
+		return notStarted(daemon, image)
+	case isPull || image == imageAbsent:
+		// Loading the image would not help on a full disk, so a known cause keeps its own fix.
+		if cause != nil {
+			return refused(fault.SandboxImage).WithHint(hintFor(cause, daemon))
+		}
+		return refused(fault.SandboxImage)
+	case cause != nil:
+		return refused(cause)
+	case isTransient(answer):
 		return refused(fault.HungUp)
 	}
 	return refused(fault.SandboxFailed)
 }
 
-func explainRemovalFailure(ready probe.Result, err error) *fault.Error {
-	const pod = "the test pod, which has the label " + cri.TestPodLabel
-	if answer := cri.AsServerError(err); answer != nil && !isTransient(answer.Code) {
-		return fault.Newf(fault.PodNotRemoved, "%s could not remove %s: %s", ready.Title(), pod, trimRuntimeError(answer.Message))
+// knownCause returns nil if there is none.
+func knownCause(message string) *fault.Kind {
+	for _, known := range knownCauses {
+		if known.pattern().MatchString(message) {
+			return known.kind
+		}
 	}
-	return interrupted(ready, err, "removing "+pod)
+	return nil
 }
 
-// isTransient reports whether code is that of a runtime which is busy or restarting, or of a proxy in front of one.
-func isTransient(code codes.Code) bool {
-	return code == codes.DeadlineExceeded || code == codes.Canceled || code == codes.Unavailable
+func notStarted(daemon probe.Result, image imageState) *fault.Error {
+	const late = "%s did not start the test pod in time"
+	switch image {
+	case imageAbsent, imageLikelyAbsent:
+		return fault.Newf(fault.PodPulling, late+"; it does not have the sandbox image yet", daemon.Title())
+	case imagePresent:
+		return fault.Newf(fault.PodStarting, late+", although it has the sandbox image", daemon.Title())
+	default:
+		return fault.Newf(fault.PodStarting, late, daemon.Title())
+	}
 }
 
-func notStarted(ready probe.Result) *fault.Error {
-	return fault.Newf(fault.PodStarting, "%s did not start the test pod in time; it may be pulling the sandbox image", ready.Title())
+func explainWatchFailure(daemon probe.Result, err error) *fault.Error {
+	if answer := cri.AsServerError(err); answer != nil {
+		return fault.Newf(fault.ServerError, "%s started a test pod, but could not say whether it runs: %s", daemon.Title(), trimRuntimeError(answer.Message))
+	}
+	return unanswered(daemon, err, "checking on the test pod")
 }
 
-func interrupted(ready probe.Result, err error, doing string) *fault.Error {
-	if known := new(fault.Error); errors.As(err, &known) {
+func explainRemovalFailure(daemon probe.Result, err error) *fault.Error {
+	const pod = "the test pod, which has the label " + cri.TestPodLabel
+	answer := cri.AsServerError(err)
+	if answer == nil || isTransient(answer) {
+		return unanswered(daemon, err, "removing "+pod)
+	}
+	refusal := fault.Newf(fault.PodNotRemoved, "%s could not remove %s: %s", daemon.Title(), pod, trimRuntimeError(answer.Message))
+	return withRuntimesHint(refusal, daemon)
+}
+
+// isTransient reports whether the answer is that of a runtime which is busy or restarting, or of a proxy in front of one.
+func isTransient(answer *cri.ServerError) bool {
+	return answer.Code == codes.DeadlineExceeded || answer.Code == codes.Canceled || isUnanswered(answer)
+}
+
+func unanswered(daemon probe.Result, err error, doing string) *fault.Error {
+	var known *fault.Error
+	if errors.As(err, &known) {
 		return fault.Wrapf(known.Kind, known.Cause, "while %s: %s", doing, trimRuntimeError(known.Message))
 	}
-	return fault.Newf(fault.HungUp, "%s stopped answering while %s", ready.Title(), doing)
+	return fault.Newf(fault.HungUp, "%s stopped answering while %s", daemon.Title(), doing)
 }
 
-// trimmings are applied in order.
-var trimmings = []struct {
-	pattern     func() *regexp.Regexp
-	replacement string
-}{
-	// The layers that a runtime wraps around a cause.
-	{text.Pattern(`rpc error: code = \w+ desc = |failed to (start|create) sandbox "\w+": |failed to create (containerd|shim) (task|container): |: unknown$`), ""},
-	{text.Pattern(`failed to start shim: (start failed: |failed to resolve runtime path: )?|failed to do request: `), ""},
-	{text.Pattern(`(OCI runtime|runc) create failed: |unable to start container process: |unable to retrieve OCI runtime error \([^)]*\): `), ""},
-	{text.Pattern(`failed to (?:get sandbox|pull) image ("[^"]*"): (failed to (pull|pull and unpack|resolve) (image|reference)( "[^"]*")?: )*`), "failed to get sandbox image $1: "},
-
-	// What differs from one pod to the next. Which of containerd's files fails first does too, so only its directory is kept.
-	{text.Pattern(`^.* (/\S*?)/io\.containerd\.\S+: (no space left on device|read-only file system).*`), "$1: $2"},
-	{text.Pattern(`(failed to mount rootfs component).*upperdir=(\S*?)/io\.containerd\..*: `), "$1 (an overlay in $2): "},
-	{text.Pattern(`\b[0-9a-f]{64}\b`), "ID"},
-	{text.Pattern(`extract-\d+-[\w-]+`), "extract-N"},
-	{text.Pattern(`(snapshots/(new-)?|containerd-mount|\.tmp-?\w*?)\d+`), "${1}N"},
-	{text.Pattern(`(udp|tcp) \S+:\d+->`), "$1 "},
-}
-
-func trimRuntimeError(message string) string {
-	message = text.Printable(message) // first, since a trimming could cut a secret in half
-	for _, trimming := range trimmings {
-		message = trimming.pattern().ReplaceAllString(message, trimming.replacement)
-	}
-	return text.Sanitize(message)
+func interrupted(daemon probe.Result) *fault.Error {
+	return fault.Newf(fault.HungUp, "%s restarted during the test pod, or the connection to it was lost", daemon.Title())
 }

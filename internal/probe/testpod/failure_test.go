@@ -7,9 +7,11 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // The texts are containerd's, with these parts abbreviated.
@@ -22,6 +24,7 @@ var expandPodError = strings.NewReplacer(
 	"{no log}", "OCI runtime create failed: unable to retrieve OCI runtime error (open /run/containerd/io.containerd.runtime.v2.task/k8s.io/8a/log.json: no such file or directory): ",
 	"{unpack}", `failed to create containerd container: error unpacking image: failed to prepare extraction snapshot "extract-89421202-aU21 sha256:`+strings.Repeat("08", 32)+`": `,
 	"{pull}", `failed to pull image "localhost/pause:lab": failed to pull and unpack image "localhost/pause:lab": `,
+	"{cri-o}", `creating pod sandbox with name "k8s_runtimewait-test-pod_runtimewait_abcdefghijklmnopqrstuvwxyz_0": `,
 	"{overlayfs}", "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs",
 ).Replace
 
@@ -69,15 +72,26 @@ func TestPodFailureTexts(t *testing.T) {
 		{fault.NoOOMScore, "{task}{runc}unable to start container process: can't get final child's PID from pipe: EOF: unknown", "can't get final child's PID from pipe: EOF"},
 
 		// These are variations, which no daemon was made to give.
-		{fault.DiskFull, "{pull}failed to copy: write /var/lib/containerd/io.containerd.content.v1.content/ingest/{id}/data: no space left on device", "/var/lib/containerd: no space left on device"},
+		{fault.SandboxImage, "{pull}failed to copy: write /var/lib/containerd/io.containerd.content.v1.content/ingest/{id}/data: no space left on device", "/var/lib/containerd: no space left on device"},
 		{fault.SandboxFailed, `{task}{runc}exec: "pause": executable file not found in $PATH: unknown`, `exec: "pause": executable file not found in $PATH`},
 		{fault.SandboxFailed, "{unpack}input/output error", `error unpacking image: failed to prepare extraction snapshot "extract-N sha256:ID": input/output error`},
 		{fault.SandboxImage, "{pull}read udp 10.0.0.2:41234->10.0.0.1:53: i/o timeout", image + "read udp 10.0.0.1:53: i/o timeout"},
 		{fault.SandboxImage, `{pull}Get "https://me:p@ss@mirror?token=SECRET": EOF`, image + `Get "https://xxxxx@mirror?xxxxx": EOF`},
 		{fault.SandboxImage, `failed to get sandbox image "me:SECRET@mirror/pause": invalid`, `failed to get sandbox image "xxxxx@mirror/pause": invalid`},
+		{fault.NoCgroupsLeft, "{task}{runc}mkdir /sys/fs/cgroup/memory/k8s.io/{id}: no space left on device: unknown", "mkdir /sys/fs/cgroup/memory/k8s.io/ID: no space left on device"},
+		{fault.PodNeedsCNI, `failed to setup network for sandbox "{id}": cni plugin not initialized`, `failed to setup network for sandbox "ID": cni plugin not initialized`},
+		{fault.SandboxFailed, "{shim}dial unix /run/containerd/s/1: connect: connection refused", "dial unix /run/containerd/s/1: connect: connection refused"},
+		{fault.SandboxImage, "{cri-o}unable to pull image: copying system image from manifest list: EOF", "unable to pull image: copying system image from manifest list: EOF"},
+		{fault.ImageForbidden, "{cri-o}unable to pull image: Source image rejected: no signature exists", "unable to pull image: Source image rejected: no signature exists"},
+		{fault.SandboxImage, "{cri-o}Source image rejected: dial tcp 10.0.0.1:443: i/o timeout", "Source image rejected: dial tcp 10.0.0.1:443: i/o timeout"},
+		{
+			fault.SandboxFailed, `time="2026-01-01T00:00:00Z" name k8s_POD_runtimewait-test-pod_runtimewait_abcdefghijklmnopqrstuvwxyz_0 is in use`,
+			"name k8s_POD_runtimewait-test-pod_runtimewait_UID_0 is in use",
+		},
+		{fault.SandboxImage, `Error response from daemon: Get "https://mirror/v2/": EOF`, `Get "https://mirror/v2/": EOF`},
 		{fault.SandboxFailed, "\x1b[31mred\nline", "red line"},
 	} {
-		got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)})
+		got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)}, imageUnknown)
 		if got.Kind != c.kind || got.Message != "the runtime could not start a test pod: "+c.want {
 			t.Errorf("%s\n got: %s (%s)\nwant: %s (%s)", c.text, got.Message, got.Kind.Hint, c.want, c.kind.Hint)
 		}
@@ -91,7 +105,7 @@ func TestInterruptedPodIsNotPermanent(t *testing.T) {
 		&cri.ServerError{Code: codes.Canceled, Message: "context canceled"},
 		&cri.ServerError{Code: codes.Unavailable, Message: "upstream connect error"},
 	} {
-		for _, got := range []*fault.Error{explainStartFailure(probe.Result{}, err), explainRemovalFailure(probe.Result{}, err)} {
+		for _, got := range []*fault.Error{explainStartFailure(probe.Result{}, err, imageUnknown), explainRemovalFailure(probe.Result{}, err)} {
 			if got.Kind.Permanent() {
 				t.Errorf("%v is taken as permanent: %s", err, got.Message)
 			}
@@ -99,8 +113,47 @@ func TestInterruptedPodIsNotPermanent(t *testing.T) {
 	}
 }
 
-func TestAStartThatTimesOutMayBePulling(t *testing.T) {
-	if got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.DeadlineExceeded}); got.Kind != fault.PodStarting {
-		t.Errorf("got %s: %s", got.Kind.Reason, got.Message)
+func TestAStartThatTimesOutBlamesOnlyAnImageThatIsAbsent(t *testing.T) {
+	for image, want := range map[imageState]*fault.Kind{
+		imageUnknown: fault.PodStarting, imagePresent: fault.PodStarting, imageAbsent: fault.PodPulling, imageLikelyAbsent: fault.PodPulling,
+	} {
+		if got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.DeadlineExceeded}, image); got.Kind != want {
+			t.Errorf("image state %d: got %s: %s", image, got.Kind.Reason, got.Message)
+		}
+	}
+}
+
+func TestARefusalIsPermanentOnlyIfTheImageIsNotKnownToBeAbsent(t *testing.T) {
+	for image, want := range map[imageState]bool{imageUnknown: true, imagePresent: true, imageLikelyAbsent: true, imageAbsent: false} {
+		if got := explainStartFailure(probe.Result{}, errPodRefused, image); got.Kind.Permanent() != want {
+			t.Errorf("image state %d: got %s, want permanent: %t", image, got.Kind.Reason, want)
+		}
+	}
+}
+
+func TestAPullOntoAFullDiskSaysToFreeSpace(t *testing.T) {
+	got := explainStartFailure(probe.Result{}, &cri.ServerError{Message: "unable to pull image: no space left on device"}, imageAbsent)
+	if got.Kind != fault.SandboxImage || got.Hint != fault.DiskFull.Hint {
+		t.Errorf("got %s with the hint %q", got.Kind.Reason, got.Hint)
+	}
+}
+
+func TestHintsFitTheRuntime(t *testing.T) {
+	kinds := []*fault.Kind{fault.SandboxImage, fault.NoOCIRuntime, fault.NoShim, fault.RootOnOverlay, fault.NoSystemd, fault.NoOOMScore}
+	for _, runtime := range []string{cri.CRIO, cri.CRIDockerd, ""} {
+		for _, kind := range kinds {
+			if hint := hintFor(kind, probe.Result{Runtime: runtime}); text.ContainsAny(hint, "config.toml", "ctr ", "snapshotter") {
+				t.Errorf("%q gets containerd's hint: %s", runtime, hint)
+			}
+		}
+	}
+	k3s := probe.Result{Runtime: cri.Containerd, Socket: endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/run/k3s/c.sock"}}
+	for kind, want := range map[*fault.Kind]string{
+		fault.SandboxImage:  "(ctr -n k8s.io --address /run/k3s/c.sock images import pause.tar)",
+		fault.PodNotRemoved: "(crictl -r unix:///run/k3s/c.sock pods -q --label runtimewait/test-pod=true | xargs crictl -r unix:///run/k3s/c.sock rmp --force)",
+	} {
+		if hint := hintFor(kind, k3s); !strings.Contains(hint, want) {
+			t.Errorf("got the hint %q, want the command %s", hint, want)
+		}
 	}
 }

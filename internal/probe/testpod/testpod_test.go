@@ -1,117 +1,18 @@
 package testpod
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/cri"
 )
-
-// podRuntime is a prober, and the runtime that it finds. It is for a synctest bubble.
-type podRuntime struct {
-	probe.Session
-
-	notReady                     bool
-	restarts                     int
-	driver, config               string
-	driverTakes                  time.Duration
-	startTakes, removalTakes     time.Duration
-	startErr, listErr, removeErr error
-	// kubelet removes each pod as soon as it has started.
-	kubelet bool
-	// trailer stands for a line that follows the ID in crictl's output.
-	trailer string
-
-	starts []time.Time
-	latest *runtimeapi.PodSandboxConfig
-	pods   []*runtimeapi.PodSandbox
-}
-
-var errPodRefused = &cri.ServerError{Code: codes.Unknown, Message: "refused"}
-
-func (r *podRuntime) Probe(context.Context) probe.Result {
-	result := probe.Result{Session: r, Restarts: r.restarts}
-	if r.notReady {
-		return result.Failed(fault.RuntimeNotReady, "not ready")
-	}
-	return result
-}
-
-func (r *podRuntime) Reset() {}
-
-func (r *podRuntime) VerboseStatus(context.Context) (cri.Status, error) {
-	return cri.Status{Info: map[string]string{"config": r.config}}, nil
-}
-
-func (r *podRuntime) CgroupDriver(ctx context.Context) (string, error) {
-	return r.driver, workFor(ctx, r.driverTakes)
-}
-
-func (r *podRuntime) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {
-	if err := errors.Join(ctx.Err(), r.listErr); err != nil {
-		return nil, err
-	}
-	return slices.Clone(r.pods), nil
-}
-
-func (r *podRuntime) RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfig) (string, error) {
-	r.starts, r.latest = append(r.starts, time.Now()), config
-	id := fmt.Sprint("pod", len(r.starts))
-	if !r.kubelet { // a pod that fails to start is listed too
-		r.pods = append(r.pods, &runtimeapi.PodSandbox{Id: id, CreatedAt: time.Now().UnixNano(), Labels: config.GetLabels(), Annotations: config.GetAnnotations()})
-	}
-	if err := errors.Join(workFor(ctx, r.startTakes), r.startErr); err != nil {
-		return "", err
-	}
-	return cmp.Or(r.trailer, id), nil
-}
-
-func (r *podRuntime) RemovePod(ctx context.Context, id string) error {
-	if err := errors.Join(workFor(ctx, r.removalTakes), r.removeErr); err != nil {
-		return err
-	}
-	i := slices.IndexFunc(r.pods, func(pod *runtimeapi.PodSandbox) bool { return pod.GetId() == id })
-	if i < 0 {
-		return &cri.ServerError{Code: codes.NotFound, Message: "not found"}
-	}
-	r.pods = slices.Delete(r.pods, i, i+1)
-	return nil
-}
-
-func workFor(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
-func (r *podRuntime) has(t *testing.T, started, left int) {
-	t.Helper()
-	if len(r.starts) != started || len(r.pods) != left {
-		t.Errorf("%d pods were started and %d are left, want %d and %d", len(r.starts), len(r.pods), started, left)
-	}
-}
-
-// podGives checks the kind of a result's fault, which is nil for ready.
-func podGives(t *testing.T, result probe.Result, want *fault.Kind) {
-	t.Helper()
-	if want == nil && !result.Ready() || want != nil && (result.Ready() || result.Fault.Kind != want) {
-		t.Fatalf("got the fault %v, want the kind %v", result.Fault, want)
-	}
-}
 
 func TestPodStartsOnceForEachRunOfAReadyDaemon(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -155,34 +56,72 @@ func TestFailedPodsAreFarApart(t *testing.T) {
 }
 
 func TestPodOutcomes(t *testing.T) {
-	const never = 24 * time.Hour
+	const (
+		never = 24 * time.Hour
+		// glance and stare are the shortest waits for a sandbox to die, with and without word of its process.
+		glance = 30 * time.Millisecond
+		stare  = 500 * time.Millisecond
+		// refusals is how long a refused removal is repeated.
+		refusals = refusalGrace + removalPause
+	)
 	for name, c := range map[string]struct {
 		runtime        podRuntime
 		cancelAt, ends time.Duration
 		want           *fault.Kind
+		caveat         bool
+		twoPods        bool
 		left           int
 	}{
-		"a slow pull":                     {runtime: podRuntime{startTakes: 3 * time.Minute}, cancelAt: never, ends: 3 * time.Minute},
-		"a pull that never ends":          {runtime: podRuntime{startTakes: never}, cancelAt: never, ends: 4 * time.Minute, want: fault.PodStarting},
-		"a start that outlasts the wait":  {runtime: podRuntime{startTakes: 2 * time.Second}, cancelAt: time.Second, ends: 2 * time.Second},
+		"a healthy containerd":            {ends: glance},
+		"a slow pull":                     {runtime: podRuntime{startTakes: 3 * time.Minute}, ends: 3*time.Minute + time.Second},
+		"a pull that never ends":          {runtime: podRuntime{startTakes: never, image: imageAbsent}, ends: 4 * time.Minute, want: fault.PodPulling},
+		"a start that never ends":         {runtime: podRuntime{startTakes: never, image: imagePresent}, ends: 4 * time.Minute, want: fault.PodStarting},
+		"a refusal with no image":         {runtime: podRuntime{startErr: errPodRefused, image: imageAbsent}, want: fault.SandboxImage},
+		"a start that outlasts the wait":  {runtime: podRuntime{startTakes: 2 * time.Second}, cancelAt: time.Second, ends: 3 * time.Second},
 		"a refusal after the wait":        {runtime: podRuntime{startTakes: 2 * time.Second, startErr: errPodRefused}, cancelAt: time.Second, ends: 2 * time.Second, want: fault.SandboxFailed},
 		"a cancelled pull":                {runtime: podRuntime{startTakes: never}, cancelAt: time.Second, ends: 6 * time.Second, want: fault.PodStarting},
 		"a cancelled pull and no removal": {runtime: podRuntime{startTakes: never, removalTakes: never}, cancelAt: time.Second, ends: 11 * time.Second, want: fault.PodStarting, left: 1},
-		"a removal that never ends":       {runtime: podRuntime{removalTakes: never}, cancelAt: never, ends: 10 * time.Second, want: fault.HungUp, left: 1},
-		"a refused removal":               {runtime: podRuntime{removeErr: errPodRefused}, cancelAt: never, want: fault.PodNotRemoved, left: 1},
-		"a kubelet removes it first":      {runtime: podRuntime{kubelet: true}, cancelAt: never},
-		"no list of pods":                 {runtime: podRuntime{listErr: errPodRefused}, cancelAt: never},
+
+		"a process that exits":             {runtime: podRuntime{lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
+		"a process that exits when loaded": {runtime: podRuntime{startTakes: time.Second, lives: []time.Duration{stare}}, ends: 3 * time.Second, want: fault.SandboxExited, twoPods: true},
+		"a sandbox that exits":             {runtime: podRuntime{noProcess: true, lives: []time.Duration{stare}}, ends: 2 * stare, want: fault.SandboxExited, twoPods: true},
+		"an exit that only the list shows": {runtime: podRuntime{statusErr: errUnimplemented, lives: []time.Duration{stare}}, ends: 2 * stare, want: fault.SandboxExited, twoPods: true},
+		"a kubelet stops the first":        {runtime: podRuntime{lives: []time.Duration{glance, never}}, ends: 2 * glance, twoPods: true},
+		"a kubelet removes each":           {runtime: podRuntime{kubeletFrom: 1}, ends: 2 * stare, caveat: true, twoPods: true},
+		"a kubelet removes a dead one":     {runtime: podRuntime{kubeletFrom: 2, lives: []time.Duration{glance}}, ends: glance + stare, want: fault.SandboxExited, twoPods: true},
+		"a fake that keeps no pods":        {runtime: podRuntime{kubeletFrom: 1, statusErr: errUnimplemented}, ends: stare, caveat: true},
+		"a fake that only starts pods":     {runtime: podRuntime{statusErr: errUnimplemented, listErr: errUnimplemented}, ends: stare, caveat: true},
+		"no list of pods":                  {runtime: podRuntime{listErr: errPodRefused}, ends: glance},
+		"neither status nor list":          {runtime: podRuntime{statusErr: errPodRefused, listErr: errPodRefused}, ends: stare, want: fault.ServerError},
+
+		"a stop that ignores SIGTERM":   {runtime: podRuntime{stopTakes: 10 * time.Second}, ends: glance + stopDeadline},
+		"a removal that needs the stop": {runtime: podRuntime{stopTakes: 6 * time.Second, needsStop: true}, ends: glance + 6*time.Second},
+		"a slow removal":                {runtime: podRuntime{removalTakes: 11 * time.Second}, ends: glance + 11*time.Second},
+		"a removal that never ends":     {runtime: podRuntime{removalTakes: never}, ends: glance + removeLimit, want: fault.HungUp, left: 1},
+		"a refused removal":             {runtime: podRuntime{removeErr: errPodRefused}, ends: glance + refusals, want: fault.PodNotRemoved, left: 1},
+		"a removal that does nothing":   {runtime: podRuntime{keepsPods: true}, ends: glance + refusals, want: fault.PodNotRemoved, left: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
-				defer time.AfterFunc(c.cancelAt, cancel).Stop()
+				defer cancel()
+				if c.cancelAt > 0 {
+					time.AfterFunc(c.cancelAt, cancel)
+				}
 				began := time.Now()
-				podGives(t, New(&c.runtime).Probe(ctx), c.want)
+				result := New(&c.runtime).Probe(ctx)
+				podGives(t, result, c.want)
+				if (result.Caveat != "") != c.caveat {
+					t.Errorf("the caveat is %q, want one: %t", result.Caveat, c.caveat)
+				}
 				if took := time.Since(began); took != c.ends {
 					t.Errorf("it ended after %s, want %s", took, c.ends)
 				}
-				c.runtime.has(t, 1, c.left)
+				started := 1
+				if c.twoPods {
+					started = 2
+				}
+				c.runtime.has(t, started, c.left)
 			})
 		})
 	}
@@ -239,7 +178,7 @@ func TestAnotherCallersPodIsRemovedOnlyAfterItsLifetime(t *testing.T) {
 		New(r).Probe(ctx)
 		r.removeErr = nil
 
-		time.Sleep(time.Minute + cleanUpTimeout) // its caller might still be removing it
+		time.Sleep(time.Minute + afterWait/2) // its caller might still be removing it
 		podGives(t, New(r).Probe(t.Context()), nil)
 		r.has(t, 2, 1)
 		r.startErr = errPodRefused // with no ID, a caller has to tell its own pod by the label
@@ -247,7 +186,7 @@ func TestAnotherCallersPodIsRemovedOnlyAfterItsLifetime(t *testing.T) {
 		r.has(t, 3, 1)
 
 		r.startErr = nil
-		time.Sleep(cleanUpTimeout)
+		time.Sleep(afterWait)
 		podGives(t, New(r).Probe(t.Context()), nil)
 		r.has(t, 4, 0)
 	})
@@ -271,7 +210,9 @@ func TestPodSuitsTheCgroupDriver(t *testing.T) {
 }
 
 func TestAPodIsRemovedThoughItsIDWasMisread(t *testing.T) {
-	runtime := &podRuntime{trailer: "Connection to node closed."}
-	podGives(t, New(runtime).Probe(t.Context()), nil)
-	runtime.has(t, 1, 0)
+	synctest.Test(t, func(t *testing.T) {
+		runtime := &podRuntime{trailer: "Connection to node closed."}
+		podGives(t, New(runtime).Probe(t.Context()), nil)
+		runtime.has(t, 1, 0)
+	})
 }

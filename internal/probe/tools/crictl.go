@@ -9,10 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/encoding/protojson"
-	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
-
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
@@ -56,7 +52,8 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	if err != nil {
 		return probe.Failure(err)
 	}
-	if info := jsonIn[crictlInfo](output); info.Status != nil {
+	info := jsonIn[crictlInfo](output)
+	if info.Status != nil {
 		status := s.crictlVersion(ctx)
 		status.Conditions = info.Status.Conditions
 		result, err := cri.JudgeStatus(ctx, s, status, s.tools.NetworkReady)
@@ -66,14 +63,17 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 		return result
 	}
 	result := s.explainFailure("crictl", output)
-	switch kind := result.Fault.Kind; {
+	kind := result.Fault.Kind
+	switch {
 	case strings.Contains(output.Stderr+output.Stdout, cri.NotInitialized):
 		return cri.JudgeError(cri.NotInitialized)
 	case kind == fault.ServerError && output.Code != 0:
 		return cri.JudgeError(toolError(output))
 	case kind == fault.UnknownServer, kind == fault.NoTool:
 		// ctr cannot say that CRI is ready, but it can say why it is absent.
-		if why := s.probePlugins(ctx); why.Answered() && (kind != fault.NoTool || why.Fault.Kind != fault.OtherCRIVersion) {
+		why := s.probePlugins(ctx)
+		onlyLacksCrictl := kind == fault.NoTool && fault.Has(why.Fault, fault.OtherCRIVersion)
+		if why.Answered() && !onlyLacksCrictl {
 			return why
 		}
 	}
@@ -148,58 +148,4 @@ func (s *session) CgroupDriver(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return "", errors.New("crictl runtime-config failed" + text.Suffix(toolError(output)))
-}
-
-// crictlError returns nil if a command succeeded, and a [cri.ServerError] if the runtime refused it.
-func (s *session) crictlError(output node.Output, err error) error {
-	if err != nil || output.Code == 0 {
-		return err
-	}
-	// A function that joins the two streams leaves the error on stdout. These commands print no config there.
-	message := toolError(node.Output{Stderr: output.Stdout + "\n" + output.Stderr})
-	_, status, isStatus := strings.Cut(message, "rpc error: code = ")
-	switch code, description, _ := strings.Cut(status, " desc = "); {
-	case !isStatus, code == "Unavailable":
-		return s.explainFailure("crictl", output).Fault
-	case code == "DeadlineExceeded":
-		return &cri.ServerError{Code: codes.DeadlineExceeded, Message: description}
-	case code == "Unimplemented":
-		return &cri.ServerError{Code: codes.Unimplemented, Message: description}
-	default:
-		return &cri.ServerError{Code: codes.Unknown, Message: description}
-	}
-}
-
-func (s *session) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {
-	output, err := s.crictl(ctx, "pods", "--label", cri.TestPodLabel+"=true", "--output", "json")
-	if err := s.crictlError(output, err); err != nil {
-		return nil, err
-	}
-	var response runtimeapi.ListPodSandboxResponse
-	if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(jsonIn[json.RawMessage](output), &response) != nil {
-		return nil, s.explainFailure("crictl", output).Fault
-	}
-	return response.GetItems(), nil
-}
-
-// runPod pipes the config in, since crictl takes it only as a file and the node is to be left without one.
-func (s *session) RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfig) (string, error) {
-	encoded, err := json.Marshal(config) // crictl reads the Go field tags, not protobuf's JSON
-	if err != nil {
-		return "", err
-	}
-	argv := node.Script(node.PodScript, `config=$1; shift; printf %s "$config" | "$@"`, string(encoded))
-	timeout := (probe.TimeLimit(ctx) - time.Second) / 2 // crictl doubles it for this request, and has to end before ctx does
-	output, err := s.run(ctx, append(argv, s.crictlCommand(timeout, "runp", "/dev/stdin")...)...)
-	if err == nil && output.NotFound("sh") && !strings.Contains(output.Stderr+output.Stdout, "rpc error") {
-		return "", fault.Newf(fault.NoTool, "the node has no sh, which is needed to start a test pod through crictl")
-	}
-	if err := s.crictlError(output, err); err != nil {
-		return "", err
-	}
-	return text.LastLines(output.Stdout, 1), nil
-}
-
-func (s *session) RemovePod(ctx context.Context, id string) error {
-	return s.crictlError(s.crictl(ctx, "rmp", "--force", id))
 }

@@ -29,6 +29,8 @@ type Tools struct {
 	CrictlConfig *node.ConfigFile
 	API          string // empty to detect
 	NetworkReady bool
+	// Concurrent says that Node may be given a command while another is running.
+	Concurrent bool
 
 	// oldCrictl is set for one that has no --max-retries.
 	oldCrictl bool
@@ -89,15 +91,16 @@ func (t *Tools) Reset() { t.previous = node.Socket{} }
 // detect tries the other tool when the first finds no runtime on a socket that is there.
 func (s *session) detect(ctx context.Context, found runtimes.Socket) probe.Result {
 	first, second := s.probeCrictl, s.probeDocker
-	switch api := s.tools.API; {
-	case api == runtimes.Containerd:
+	switch {
+	case s.tools.API == runtimes.Containerd:
 		first = s.probeCtr
-	case sockets.ExpectsDocker(api, found):
+	case sockets.ExpectsDocker(s.tools.API, found):
 		first, second = second, first
 	}
 	result := first(ctx)
 	if !result.Answered() && fault.Has(result.Fault, fault.UnknownServer, fault.HungUp, fault.NoTool) {
-		if other := second(ctx); other.Answered() {
+		other := second(ctx)
+		if other.Answered() {
 			return other
 		}
 	}
@@ -114,7 +117,7 @@ func toolTimeout(ctx context.Context) time.Duration {
 	return limit - min(limit/4, time.Second/2)
 }
 
-// explainFailure reads a tool's complaint. Its words are all that it offers.
+// explainFailure goes by a tool's error message, since its exit code does not tell one cause from another.
 func (s *session) explainFailure(tool string, output node.Output) probe.Result {
 	var result probe.Result
 	words := cmp.Or(toolError(output), "it printed no error")
@@ -122,7 +125,8 @@ func (s *session) explainFailure(tool string, output node.Output) probe.Result {
 	said := output.Stderr + output.Stdout
 	says := func(phrases ...string) bool { return text.ContainsAny(said, phrases...) }
 	_, dialError, _ := strings.Cut(said, "dial unix")
-	switch refusal := dial.RefusalIn(dialError, s.path); {
+	refusal := dial.RefusalIn(dialError, s.path)
+	switch {
 	case output.NotFound(tool):
 		return result.Failed(fault.NoTool, "the node has no %s", tool)
 	case refusal != nil:

@@ -1,0 +1,166 @@
+package testpod
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/cri"
+)
+
+const (
+	// Pings go alongside a slow request. They tell a silent link from a slow pull, and keep a node's bridge from going idle.
+	firstPingPause   = time.Second
+	longestPingPause = 4 * time.Second
+	// leastPatience is how long a ping may take on a quick link.
+	leastPatience = 5 * time.Second
+
+	// reconnectFor is how long a daemon that has gone is waited for. After that the wait's own loop takes over.
+	reconnectFor   = 5 * time.Second
+	reconnectPause = 200 * time.Millisecond
+	// mostSends is how often one request is sent.
+	mostSends = 3
+)
+
+var errSilentLink = fault.Newf(fault.Silent, "the connection went silent")
+
+// link carries a pod's requests to one daemon, and reconnects when the connection is lost.
+type link struct {
+	prober  probe.Prober
+	address string
+	// latest is the latest probe's result. runtime is its session, or nil if the daemon is out of reach.
+	latest  probe.Result
+	runtime cri.Runtime
+	// broken says that the connection was lost or the daemon restarted.
+	broken bool
+	// patience is how long a ping may take.
+	patience time.Duration
+}
+
+// request is one call to a runtime.
+type request func(context.Context, cri.Runtime) error
+
+// newLink takes a ready result, and how long its probe took.
+func newLink(prober probe.Prober, ready probe.Result, took time.Duration) *link {
+	return &link{
+		prober:   prober,
+		address:  ready.Socket.Address(),
+		latest:   ready,
+		runtime:  ready.Session.(cri.Runtime),
+		patience: leastPatience + 2*took,
+	}
+}
+
+// ask sends a request that is safe to repeat. If it gets no answer, it reconnects and sends it again.
+func (l *link) ask(ctx context.Context, r request) error {
+	for sends := 1; ; sends++ {
+		err := l.send(ctx, r)
+		if !isUnanswered(err) || ctx.Err() != nil || sends == mostSends {
+			return err
+		}
+		l.reconnect(ctx)
+	}
+}
+
+// send sends a request once. If the link falls silent meanwhile, it closes the connection.
+func (l *link) send(ctx context.Context, r request) error {
+	if l.runtime == nil {
+		return fault.Newf(fault.HungUp, "the connection was lost")
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var pinger sync.WaitGroup
+	pinger.Go(func() {
+		if l.fallsSilent(ctx) {
+			cancel(errSilentLink)
+		}
+	})
+	err := r(ctx, l.runtime)
+	cancel(nil)
+	pinger.Wait()
+	if err != nil && errors.Is(context.Cause(ctx), errSilentLink) {
+		l.prober.Reset()
+		l.broken = true
+		l.patience *= 2 // the daemon may only be slow
+		return errSilentLink
+	}
+	return err
+}
+
+// fallsSilent pings until one ping gets no answer, or ctx ends.
+func (l *link) fallsSilent(ctx context.Context) bool {
+	for pause := firstPingPause; sleep(ctx, pause); pause = min(2*pause, longestPingPause) {
+		limited, cancel := probe.WithLimit(ctx, l.patience)
+		l.runtime.Ping(limited)
+		silent := limited.Err() != nil && ctx.Err() == nil
+		cancel()
+		if silent {
+			return true
+		}
+	}
+	return false
+}
+
+// reconnect probes until the daemon answers again. A connection that still works is kept.
+// It does nothing if an earlier call has given up.
+func (l *link) reconnect(ctx context.Context) {
+	if l.runtime == nil {
+		return
+	}
+	began := time.Now()
+	for {
+		l.probe(ctx)
+		// A refused login must not be repeated at this pace, or sshd would ban this client.
+		permanent := l.latest.Fault != nil && l.latest.Fault.Kind.Permanent()
+		if l.runtime != nil || permanent || time.Since(began) >= reconnectFor {
+			return
+		}
+		if !sleep(ctx, reconnectPause) {
+			return
+		}
+	}
+}
+
+// probe asks the daemon for its status, which also shows whether it is the same one on the same connection.
+func (l *link) probe(ctx context.Context) {
+	result := l.prober.Probe(ctx)
+	if !result.Unbroken || !isSameRun(l.latest, result) {
+		l.broken = true
+	}
+	l.latest = result
+	l.runtime = nil
+	// A daemon that reports conditions can remove a pod, though it may not count as ready. Discovery may have found another.
+	servesCRI := result.Ready() || len(result.Conditions) > 0
+	if servesCRI && result.Socket.Address() == l.address {
+		l.runtime, _ = result.Session.(cri.Runtime)
+	}
+}
+
+// isUnanswered reports whether a request failed because the daemon was out of reach or still starting.
+func isUnanswered(err error) bool {
+	if answer := cri.AsServerError(err); answer != nil {
+		return answer.Code == codes.Unavailable || strings.Contains(answer.Message, cri.NotInitialized)
+	}
+	return err != nil && !isUnsupported(err) && !fault.Is(err, fault.NoTool)
+}
+
+// isUnsupported reports whether a request is not served, or crictl printed something else than its answer.
+func isUnsupported(err error) bool {
+	return cri.IsWithheld(err) || fault.Is(err, fault.ServerError)
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
