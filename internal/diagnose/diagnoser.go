@@ -178,7 +178,7 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 		d.troubledSince = began
 	}
 	// A pod that does not start keeps its attempt from ending, so the evidence is from a look during that attempt.
-	if result.Fault.Kind == fault.PodStarting && d.latest != nil && !d.config.Once {
+	if fault.Has(result.Fault, fault.PodStarting, fault.PodPulling) && d.latest != nil && !d.config.Once {
 		d.judge()
 	}
 	d.schedule()
@@ -212,6 +212,8 @@ func (d *Diagnoser) symptomOf(result *probe.Result) (symptom Symptom, troubled b
 		return Restarting, justRestarted
 	case kind == fault.Initializing:
 		return Initializing, true
+	case kind == fault.PodStarting:
+		return Failing, true
 	case kind == fault.ShimMismatch:
 		return Mismatch, true
 	case kind.Reason == fault.ReasonNetworkNotReady:

@@ -28,12 +28,17 @@ type linkConn struct {
 
 // NewLink returns a link to the SSHD, on which a round trip takes that long.
 func NewLink(t testing.TB, roundTrip time.Duration) *Link {
+	return NewLinkTo(t, "tcp", SSHAddress, roundTrip)
+}
+
+// NewLinkTo is NewLink for another server.
+func NewLinkTo(t testing.TB, network, address string, roundTrip time.Duration) *Link {
 	return newLink(t, func(c *linkConn) {
 		// TCP's own handshake takes a round trip.
 		earliest := time.Now().Add(roundTrip)
 		go c.carry(c.client, c.server, earliest, roundTrip/2)
 		go c.carry(c.server, c.client, earliest.Add(roundTrip/2), roundTrip/2)
-	}, func() (net.Conn, error) { return net.Dial("tcp", SSHAddress) })
+	}, func() (net.Conn, error) { return net.Dial(network, address) })
 }
 
 // HungHost returns a link that accepts connections and leads nowhere.

@@ -88,17 +88,29 @@ func (d *Daemon) InstallRunc() {
 // SandboxImageArchive returns the path of a new archive, whose image has the given name and only sleeps.
 func SandboxImageArchive(t testing.TB, name string) string {
 	t.Helper()
+	return SleepImageArchive(t, name, "/usr/bin/busybox", "86400")
+}
+
+// SleepImageArchive is SandboxImageArchive with a given busybox and time to sleep.
+func SleepImageArchive(t testing.TB, name, busybox, seconds string) string {
+	t.Helper()
 	dir := Dir(t)
-	Run(t, "sh", "-ec", `cd "$0"; install -D /usr/bin/busybox root/bin/sleep; "$1" "$2" root /bin/sleep 86400 >image.tar`,
-		dir, Checkout()+"/test/runtimes/image.sh", name)
+	Run(t, "sh", "-ec", `cd "$0"; install -D "$3" root/bin/sleep; "$1" "$2" root /bin/sleep "$4" >image.tar`,
+		dir, Checkout()+"/test/runtimes/image.sh", name, busybox, seconds)
 	return dir + "/image.tar"
 }
 
 // ImportSandboxImage gives a running containerd a sandbox image. In CRINamespace, it returns once CRI has noticed.
 func (d *Daemon) ImportSandboxImage(namespace, name string) {
 	d.t.Helper()
+	d.ImportImage(namespace, name, SandboxImageArchive(d.t, name))
+}
+
+// ImportImage is ImportSandboxImage for a given archive.
+func (d *Daemon) ImportImage(namespace, name, archive string) {
+	d.t.Helper()
 	// Unpacking is left to the first sandbox, so that the import also works where the snapshotter does not.
-	Run(d.t, d.Ctr("--namespace", namespace, "images", "import", "--no-unpack", SandboxImageArchive(d.t, name))...)
+	Run(d.t, d.Ctr("--namespace", namespace, "images", "import", "--no-unpack", archive)...)
 	if namespace != CRINamespace {
 		return
 	}
