@@ -1,4 +1,4 @@
-// Package capd has the manual's two ways to wait in cluster-api's Docker provider, which hides its Docker client.
+// Package capd has the manual's two waits for cluster-api's Docker provider, which hides its Docker client.
 package capd
 
 import (
@@ -21,14 +21,14 @@ type Runtime interface {
 type ExecContainerInput struct{ OutputBuffer, ErrorBuffer io.Writer }
 
 func waitForNode(ctx context.Context, log logr.Logger, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
 	defer cancel()
 	return readiness.WaitForRuntime(ctx, "container://"+name,
-		readiness.WithTestPod(), readiness.WithFailOnDeadService(),
-		readiness.WithLogger(slog.New(logr.ToSlogHandler(log))))
+		readiness.WithAPI(readiness.CRI), readiness.WithLogger(slog.New(logr.ToSlogHandler(log))))
 }
 
-func waitThroughExec(ctx context.Context, runtime Runtime, name string) error {
+// proveAPodStarts is for after CAPD has preloaded its images. The node has booted by then, so CAPD's own exec is safe.
+func proveAPodStarts(ctx context.Context, runtime Runtime, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	exec := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {

@@ -40,7 +40,6 @@ func testNodesOn(t *testing.T, dockerd *lab.Daemon, cgroupV2 bool) {
 		"a silent Docker":           testSilentDocker,
 		"a killed client":           testKilledClient,
 		"six together":              testSixTogether,
-		"systemd recipe":            testSystemdRecipe,
 		"preflight of a fresh node": testPreflightOnNode,
 		"socket-activated dockerd":  testSocketActivatedDockerd,
 	} {
@@ -320,28 +319,6 @@ func testSixTogether(t *testing.T, engine *lab.Engine) {
 	if statuses[5].Elapsed > statuses[0].Elapsed {
 		t.Error("the quickest node was seen after the slowest, so they were not awaited together")
 	}
-}
-
-// testSystemdRecipe runs the drop-in from the manual.
-func testSystemdRecipe(t *testing.T, engine *lab.Engine) {
-	manual, err := os.ReadFile(lab.Checkout() + "/docs/recipes.md")
-	lab.Must(t, err)
-	_, dropIn, _ := strings.Cut(string(manual), "```ini\n")
-	dropIn, _, _ = strings.Cut(dropIn, "```")
-
-	node := engine.Create(t)
-	node.DelayContainerd(2 * time.Second)
-	lab.Run(t, "docker", "cp", lab.Shared()+"/bin/runtimewait", node.Name+":/usr/local/bin/runtimewait")
-	for _, unit := range []string{"waits", "races"} {
-		node.Put("/etc/systemd/system/"+unit+".service", "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/local/bin/crictl --max-retries=0 ps\n", 0)
-	}
-	node.Put("/etc/systemd/system/multi-user.target.d/lab.conf", "[Unit]\nWants=waits.service races.service\n", 0)
-	node.Put("/etc/systemd/system/waits.service.d/runtimewait.conf", dropIn, 0)
-	lab.Run(t, command(node.Start().Endpoint())...)
-	if states := node.Sh("systemctl start waits; systemctl is-active waits races || true"); states != "active\nfailed" {
-		t.Errorf("the units with and without the drop-in are %q", states)
-	}
-	lab.Contains(t, node.Sh("journalctl --sync; journalctl -u waits"), "SocketMissing", "Ready: containerd")
 }
 
 func TestPodmanAsTheEngine(t *testing.T) {

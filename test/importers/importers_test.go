@@ -161,7 +161,7 @@ func TestTheManualsGoIsCompiled(t *testing.T) {
 		return all
 	}
 	unindented := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	compiled := unindented(read("test/capd/*.go", "test/importers/*.go", "test/e2e/*.go", "test/release/testdata/*.go"))
+	compiled := unindented(read("examples/*/*.go", "test/capd/*.go", "test/importers/*.go", "test/e2e/*.go", "test/release/testdata/*.go"))
 	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("README.md", "docs/*.md"), -1)
 	for _, snippet := range snippets {
 		if !strings.Contains(compiled, unindented(snippet[1])) {

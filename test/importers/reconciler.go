@@ -25,7 +25,8 @@ func (r *machineReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	condition := metav1.Condition{Type: "RuntimeReady", Status: metav1.ConditionTrue, Reason: string(status.Reason)}
 	var result reconcile.Result
 	if failure := new(readiness.Error); errors.As(err, &failure) {
-		condition.Status, condition.Message = metav1.ConditionFalse, err.Error()
+		condition.Status = metav1.ConditionFalse
+		condition.Message = err.Error()
 		result.RequeueAfter = time.Second
 		if failure.Permanent {
 			result.RequeueAfter = time.Minute
