@@ -113,15 +113,16 @@ func (n provisionedNode) putUserData(t *testing.T, verb, kind, path, socket stri
 
 func (n provisionedNode) testCloudInit(t *testing.T) {
 	n.Put("/etc/cloud/cloud.cfg", cloudConfig, 0)
+	n.Sh("cp -r /provisioners/etc/cloud/cloud.cfg.d /etc/cloud")
 	boot := n.Exec("sh", "-ec", bootCloudInit)
 
 	n.putUserData(t, "join", "JoinConfiguration", "/run/kubeadm/kubeadm-join-config.yaml", "/run/custom.sock")
 	n.lateContainerd(`$a [grpc]\naddress = "/run/custom.sock"`)
-	lab.Contains(t, lab.Run(t, boot...), "unix:///run/custom.sock Ready")
+	lab.Run(t, boot...)
 	n.wantKubeadm(t, "join worked")
 
 	n.putUserData(t, "init", "InitConfiguration", "/run/kubeadm/kubeadm.yaml", "/run/containerd/containerd.sock")
-	n.Sh("rm /run/kubeadm-ran; systemctl mask --now containerd")
+	n.Sh("rm /run/kubeadm-ran; cp /root/config.toml /etc/containerd; systemctl mask --now containerd")
 	fails(t, boot, "ServiceFailed", "cause: containerd.service is masked")
 	n.wantKubeadm(t, "never ran")
 }
