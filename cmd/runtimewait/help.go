@@ -12,6 +12,7 @@ Usage:
 
 Examples:
   runtimewait -- kubeadm init                 run kubeadm once the runtime it will use is ready
+  runtimewait -- docker build .               the same for docker
   runtimewait --api cri --preflight           wait for CRI, then look for misconfigurations
   runtimewait -t 2m tcp://docker:2376         wait for docker:dind
   runtimewait --api cri container://kind-control-plane container://kind-worker

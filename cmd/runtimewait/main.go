@@ -48,36 +48,36 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	stdout := &impatientWriter{w: stdoutFile, ended: ctx.Done()}
-	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
-	defer stderr.Flush() //nolint:errcheck // there is nowhere to report it
-	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
-
 	s.needs, err = findNeeds(ctx, s)
 	if err != nil {
 		return refuse(err, args, s.json, stdoutFile, stderrFile)
 	}
+
+	stdout := &impatientWriter{w: stdoutFile, ended: ctx.Done()}
+	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
+	defer stderr.Flush() //nolint:errcheck // there is nowhere to report it
+	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
 	if !s.quiet {
 		s.needs.printWarnings(out)
 	}
 	out.misplacedFlags(args, s)
 	outcomes, failure := waitForAll(ctx, s, stdout, stderr, out.screen)
 	out.result(args, s, outcomes)
+	// The two may be one pipe, in which the text must not split the JSON.
+	_ = stderr.Flush()
 	if s.json {
 		_ = printResult(stdout, s.watch, outcomes, failure) // Flush has the error
 	}
 	// A signal ends a stalled write, so signals stay caught until all is written.
 	jsonErr := stdout.Flush()
-	_ = stderr.Flush()
 	signal := caught()
 
 	// A reader that has stopped does not hide why the wait ended.
 	endedAnyway := errors.Is(jsonErr, os.ErrDeadlineExceeded) && (failure != nil || signal != 0)
-	if jsonErr != nil && !s.watch && !endedAnyway {
-		fmt.Fprintln(stderr, prefix+"cannot write the JSON:", jsonErr)
-		return exitNotReady
-	}
 	switch {
+	case jsonErr != nil && !s.watch && !endedAnyway:
+		out.line("cannot write the JSON: " + jsonErr.Error())
+		return exitNotReady
 	case signal != 0:
 		return exitSignalBase + int(signal)
 	case failure != nil:

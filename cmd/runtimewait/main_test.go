@@ -68,6 +68,7 @@ func TestGolden(t *testing.T) {
 			"-q --fail-fast 1 ./disabled ./starting ./ready", "-t 1 ./starting", "-q --timeout 1s --fail-fast off ./disabled ./absent ./docker",
 			onlyCRIVersion + "./old", onlyCRIVersion + "--kubelet-version 1.34 ./old -- ./seven",
 			"-q ./ready -- ./seven -q $(x) --", "-q --once ./absent -- ./seven", "-q ./ready -- ./ready", "-q ./ready -- no-such-command",
+			"./ready -- ./seven --preflight", "-q ./ready -- -t 5 ./seven",
 		},
 		"usage": {
 			"--nope", "-t soon", "-t -1", "--fail-fast never", "--api rkt ./a ./b", "--api=", "unix://run/x.sock ./ready tcp://docker", "--", "-q -v",

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/readiness"
@@ -29,7 +30,11 @@ func refuse(err error, args []string, asJSON bool, stdout io.Writer, stderr *os.
 
 // misplacedFlags warns of runtimewait's flags after the --. It cannot refuse them, since they may be the command's.
 func (p *printer) misplacedFlags(args []string, s *settings) {
-	if s.command == nil || s.quiet {
+	if len(s.command) == 0 {
+		return
+	}
+	// A command whose name is a flag cannot run, so that is an error even for -q.
+	if s.quiet && !strings.HasPrefix(s.command[0], "-") {
 		return
 	}
 	if b, found := correct(args); found {

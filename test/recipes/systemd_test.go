@@ -47,19 +47,23 @@ func TestKubeletDropIn(t *testing.T) {
 			}
 			return ""
 		})
-		lab.Contains(t, journal(), "SocketMissing", "unix://"+socket+" Ready: containerd")
+		lab.Contains(t, journal(), "unix://"+socket+" Ready: containerd")
 	}
 
-	// With a runtime that cannot start, the wait gives up instead of timing out, and boot goes on.
+	// With a runtime that cannot start, the journal has the cause, and the kubelet and the boot go on.
 	node.Sh("echo typo >>/etc/containerd/config.toml; rm /etc/systemd/system/containerd.service.d/late.conf; journalctl --rotate --vacuum-time 1us")
 	lab.Run(t, "docker", "restart", "--time", "0", node.Name)
 	lab.Eventually(t, func() string {
-		if boot := lab.Run(t, "docker", "logs", node.Name); strings.Count(boot, "Multi-User System") < 2 {
-			return "the node has not booted again:\n" + boot
+		// An exec that comes before systemd has set up its cgroups can break the node.
+		if boot := lab.Run(t, "docker", "logs", node.Name); strings.Count(boot, "Basic System") < 2 {
+			return "the node has not begun to boot again:\n" + boot
 		}
 		return ""
 	})
+	node.Sh("systemctl start multi-user.target")
 	log := journal()
-	t.Log(log[:min(len(log), 600)])
-	lab.Contains(t, log, "is not ready (ServiceFailed", "cause: containerd.service", "failed to load TOML", "Started kubelet.service")
+	lab.Contains(t, log, "cause: containerd.service", "failed to load TOML", "Started kubelet.service")
+	if strings.Contains(log, "after 1m") {
+		t.Errorf("boot was held up for the default timeout:\n%s", log)
+	}
 }

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/runtimewait/runtimewait/readiness"
+)
+
+// slowReader takes a page at a time, as the reader of a full pipe does.
+type slowReader struct {
+	perPage time.Duration
+	got     strings.Builder
+	writes  int
+}
+
+func (r *slowReader) Write(p []byte) (int, error) {
+	time.Sleep(r.perPage * time.Duration(1+(len(p)-1)/4096))
+	r.writes++
+	return r.got.Write(p)
+}
+
+func afterTheWait(w io.Writer) *impatientWriter {
+	ended := make(chan struct{})
+	close(ended)
+	return &impatientWriter{w: w, ended: ended}
+}
+
+func TestASlowReaderGetsAllOfALargeDocument(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, document := range []string{strings.Repeat("a line\n", 400_000), strings.Repeat("no newline ", 10_000)} {
+			reader := &slowReader{perPage: patience * 3 / 4}
+			w := afterTheWait(reader)
+			fmt.Fprint(w, document)
+			if err := w.Flush(); err != nil || reader.got.String() != document {
+				t.Errorf("it got %d of %d bytes, and the error is %v", reader.got.Len(), len(document), err)
+			}
+		}
+	})
+}
+
+func TestAStoppedReaderIsLeftOnlyOnceTheWaitHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader, pipe := io.Pipe()
+		defer reader.Close()
+		ended := make(chan struct{})
+		time.AfterFunc(time.Minute, func() { close(ended) })
+		w := &impatientWriter{w: pipe, ended: ended}
+		began := time.Now()
+		for range 3 {
+			fmt.Fprintln(w, "a line")
+			if err := w.Flush(); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) != time.Minute {
+				t.Fatalf("got %v after %s", err, time.Since(began))
+			}
+		}
+	})
+}
+
+func TestManyLinesAreFewWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := &slowReader{perPage: time.Millisecond}
+		w := afterTheWait(reader)
+		for i := range 10000 {
+			fmt.Fprintln(w, "line", i)
+		}
+		if err := w.Flush(); err != nil || reader.writes > 50 {
+			t.Errorf("there were %d writes, and the error is %v", reader.writes, err)
+		}
+	})
+}
+
+func TestALogOfManyEndpointsHasCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := &slowReader{}
+		stderr := afterTheWait(reader)
+		log := newProgress(&settings{}, make([]readiness.Status, 60), nil, stderr, nil)
+		for i := range 59 {
+			log.update(i, readiness.Status{Reason: readiness.ReasonUnreachable}, nil)
+		}
+		time.Sleep(3500 * time.Millisecond)
+		for i := range 60 {
+			log.update(i, readiness.Status{Ready: true, Reason: readiness.ReasonReady, Runtime: "cri-o", API: readiness.CRI, Elapsed: 3500 * time.Millisecond}, nil)
+		}
+		log.finish()
+		const want = "runtimewait: [1s] 0 of 60 ready, 59 Unreachable, 1 probing\nruntimewait: [3.5s] 60 of 60 endpoints Ready: cri-o (cri)\n"
+		if err := stderr.Flush(); err != nil || reader.got.String() != want {
+			t.Errorf("got %v and:\n%s", err, &reader.got)
+		}
+	})
+}
+
+func TestALogHasTheCauseOnlyIfTheWaitMayNeverEnd(t *testing.T) {
+	for timeout, want := range map[time.Duration]string{
+		time.Minute: "runtimewait: [0s] ./a NoAnswer: waiting\n",
+		0:           "runtimewait: [0s] ./a NoAnswer: silent\nruntimewait: [0s] ./a NoAnswer: hung up\n",
+	} {
+		var got strings.Builder
+		stderr := &impatientWriter{w: &got}
+		log := newProgress(&settings{timeout: timeout}, make([]readiness.Status, 1), nil, stderr, nil)
+		log.update(0, readiness.Status{Endpoint: "./a", Reason: readiness.ReasonNoAnswer, Message: "silent"}, nil)
+		log.update(0, readiness.Status{Endpoint: "./a", Reason: readiness.ReasonNoAnswer, Message: "hung up"}, nil)
+		if err := stderr.Flush(); err != nil || got.String() != want {
+			t.Errorf("with the timeout %s, got %v and:\n%s", timeout, err, &got)
+		}
+	}
+}
