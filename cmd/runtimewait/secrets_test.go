@@ -79,7 +79,7 @@ var secretSources = map[string]secretSource{
 		}))
 	},
 	"a flag's value": func(t *testing.T, line string) string { return shownByCommand(t, "--timeout", line) },
-	"a command's name": func(t *testing.T, line string) string {
+	"a command's name": func(_ *testing.T, line string) string {
 		shown := &text.Buffer{Limit: text.MaxFile}
 		runCommand([]string{line}, shown)
 		return shown.String()

@@ -43,7 +43,7 @@ func TestSSHHostSettings(t *testing.T) {
 		{"old", "", readiness.ReasonUnsupported, "no matching key exchange method"},
 		{"rust", "?sudo", readiness.ReasonPermissionDenied, "I'm afraid I can't do that"},
 		{"german", "?sudo", readiness.ReasonPermissionDenied, "a password is required"},
-		{"terminal", "?sudo", readiness.ReasonPermissionDenied, "!requiretty"},
+		{"terminal", "?sudo", readiness.ReasonPermissionDenied, "turn requiretty off"},
 		{"nologin", "", readiness.ReasonUnsupported, "nologin or false"},
 		{"false", "", readiness.ReasonUnsupported, "nologin or false"},
 		{"tcsh", "", readiness.ReasonUnsupported, "csh or tcsh"},

@@ -63,7 +63,7 @@ func TestSSHKeys(t *testing.T) {
 	lab.WriteFile(t, sshd.Dir+"/known_hosts", "[127.0.0.1]:2222 "+lab.Run(t, "cat", sshd.Dir+"/other.pub")+"\n")
 	for _, setting := range []string{"ask", "accept-new", "no"} {
 		sshd.ConfigureClient("StrictHostKeyChecking " + setting)
-		givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "key has changed", "ssh-keygen -R")
+		givesUp(t, endpoint, nil, readiness.ReasonPermissionDenied, "key has changed", "remove its old key")
 	}
 	lab.WriteFile(t, sshd.Dir+"/known_hosts", "")
 	sshd.ConfigureClient("")
