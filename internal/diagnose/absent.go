@@ -36,12 +36,28 @@ func (r *report) explainAbsence(s socket, t Trouble) []explanation {
 		return append(found, r.exited(s, daemon{}, t))
 	}
 	for _, d := range usual {
+		if r.isTurnedOff(d) {
+			continue
+		}
 		found = append(found, r.exited(s, d, t))
 		if !isTCP(s.path) {
 			found = append(found, r.leftBehind(d))
 		}
 	}
 	return found
+}
+
+// isTurnedOff reports whether a supervisor is set to use another runtime than its own, whose log is then left over.
+func (r *report) isTurnedOff(d daemon) bool {
+	if !d.Supervisor {
+		return false
+	}
+	for _, m := range r.managers {
+		if slices.ContainsFunc(m.servicesOf(d), func(u *unit) bool { return u.installed() && !isEnabled(d, u.settings()) }) {
+			return true
+		}
+	}
+	return len(r.daemonsOf(d)) == 0 && slices.ContainsFunc(r.processes, func(p *process) bool { return p.isProgramOf(d) })
 }
 
 // exited quotes the log of a daemon that is gone. d has no name if it is not known which runtime that was.
@@ -62,7 +78,7 @@ func (r *report) exited(s socket, d daemon, t Trouble) explanation {
 	if line.severity == routine {
 		e.rank = exitedQuietly
 		e.Cause = "the log " + text.Sanitize(line.path) + " ends, with no error, at: " + line.text
-		e.Hint = "read its log (" + e.ReadLog + "), find out what ended it, and start it again"
+		e.Hint = "read its log (" + e.ReadLog + "), and start it again if it has ended"
 	}
 	others := r.daemonsOf(d)
 	e.Crashed = line.severity > routine
@@ -98,7 +114,7 @@ func (r *report) listensElsewhere(s socket, usual []daemon) explanation {
 	for _, d := range runtimes.All {
 		for _, p := range r.daemonsOf(d) {
 			endpoints := p.endpoints()
-			if endpoints == "" && !p.configKnown && slices.ContainsFunc(usual, p.runs) && !s.related {
+			if endpoints == "" && p.configUnreadable && slices.ContainsFunc(usual, p.runs) && !s.related {
 				return r.mayOwn(p, s)
 			}
 			if endpoints == "" || d.Supervisor {
@@ -231,7 +247,7 @@ func (r *report) notRunning(sockets []socket, t Trouble) explanation {
 	for _, s := range sockets {
 		usual = append(usual, usualRuntimes(s)...)
 	}
-	isRunning := func(d daemon) bool { return len(r.daemonsOf(d)) > 0 }
+	isRunning := func(d daemon) bool { return len(r.daemonsOf(d)) > 0 || r.isTurnedOff(d) }
 	if len(usual) == 0 || isTCP(sockets[0].path) || !r.noSystemd || !r.allDaemons || r.installed == nil || slices.ContainsFunc(usual, isRunning) {
 		return explanation{}
 	}
@@ -252,6 +268,22 @@ func (r *report) notRunning(sockets []socket, t Trouble) explanation {
 	}
 	if t.LogFile == "" && i >= 0 {
 		e.Hint += "; if it was started and has exited, --log-file or WithLogFile can quote why"
+	}
+	return e
+}
+
+// unseenServer is for a socket that takes connections for a process that is out of sight, as in another container.
+func (r *report) unseenServer(s socket, t Trouble) explanation {
+	e := explanation{rank: guess}
+	if t.answers() || s.related {
+		return e
+	}
+	if line := mostSevere(pickFromEach(writtenSince(r.logsOf(daemon{}, s), r.clock.ofWall(s.made)))); line.text != "" {
+		e.Cause = "the log " + text.Sanitize(line.path) + " says: " + line.text
+		e.ReadLog = tailCommand(line.path)
+	}
+	if !s.made.IsZero() && r.clock.wall.Sub(s.made) >= longTime {
+		e.Hint = "it has had its socket for over a minute, so it may be stuck: {log}"
 	}
 	return e
 }

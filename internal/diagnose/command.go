@@ -25,7 +25,7 @@ var (
 // Command returns the command that gathers the evidence on sockets: one named socket, or the well-known ones in order.
 // logFile, if not "", is where the daemon's output goes.
 //
-// It only reads, ends within about 5 seconds even if systemd hangs, and prints at most 1 MiB.
+// It only reads, ends within about 7 seconds even if both /proc and systemd hang, and prints at most 1 MiB.
 // Its output can hold secrets, and is only for [Trouble.Diagnose].
 func Command(sockets []string, logFile string) []string {
 	gather, process := scripts()
@@ -70,7 +70,6 @@ func catalogForShell() string {
 	}
 	return variable("catalog_units", " ", units) +
 		variable("catalog_processes", "|", processes) +
-		variable("catalog_companions", "|", runtimes.Companions) +
 		variable("catalog_programs", " ", programs) +
 		variable("catalog_logs", " ", logs) +
 		variable("catalog_pid_files", " ", pidFiles) +

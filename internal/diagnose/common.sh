@@ -25,7 +25,7 @@ describe_socket() {
 	case $path in tcp://*) return ;; esac
 	dir=$path dirs=" $path "
 	while dir=${dir%/*} && [ -n "${dir%/*}" ]; do dirs="$dirs$newline $dir "; done
-	cut -d' ' -f4-6 /proc/self/mountinfo | grep -F "$dirs" | sed 's/^/mount /'
+	grep -F "$dirs" /proc/self/mountinfo
 }
 
 # config_files FILE... lists those that exist, and the files that they import. It fails if one cannot be read.

@@ -88,7 +88,7 @@ type rank int
 
 const (
 	unknown         rank = iota
-	guess                // only a hint: some daemon has a similar socket
+	guess                // no owner is known, but something may help
 	healthy              // nothing is seen to be wrong with the daemon
 	stopped              // it was never started, or is masked
 	exitedQuietly        // it is gone, and its log has no error
@@ -129,7 +129,7 @@ func (r *report) explain(sockets []socket, t Trouble) explanation {
 	for _, s := range sockets {
 		if p := r.processOwning(s); p != nil {
 			suspects = append(suspects, r.suspect(p, s, t))
-		} else if !t.accepts() {
+		} else {
 			ownerless = append(ownerless, s)
 		}
 	}
@@ -143,7 +143,11 @@ func (r *report) explain(sockets []socket, t Trouble) explanation {
 		found = append(found, r.withDependency(s.explain(), s.runtime(), s.process.settings(), s.process, t))
 	}
 	for _, s := range ownerless {
-		found = append(found, r.explainAbsence(s, t)...)
+		if t.accepts() {
+			found = append(found, r.unseenServer(s, t))
+		} else {
+			found = append(found, r.explainAbsence(s, t)...)
+		}
 	}
 	if len(findings) == 0 && len(suspects) == 0 {
 		found = append(found, r.explainNoOwner(sockets, sure, t))

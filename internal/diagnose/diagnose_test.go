@@ -99,6 +99,7 @@ func TestExplainingLine(t *testing.T) {
 		"fatal before an error":   {[]string{says + `level=fatal msg="cannot run CRI" error="bad \"state\""`, says + "level=error msg=closing", exits, fails}, `cannot run CRI: bad "state"`},
 		"JSON":                    {[]string{says + `{"error":"disk full","level":"fatal","msg":"no start","time":"2026-01-02T03:04:05Z"}`, exits, fails}, "no start: disk full"},
 		"klog":                    {[]string{says + "F0102 03:04:05.678901    4321 server.go:12] no port", exits, fails}, "no port"},
+		"through k0s":             {[]string{says + `level=info msg="containerd: bad TOML" component=containerd stream=stderr`, says + "level=info msg=respawning", exits, fails}, "containerd: bad TOML"},
 		"a panic":                 {[]string{cni, says + "panic: nil map", says + "[signal SIGSEGV: invalid]", exits, fails}, "panic: nil map"},
 		"a plain error, and tips": {[]string{cni, says + "Status: unknown flag: --bad", says + "See 'dockerd --help'.", exits, fails}, "Status: unknown flag: --bad"},
 		"a harmless error":        {[]string{cni, exits, fails}, summary},
@@ -187,11 +188,11 @@ func TestDiagnose(t *testing.T) {
 			cause: "crio.service has failed: its result is exit-code",
 		},
 		"another runtime is mounted": {
-			node:  fakeNode{sockets: []string{both[0], both[1] + "\nmount /crio /run/crio rw"}, units: containerd(isMasked)},
+			node:  fakeNode{sockets: []string{both[0], both[1] + "\n1 1 0:1 /crio /run/crio rw"}, units: containerd(isMasked)},
 			cause: "containerd.service is masked",
 		},
 		"a stale directory": {
-			node:  fakeNode{sockets: []string{both[1] + "\nmount /crio//deleted /run/crio rw"}},
+			node:  fakeNode{sockets: []string{both[1] + "\n1 1 0:1 /crio//deleted /run/crio rw"}},
 			cause: "the bind mount of /run/crio is stale: its source was deleted, as happens when the runtime restarts",
 		},
 		"the enabled one of RKE2's": {

@@ -24,7 +24,7 @@ const (
 	// If no attempt has ended for attemptGap, it begins anyway.
 	attemptGap = 2 * time.Second
 	// commandTimeout is the script's own limit, and time for a slow link.
-	commandTimeout = 8 * time.Second
+	commandTimeout = 10 * time.Second
 	// freshFor is how long a diagnosis is recent enough to give up on.
 	freshFor = 1500 * time.Millisecond
 )

@@ -21,7 +21,7 @@ var (
 	// harmless lines are those that healthy daemons log too, and our own, which may share a job's output with the daemon's.
 	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +
 		`level=info .*module=grpc|^runtimewait: |^fix: `)
-	runBegins = text.Pattern(`msg(?:=|":)"(?:starting containerd"|Starting up"|Starting (?:CRI-O|k3s|rke2) )`)
+	runBegins = text.Pattern(`msg(?:=\\?|":)"(?:starting containerd\\?"|Starting up"|Starting (?:CRI-O|k3s|rke2) )`)
 )
 
 // severity is how much a line says about a failure.
@@ -193,6 +193,10 @@ func parseLine(line string) (level, message string) {
 		if fields[field[1]] == "" {
 			fields[field[1]] = value
 		}
+	}
+	// k0s logs each line of its containerd as a message of its own.
+	if strings.Contains(line, " component=containerd stream=") {
+		return parseLine(fields["msg"])
 	}
 	if fields["level"] == "" {
 		return "", line

@@ -35,9 +35,9 @@ type process struct {
 	ports                 []string
 
 	// config is the content of its configFiles. It counts only if configKnown is set.
-	config      string
-	configKnown bool
-	configFiles []configFile
+	config                        string
+	configKnown, configUnreadable bool
+	configFiles                   []configFile
 }
 
 // stat has the fields of /proc/PID/stat that matter here.
@@ -186,9 +186,13 @@ func (p *process) age(c clock) time.Duration { return c.uptime - p.started }
 
 func (p *process) settings() string { return " " + strings.Join(p.args, " ") + " \n" + p.config }
 
-// runs reports whether the process is a live daemon, or supervisor, of a runtime.
+// runs reports whether the process is a live daemon, or supervisor, of a runtime. One whose arguments were not read may be.
 func (p *process) runs(d daemon) bool {
-	return slices.Contains(d.ProcessNames(), p.name) && p.state != "Z" && isEnabled(d, p.settings())
+	return p.isProgramOf(d) && (p.args == nil || isEnabled(d, p.settings()))
+}
+
+func (p *process) isProgramOf(d daemon) bool {
+	return slices.Contains(d.ProcessNames(), p.name) && p.state != "Z"
 }
 
 // runtime has no name if the process is no daemon that the catalog knows.
@@ -223,7 +227,7 @@ func (p *process) listenerOn(s socket) listener {
 
 // addresses returns where its arguments and config make it listen. It is empty if that is not known.
 func (p *process) addresses() []string {
-	if p.otherRoot {
+	if p.otherRoot || p.args == nil {
 		return nil
 	}
 	// k3s hides the arguments of its containerd.

@@ -2,7 +2,7 @@
 # Describes the daemons' processes, the processes that they may be waiting for, and their log files.
 # The most telling facts come first, since this script is killed if it takes too long.
 caller=$1 log_file=$2 sockets=$3
-most_processes=32 examined=' ' wanted=''
+most_processes=32 examined=' ' wanted='' awaited=''
 
 # pids_with FIELD REGEX lists the processes of this PID namespace by a field of their status.
 pids_with() {
@@ -18,8 +18,15 @@ waiting_threads() {
 	for status in $(grep -l '^State:.D' "$proc"/task/*/status); do grep -H '' "${status%status}wchan"; done
 }
 
+# identify PID starts no program, so it is quick even on an overloaded node.
+identify() {
+	read -r stat <"/proc/$1/stat" && say stat "$stat" || return
+	while IFS=: read -r _ controller cgroup; do
+		case $controller in '' | name=systemd) say cgroup "$cgroup" ;; esac
+	done <"/proc/$1/cgroup"
+}
+
 describe_state() {
-	say stat "$stat"
 	grep -E '^(Uid|TracerPid):' "$proc/status"
 	grep '^Max open files' "$proc/limits"
 	# Every busy process has such a thread at times. Only one that is still there a moment later counts.
@@ -29,10 +36,8 @@ describe_state() {
 		case $controller in
 		freezer) freezer=/sys/fs/cgroup/freezer${cgroup%/}/freezer.state ;;
 		'') freezer=/sys/fs/cgroup${cgroup%/}/cgroup.events ;;
-		name=systemd) freezer='' ;;
 		*) continue ;;
 		esac
-		say cgroup "$cgroup"
 		[ ! -f "$freezer" ] || ! grep -qxE 'FROZEN|frozen 1' "$freezer" || say frozen "${freezer%/*}"
 	done <"$proc/cgroup"
 }
@@ -55,7 +60,7 @@ describe_files() {
 	# A line has the descriptor's number, "r" if it is open for reading, and its target.
 	open=$(ls -ln "$proc/fd/" | sed -n 's/^l\(.\)[^>]* \([0-9][0-9]*\) -> /\2 \1 /p')
 	say descriptors "$(lines "$open" | grep -c .)"
-	lines "$open" | grep -E '^([12] . |[0-9]+ r )pipe:' | head -n 16 | sed 's/^/pipe /'
+	lines "$open" | grep -E '^([12] . |[0-9]+ r )pipe:' | head -n 64 | sed 's/^/pipe /'
 	# The many logs of its containers, which come after its own few files, are of no interest.
 	lines "$open" | grep -E '^[0-9]+ . /' | grep -vE '^[0-9]+ . /(dev|proc|sys)/|^[0-9]{2,} .*\.log$' | while read -r fd mode target; do
 		if [ -f "$proc/fd/$fd" ]; then
@@ -89,13 +94,16 @@ examine() {
 	case $examined in *" $1 "*) return 1 ;; esac
 	[ "$most_processes" -gt 0 ] || return
 	examined="$examined$1 " most_processes=$((most_processes - 1)) proc=/proc/$1 root=/proc/$1/root
-	read -r stat <"$proc/stat" && read -r name <"$proc/comm" || return
+	read -r name <"$proc/comm" || return
 	facts=$(
+		identify "$1"
 		describe_state
 		# An argument that the limit cuts is dropped, since half a password is not recognized.
 		{ head -c 16384 "$proc/cmdline" && echo .; } | tr '\n\0' ' \n' | sed '$d; s/^/arg /'
 		if [ -d "$root/" ]; then describe_files; else say denied; fi
 	)
+	# The facts of a process that has ended meanwhile are incomplete.
+	[ -d "$proc" ] || return
 	section process "$1"
 	lines "$facts"
 }
@@ -106,7 +114,14 @@ describe_config() {
 	default_configs "$name"
 	named=$(fact arg | sed -nE '/^(-c|--config|--config-file)$/{n;p;}; s/^--config(-file)?=//p' | tail -n 1)
 	case $named in /* | '') ;; *) named=$(resolve "$proc/cwd/$named") ;; esac
-	if [ -n "$named" ]; then files=$([ -f "$named" ] && config_files "$named"); else files=$(config_files $configs); fi || return 0
+	if [ -n "$named" ]; then
+		files=$([ -f "$named" ] && config_files "$named")
+	else
+		files=$(config_files $configs)
+	fi || {
+		section unreadable-config "$1"
+		return
+	}
 	section config "$1"
 	lines "$files" | while read -r file; do [ -z "$file" ] || stat -L -c '@ %y %n' "$file"; done
 	print_configs "$files"
@@ -132,20 +147,30 @@ holders_of() {
 		sed -n '/^\/proc\//{s,^/proc/\([0-9]*\)/.*,\1,;h;}; /^l/{g;p;}' | uniq
 }
 
+list_daemons() {
+	daemons=$(pids_with Name "$catalog_processes")
+	for pid in $daemons; do
+		section process "$pid"
+		identify "$pid"
+	done
+	# A /proc that hides other users' processes hides PID 1 too.
+	[ ! -e /proc/1/stat ] || section all-daemons
+}
+
 examine_daemons() {
-	daemons=$(pids_with Name "$catalog_processes") served=''
+	served=''
 	for pid in $daemons; do
 		examine "$pid" || continue
 		served=$served$(fact 'listens here')$newline
 		want_shared_files
+		awaited=$awaited$(fact 'pipe [0-9]* r')$newline
 		# It may be the main process of a unit that the catalog does not know.
 		fact cgroup | sed -nE 's,.*/([A-Za-z0-9@_.-]+\.service)$,unit \1,p'
 		describe_config "$pid"
 		describe_output "$pid" '[12]'
 		# Its arguments may name the socket of a runtime that it depends on.
-		fact arg | sed -n 's,^[^/]*\(unix://\)\{0,1\}/*\(/.*\.sock\)$,\2,p' | while read -r socket; do describe_socket related "$socket"; done
+		fact arg | sed -n 's,^[^/]*/*\(/.*\.sock\)$,\1,p' | while read -r socket; do describe_socket related "$socket"; done
 	done
-	[ "$most_processes" -eq 0 ] || [ ! -e /proc/1/stat ] || section all-daemons
 }
 
 # For a daemon that is gone.
@@ -182,10 +207,17 @@ examine_other_servers() {
 	done
 }
 
+# Lists the children whose output a daemon reads. It does not wait for the others, such as shims and proxies.
+awaited_children() {
+	pipes=$(lines "$awaited" | grep .) || return 0
+	outputs=$(children_of "$daemons" | sed 's,.*,/proc/&/fd/1 /proc/&/fd/2,')
+	[ -z "$outputs" ] || ls -ln $outputs | grep -F "$pipes" | sed 's,.* /proc/\([0-9]*\)/fd/.*,\1,' | uniq
+}
+
 # A daemon may be waiting for a program that it ran, for a lock, or for the reader of its output.
 examine_relatives() {
 	[ -n "$daemons" ] || return 0
-	children=$(children_of "$daemons" | grep -vxF "$(pids_with Name "$catalog_companions")")
+	children=$(awaited_children)
 	for pid in $children $(children_of "$children"); do
 		examine "$pid" && want_shared_files
 	done
@@ -205,6 +237,7 @@ section clock "$uptime"
 lines "$stat"
 stat -L -c %y /proc/self/fdinfo
 cat /proc/1/stat
+list_daemons
 for socket in $catalog_dependencies; do describe_socket related "$socket"; done
 examine_daemons
 describe_leftovers

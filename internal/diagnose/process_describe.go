@@ -84,8 +84,9 @@ func (s suspect) explain() explanation {
 	if s.process.denied {
 		e.Cause += "; its open files and its log cannot be seen without root"
 	}
-	if outdated := s.outdated(); outdated != "" && !s.socket.present {
-		e.Cause = join(subject+": "+outdated, ", and it listens on ", s.process.endpoints())
+	// It will listen on this socket once it has read its config again.
+	if outdated := s.outdated(); outdated != "" && s.trouble.Symptom == Missing && s.process.listensOnAnySocket() {
+		e.Cause = subject + ", and listens on " + s.process.endpoints() + ": " + outdated
 		e.Hint = s.restart()
 	}
 	return e
@@ -266,11 +267,17 @@ func (s suspect) restartTo(purpose string) string {
 // sideSocket matches the sockets that a daemon has beside its API's.
 var sideSocket = text.Pattern(`\.ttrpc$|debug[^/]*$|metrics[^/]*$|/nri[^/]*$|/libnetwork/`)
 
+func (l listener) servesAPI() bool { return l.reach == "here" && !sideSocket().MatchString(l.path) }
+
+func (p *process) listensOnAnySocket() bool {
+	return slices.ContainsFunc(p.listeners, listener.servesAPI)
+}
+
 // endpoints says where the process serves its API. What it is seen to listen on counts before its settings.
 func (p *process) endpoints() string {
 	var found []string
 	for _, l := range p.listeners {
-		if l.reach == "here" && !sideSocket().MatchString(l.path) && !slices.Contains(found, l.path) {
+		if l.servesAPI() && !slices.Contains(found, l.path) {
 			found = append(found, l.path)
 		}
 	}

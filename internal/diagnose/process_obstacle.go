@@ -154,14 +154,9 @@ func (f openFile) fate() string {
 
 // waitsForChild looks for a program, such as iptables or runc, that should have ended in a moment.
 func (s suspect) waitsForChild() obstacle {
-	// A daemon that serves may keep children of its own, such as plugins.
-	if s.hasServed() && s.trouble.Symptom != Silent && s.trouble.Symptom != Failing {
-		return obstacle{}
-	}
+	const aMoment = 1500 * time.Millisecond
 	for _, child := range s.children() {
-		age := child.age(s.clock)
-		startedWithDaemon := child.started-s.process.started < settleTime
-		if age < 1500*time.Millisecond || s.hasServed() && startedWithDaemon && age > s.trouble.Lasted+settleTime {
+		if child.age(s.clock) < aMoment {
 			continue
 		}
 		return obstacle{
@@ -172,25 +167,28 @@ func (s suspect) waitsForChild() obstacle {
 	return obstacle{}
 }
 
-// children returns the programs that a daemon ran, directly or through a shim, other than daemons.
+// children returns the programs that a daemon is waiting for: those whose output it reads, and those that its shims run.
+// It may have other children, such as plugins, or the background jobs of a script that it replaced.
 func (s suspect) children() []*process {
 	if d := s.process.runtime(); d.Name == "" || d.Supervisor {
 		return nil
 	}
 	var children []*process
 	for _, p := range s.processes {
-		if p.parent == nil || p.state == "Z" || p.runtime().Name != "" || p.isShim() {
+		if p.parent == nil || p.state == "Z" || p.runtime().Name != "" {
 			continue
 		}
-		throughShim := p.parent.isShim() && slices.ContainsFunc(p.parent.args, func(arg string) bool { return canonical(arg) == s.socket.path })
-		if throughShim || p.descendsFrom(s.process) {
+		isAwaited := p.descendsFrom(s.process) && slices.Contains(s.readersOf(p), s.process)
+		if isAwaited || p.parent.isShimFor(s.socket) {
 			children = append(children, p)
 		}
 	}
 	return children
 }
 
-func (p *process) isShim() bool { return p.name == "containerd-shim" }
+func (p *process) isShimFor(s socket) bool {
+	return p.name == "containerd-shim" && slices.ContainsFunc(p.args, func(arg string) bool { return canonical(arg) == s.path })
+}
 
 func (p *process) commandLine() string {
 	if len(p.args) == 0 {
@@ -209,8 +207,10 @@ func (s suspect) outdated() string {
 	if p.manager() != p || p.otherRoot { // its manager writes its config
 		return ""
 	}
+	// A script may write the config and then become the daemon, which has read it only by the time that it makes its socket.
+	read := max(p.started, s.clock.ofWall(s.socket.made))
 	for _, file := range p.configFiles {
-		if file.written > p.started+100*time.Millisecond {
+		if file.written > read+100*time.Millisecond {
 			return "its config " + text.Sanitize(file.path) + " was changed after it started"
 		}
 	}

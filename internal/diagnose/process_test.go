@@ -115,16 +115,25 @@ func TestALiveProcess(t *testing.T) {
 		},
 		"stuck on a disk": {silent, bareNode(present, daemon(990, listens, "waits rpc_wait")), notAnswering + ": it is blocked in the kernel, in rpc_wait", "check the disks"},
 		"a child that hangs": {
-			silent, bareNode(present, daemon(990, listens), proc(61, "modprobe", 60, 991, "arg overlay")),
+			silent, bareNode(present, daemon(990, listens, "pipe 9 r pipe:[5]"), proc(61, "modprobe", 60, 991, "arg overlay", "pipe 1 - pipe:[5]")),
 			notAnswering + ": its child modprobe (PID 61) has not ended: modprobe overlay", "find out",
 		},
-		"a child that has just begun":  {silent, bareNode(present, daemon(990, listens), proc(61, "modprobe", 60, 1000)), notAnswering, "allow"},
-		"a plugin that has always run": {failing, bareNode(present, daemon(200, listens), proc(61, "10-plugin", 60, 201)), "", ""},
+		"a child that has just begun":       {silent, bareNode(present, daemon(990, listens, "pipe 9 r pipe:[5]"), proc(61, "modprobe", 60, 1000, "pipe 1 - pipe:[5]")), notAnswering, "allow"},
+		"a child that it does not wait for": {failing, bareNode(present, daemon(200, listens), proc(61, "10-plugin", 60, 201)), "", ""},
 		"its socket was made after the probe": {
 			Trouble{Symptom: Refusing}, bareNode(present+"\nmade "+stamp(1000), daemon(990, listens)), "containerd (PID 60) is starting", "allow",
 		},
 		"a container's daemon has the same path": {silent, bareNode(present, daemon(990, "other-root", "listens hidden "+containerdSocket)), "", ""},
 		"a daemon for another socket":            {silent, bareNode(present, daemon(990, "arg -a", "arg /run/other.sock")), "", ""},
+		"a daemon out of sight, long up":         {silent, bareNode(present + "\nmade " + stamp(200)), "", "it has had its socket for over a minute"},
+		"a daemon out of sight, and its log":     {silent, bareNode(present+"\nmade "+stamp(990), section("log named out", stamp(995), "loading")), "the log out says: loading", ""},
+		"a config that was written before the socket": {
+			failing, bareNode(present+"\nmade "+stamp(301), daemon(200, listens), section("config 60", "@ "+stamp(300)+" /c.toml")), "", "",
+		},
+		"a config that was changed since": {
+			failing, bareNode(present+"\nmade "+stamp(201), daemon(200, listens), section("config 60", "@ "+stamp(300)+" /c.toml")),
+			"containerd (PID 60) is out of date: its config /c.toml was changed after it started", "restart it",
+		},
 		"a forwarder": {
 			silent, bareNode(present, proc(70, "socat", 1, 990, listens), daemon(995)), "socat (PID 70) is running but does not answer", "allow",
 		},
@@ -149,12 +158,16 @@ func TestALiveProcess(t *testing.T) {
 			silent, bareNode("present "+dockerSocket, proc(60, "dockerd", 1, 990, "arg --containerd=/x.sock"), section("related absent /x.sock")),
 			"Docker depends on containerd, and its socket /x.sock does not exist", "start containerd",
 		},
+		"only listed, for want of time": {missing, bareNode(absent, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990))), "", ""},
+		"a k3s that uses another runtime": {
+			missing, bareNode("absent "+k3sSocket, proc(50, "k3s-server", 1, 990, "arg k3s server --docker"), section("log usual "+k3sLog, stamp(999), "panic: x")), "", "",
+		},
 		"a config that cannot be read": {
-			missing, bareNode(absent, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990))),
+			missing, bareNode(absent, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990)), section("unreadable-config 60")),
 			"containerd (PID 60) is running, but its config cannot be read, so it may be for another socket", "read its log",
 		},
 		"cri-dockerd's Docker is mounted from elsewhere": {
-			failing, bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket, "mount /x /run/docker.sock rw")), "", "",
+			failing, bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket, "1 1 0:1 /x /run/docker.sock rw")), "", "",
 		},
 	})
 }
@@ -178,7 +191,7 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"a run before that one":       {refusing, bareNode("present "+dockerSocket+"\nmade "+stamp(995), usual(990, died)), notRunning, "start Docker"},
 		"another runtime's log":       {missing, bareNode("absent "+containerdSocket, usual(990, died)), "containerd is not running", "start containerd"},
 		"a usual log, another socket": {missing, bareNode("absent /tmp/x/docker.sock", usual(990, died)), "", ""},
-		"a mounted socket":            {missing, bareNode("absent " + containerdSocket + "\nmount /x /run/containerd rw"), "", ""},
+		"a mounted socket":            {missing, bareNode("absent " + containerdSocket + "\n1 1 0:1 /x /run/containerd rw"), "", ""},
 		"a named log": {
 			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "FATA[0000] no disk")), "the log out says: no disk", "read",
 		},

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,7 +75,12 @@ func (r *report) add(kind, header, body string) {
 		r.clock = parseClock(first, body)
 
 	case "process":
-		r.processes = append(r.processes, r.parseProcess(first, body))
+		// A daemon is listed first, and described in full if there is time.
+		p := r.parseProcess(first, body)
+		r.processes = slices.DeleteFunc(r.processes, func(listed *process) bool { return listed.pid == p.pid })
+		r.processes = append(r.processes, p)
+	case "unreadable-config":
+		r.process(first).configUnreadable = true
 	case "config":
 		r.parseConfig(r.process(first), body)
 	case "all-daemons":
@@ -117,15 +123,21 @@ func (r *report) add(kind, header, body string) {
 func parseSocket(path string, present bool, body string) socket {
 	s := socket{path: canonical(path), present: present}
 	for line := range strings.Lines(body) {
-		fields := strings.Fields(line)
-		if len(fields) < 3 {
+		if stamp, found := strings.CutPrefix(line, "made "); found {
+			s.made = parseFileTime(stamp)
 			continue
 		}
-		if fields[0] == "made" {
-			s.made = parseFileTime(strings.TrimPrefix(line, "made "))
+		mount := strings.Fields(line) // a line of mountinfo
+		if len(mount) < 5 {
 			continue
 		}
-		source, target := fields[1], canonical(fields[2])
+		source := mount[3]
+		target := canonical(mount[4])
+		// The script also prints the mounts whose source is on the socket's path.
+		leadsToSocket := target == s.path || strings.HasPrefix(s.path, target+"/") && strings.Count(target, "/") > 1
+		if !leadsToSocket {
+			continue
+		}
 		if strings.HasSuffix(source, "//deleted") {
 			s.staleMount = target
 		} else if s.staleMount == target { // mounted again

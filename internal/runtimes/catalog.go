@@ -71,9 +71,6 @@ type Runtime struct {
 // PIDFile is a file in which a daemon notes the PID of a process.
 type PIDFile struct{ Path, Process string }
 
-// Companions are the names, as the kernel shortens them, of children that a daemon keeps running and does not wait for.
-var Companions = []string{"containerd-shim", "docker-proxy", "conmon", "conmonrs", "catatonit", "fuse-overlayfs", "slirp4netns", "pasta"}
-
 // All is the catalog, in the order that discovery tries it: CRI runtimes first, and every Docker before Podman.
 // It is plain data, so that it costs a program nothing at start-up.
 var All = []Runtime{{

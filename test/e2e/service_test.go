@@ -208,7 +208,7 @@ func testStuckStart(t *testing.T, n serviceNode) {
 	n.sh(t, "mkdir -p "+database)
 	n.unit(t, "lock.service", "[Service]", "Type=notify", "NotifyAccess=all", "ExecStart=flock "+database+"/meta.db sh -c 'systemd-notify --ready; sleep 1h'")
 	n.sh(t, "systemctl start lock; systemctl start --no-block containerd")
-	n.becomes(t, verdict{"containerd.service", "is starting; its last log line is: ", "allow more time", false})
+	n.becomes(t, verdict{"containerd.service", "is starting: it is waiting for the lock on " + database + "/meta.db, which is held by flock", "(kill ", false})
 
 	n.unit(t, "crio.service", "[Service]", "Type=notify", "TimeoutStartSec=500ms", "TimeoutStopSec=1h",
 		`ExecStart=/bin/sh -c 'trap "" TERM; echo "level=info msg=Restoring"; exec sleep 1h'`)
@@ -221,9 +221,11 @@ func testStuckStart(t *testing.T, n serviceNode) {
 }
 
 func testRunningUnit(t *testing.T, n serviceNode) {
-	n.sh(t, "systemctl start containerd; systemctl kill --signal STOP containerd")
+	n.sh(t, "systemctl start containerd")
 	n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer; its last log line is: ", "journalctl", false})
-	n.sh(t, "systemctl kill --signal CONT containerd; rm "+containerdSocket)
+	n.sh(t, "systemctl kill --signal STOP containerd")
+	n.followHint(t, n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "does not answer: it is stopped by a signal", "kill -CONT", false}))
+	n.sh(t, "crictl info; rm "+containerdSocket)
 	n.followHint(t, n.becomes(t, verdict{"containerd.service", "is running, but its socket " + containerdSocket + " is gone", "restart", false}))
 	n.sh(t, "test -S "+containerdSocket)
 }
@@ -321,7 +323,7 @@ func testNotTheOwner(t *testing.T, n serviceNode) {
 
 	n.unit(t, "by-hand.service", "[Service]", "Type=notify", "ExecStart=containerd --config /root/config.toml")
 	n.sh(t, "systemctl start by-hand; rm "+containerdSocket)
-	n.becomes(t, verdict{}, containerdSocket)
+	n.becomes(t, verdict{"by-hand.service", "by-hand.service is running, but its socket", "systemctl restart by-hand", false}, containerdSocket)
 
 	n.sh(t, `systemctl stop by-hand; printf '[grpc]\nuid = 0\naddress = "/run/moved.sock"\n' >>/etc/containerd/config.toml`)
 	n.becomes(t, verdict{hint: "containerd.service is configured for /run/moved.sock"}, containerdSocket)
@@ -331,7 +333,8 @@ func testNotTheOwner(t *testing.T, n serviceNode) {
 func testMountedSockets(t *testing.T, n serviceNode) {
 	n.sh(t, "systemctl start containerd; touch /run/mounted.sock; mount --bind "+containerdSocket+" /run/mounted.sock")
 	defer n.sh(t, "umount /run/mounted.sock")
-	n.becomes(t, verdict{}, "/run/mounted.sock")
+	// Its process shows whose socket it is, under any path.
+	n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer", "journalctl", false}, "/run/mounted.sock")
 	n.sh(t, "systemctl restart containerd")
 	n.becomes(t, verdict{"", "the bind mount of /run/mounted.sock is stale", "mount the socket's directory", false}, "/run/mounted.sock")
 
