@@ -27,8 +27,12 @@ type process struct {
 	// denied is set if the script may not see its files, so that the next fields are empty.
 	denied bool
 	// otherRoot is set if its "/" is not the node's, so that its paths mean other files.
-	otherRoot             bool
-	exe                   openFile
+	otherRoot bool
+	exe       openFile
+	// program is the other file that its command leads to now, if any.
+	program stampedFile
+	// moved are the directories of its locked files whose inodes have changed without their entries, as by a rename.
+	moved                 []stampedFile
 	files, pipes          []openFile
 	descriptors, maxFiles int
 	listeners             []listener
@@ -37,7 +41,7 @@ type process struct {
 	// config is the content of its configFiles. It counts only if configKnown is set.
 	config                        string
 	configKnown, configUnreadable bool
-	configFiles                   []configFile
+	configFiles                   []stampedFile
 }
 
 // stat has the fields of /proc/PID/stat that matter here.
@@ -66,9 +70,9 @@ type listener struct {
 	reach string
 }
 
-type configFile struct {
+type stampedFile struct {
 	path    string
-	written time.Duration
+	changed time.Duration
 }
 
 func parseStat(line string) stat {
@@ -91,13 +95,13 @@ func (r *report) parseProcess(pid, body string) *process {
 	p := &process{pid: number(pid)}
 	for line := range strings.SplitSeq(body, "\n") {
 		key, value, _ := strings.Cut(strings.Replace(line, ":\t", " ", 1), " ")
-		p.add(key, value)
+		p.add(key, value, r.clock)
 	}
 	p.started = r.clock.ofTicks(p.startTicks)
 	return p
 }
 
-func (p *process) add(key, value string) {
+func (p *process) add(key, value string, c clock) {
 	// field returns "" past the end. The last of n fields is the rest of the line, which may be a path with spaces.
 	field := func(i, n int) string { return append(strings.SplitN(value, " ", n), make([]string, n)...)[i] }
 	switch key {
@@ -127,6 +131,15 @@ func (p *process) add(key, value string) {
 		p.descriptors = number(value)
 	case "exe":
 		p.exe = openFile{onDisk: field(0, 2), path: field(1, 2)}
+	case "program":
+		changed, path, _ := strings.Cut(value, "|")
+		p.program = stampedFile{path: path, changed: c.ofFile(changed)}
+	case "directory":
+		modified, rest, _ := strings.Cut(value, "|")
+		changed, path, _ := strings.Cut(rest, "|")
+		if changed != modified {
+			p.moved = append(p.moved, stampedFile{path: path, changed: c.ofFile(changed)})
+		}
 	case "pipe":
 		p.pipes = append(p.pipes, openFile{fd: number(field(0, 3)), readable: field(1, 3) == "r", path: field(2, 3)})
 	case "file":
@@ -152,7 +165,7 @@ func (r *report) parseConfig(p *process, body string) {
 		var line string
 		line, body, _ = strings.Cut(body[len("@ "):], "\n")
 		stamp, path, _ := strings.Cut(line, "/")
-		p.configFiles = append(p.configFiles, configFile{path: "/" + path, written: r.clock.ofFile(stamp)})
+		p.configFiles = append(p.configFiles, stampedFile{path: "/" + path, changed: r.clock.ofFile(stamp)})
 	}
 	p.config = body
 }

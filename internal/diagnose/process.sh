@@ -53,6 +53,14 @@ describe_file() {
 	fi
 }
 
+# The link to an open file follows a rename, so only the times of its directories show that it was moved.
+describe_directories() {
+	dir=$1
+	set --
+	while dir=${dir%/*} && [ -n "$dir" ]; do set -- "$@" "$dir"; done
+	[ ! "$root/" -ef / ] || stat -c 'directory %y|%z|%n' -- "$@"
+}
+
 # Of its open files, this describes its output, and the regular files that it may have locked.
 describe_files() {
 	[ "$root/" -ef / ] || say other-root
@@ -65,7 +73,7 @@ describe_files() {
 	lines "$open" | grep -E '^[0-9]+ . /' | grep -vE '^[0-9]+ . /(dev|proc|sys)/|^[0-9]{2,} .*\.log$' | while read -r fd mode target; do
 		if [ -f "$proc/fd/$fd" ]; then
 			describe_file "file $fd $mode $(stat -L -c %d:%i "$proc/fd/$fd")" "$proc/fd/$fd" "$target"
-			grep '^lock:' "$proc/fdinfo/$fd"
+			grep '^lock:' "$proc/fdinfo/$fd" && describe_directories "$target"
 		elif [ -p "$proc/fd/$fd" ] && [ "$fd" -le 2 ]; then
 			say pipe "$fd" "$mode" "$target"
 		fi
@@ -109,10 +117,23 @@ examine() {
 }
 fact() { lines "$facts" | sed -n "s/^$1 //p"; }
 
+# Prints the file that the command of the process just examined leads to, if that is no longer its executable,
+# as after a rename or a new link.
+describe_program() {
+	program=$(fact arg | head -n 1)
+	case $program in
+	/*) ;;
+	*/*) program=$(resolve "$proc/cwd/$program") ;;
+	*) program=$(PATH=$(tr '\0' '\n' <"$proc/environ" | sed -n 's/^PATH=//p') && command -v -- "$program") ;;
+	esac
+	[ "$root/" -ef / ] && [ -f "$program" ] && [ ! "$program" -ef "$proc/exe" ] || return 0
+	say program "$(stat -c '%z|%n' -- "$program")"
+}
+
 # Prints the config of the process that was just examined.
 describe_config() {
 	default_configs "$name"
-	named=$(fact arg | sed -nE '/^(-c|--config|--config-file)$/{n;p;}; s/^--config(-file)?=//p' | tail -n 1)
+	named=$(fact arg | sed -nE '/^--?(c|config|config-file)$/{n;p;}; s/^--?(c|config|config-file)=//p' | tail -n 1)
 	case $named in /* | '') ;; *) named=$(resolve "$proc/cwd/$named") ;; esac
 	if [ -n "$named" ]; then
 		files=$([ -f "$named" ] && config_files "$named")
@@ -166,6 +187,7 @@ examine_daemons() {
 		awaited=$awaited$(fact 'pipe [0-9]* r')$newline
 		# It may be the main process of a unit that the catalog does not know.
 		fact cgroup | sed -nE 's,.*/([A-Za-z0-9@_.-]+\.service)$,unit \1,p'
+		describe_program
 		describe_config "$pid"
 		describe_output "$pid" '[12]'
 		# Its arguments may name the socket of a runtime that it depends on.

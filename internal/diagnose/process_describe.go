@@ -97,7 +97,7 @@ func (s suspect) explainBadAnswer(line excerpt) (cause, hint string) {
 	outdated := s.outdated()
 	exe := s.process.exe
 	switch {
-	case s.trouble.Symptom == Mismatch && exe.onDisk == "same":
+	case s.trouble.Symptom == Mismatch && exe.path != "" && s.process.executablesFate() == "":
 		return s.name() + " runs the " + text.Sanitize(exe.path) + " that is on disk, so a restart will not help",
 			"install the shim that belongs to this containerd, or upgrade containerd to match the shim and then " + s.restart()
 	case s.trouble.Symptom == Mismatch && exe.path != "":

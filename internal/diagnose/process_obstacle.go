@@ -137,6 +137,13 @@ func (s suspect) lostData() obstacle {
 			return obstacle{"its database " + file.fate(), s.restart()}
 		}
 	}
+	// A chmod leaves the same times as a rename, so the daemon must also be missing a file outside that directory.
+	for _, dir := range s.process.moved {
+		missesAFile := strings.Contains(s.trouble.Message, "no such file or directory") || strings.Contains(s.trouble.Message, "blob not found")
+		if dir.changed > s.readConfigBy() && missesAFile && !strings.Contains(s.trouble.Message, dir.path+"/") {
+			return obstacle{"its data directory was moved to " + text.Sanitize(dir.path) + " after it started", "move it back, or " + s.restart()}
+		}
+	}
 	return obstacle{}
 }
 
@@ -200,19 +207,34 @@ func (p *process) commandLine() string {
 // outdated says whether the daemon runs from, or was configured by, a file that has changed since.
 // That is common and often harmless, so it is never taken for the cause of a daemon's silence.
 func (s suspect) outdated() string {
-	p := s.process
-	if p.exe.path != "" && p.exe.onDisk != "same" {
-		return "its executable " + p.exe.fate()
+	if fate := s.process.executablesFate(); fate != "" {
+		return fate
 	}
+	p := s.process
 	if p.manager() != p || p.otherRoot { // its manager writes its config
 		return ""
 	}
-	// A script may write the config and then become the daemon, which has read it only by the time that it makes its socket.
-	read := max(p.started, s.clock.ofWall(s.socket.made))
 	for _, file := range p.configFiles {
-		if file.written > read+100*time.Millisecond {
+		if file.changed > s.readConfigBy() {
 			return "its config " + text.Sanitize(file.path) + " was changed after it started"
 		}
+	}
+	return ""
+}
+
+// readConfigBy is when the daemon had made its socket. Its start would not do: a script may set things up and then become the daemon.
+func (s suspect) readConfigBy() time.Duration {
+	return max(s.process.started, s.clock.ofWall(s.socket.made)) + 100*time.Millisecond
+}
+
+// executablesFate is "" if a restart would run the same file.
+func (p *process) executablesFate() string {
+	switch {
+	case p.exe.path != "" && p.exe.onDisk != "same":
+		return "its executable " + p.exe.fate()
+	// An older file may only be first in a PATH that the daemon was given, and was not found in.
+	case p.program.path != "" && (p.program.changed > p.started || len(p.args) > 0 && strings.Contains(p.args[0], "/")):
+		return "it runs " + text.Sanitize(p.exe.path) + ", but " + text.Sanitize(p.program.path) + " has been put in its place since"
 	}
 	return ""
 }

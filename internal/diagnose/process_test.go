@@ -68,6 +68,7 @@ func TestALiveProcess(t *testing.T) {
 	oldRun := func(second int) string {
 		return `time="` + boot.Add(time.Duration(second)*time.Second).Format(time.RFC3339) + `" level=fatal msg=broken`
 	}
+	renamed := "directory " + stamp(200) + "|" + stamp(900) + "|/old"
 	const newRun = `level=info msg="starting containerd"`
 	runBareCases(t, map[string]bareCase{
 		"young": {
@@ -133,6 +134,21 @@ func TestALiveProcess(t *testing.T) {
 		"a config that was changed since": {
 			failing, bareNode(present+"\nmade "+stamp(201), daemon(200, listens), section("config 60", "@ "+stamp(300)+" /c.toml")),
 			"containerd (PID 60) is out of date: its config /c.toml was changed after it started", "restart it",
+		},
+		"a moved data directory": {
+			Trouble{Symptom: Failing, Message: "stat /data/x: no such file or directory"}, bareNode(present, daemon(200, listens, renamed)),
+			"containerd (PID 60) is running: its data directory was moved to /old after it started", "move it back",
+		},
+		"a directory whose mode was changed": {
+			Trouble{Symptom: Failing, Message: "stat /old/x: no such file or directory"}, bareNode(present, daemon(200, listens, renamed)), "", "",
+		},
+		"a renamed executable": {
+			Trouble{Symptom: Mismatch}, bareNode(present, daemon(200, listens, "exe same /bin/c.old", "program "+stamp(900)+"|/bin/containerd")),
+			"containerd (PID 60) is out of date: it runs /bin/c.old, but /bin/containerd has been put in its place since", "restart it",
+		},
+		"an old namesake in its PATH": {
+			Trouble{Symptom: Mismatch}, bareNode(present, daemon(200, listens, "exe same /opt/containerd", "program "+stamp(100)+"|/bin/containerd")),
+			"containerd (PID 60) runs the /opt/containerd that is on disk, so a restart will not help", "install the shim",
 		},
 		"a forwarder": {
 			silent, bareNode(present, proc(70, "socat", 1, 990, listens), daemon(995)), "socat (PID 70) is running but does not answer", "allow",

@@ -84,7 +84,7 @@ var All = []Runtime{{
 	Configs:      []string{"/etc/containerd/config.toml"},
 	LogFiles:     []string{"/var/log/containerd.log", "/var/log/containerd/containerd.log"},
 	Serving:      "containerd successfully booted",
-	Address:      []string{`\s(?:-a|--address)[= ]([^\s"']+)`, `(?m)^\s*\[.*\bgrpc["']?\].*\n(?:\s*[^\s\[].*\n)*?\s*address *= *["']([^"']+)`},
+	Address:      []string{`\s--?(?:a|address)[= ]([^\s"']+)`, `(?m)^\s*grpc\.address *= *["']([^"']+)`, `(?m)^\s*\[.*\bgrpc["']?\].*\n(?:\s*[^\s\[].*\n)*?\s*address *= *["']([^"']+)`},
 	WindowsStart: "start containerd (Start-Service containerd)",
 	WindowsLog:   "read containerd's log, in the file that its --log-file names",
 

@@ -107,12 +107,17 @@ func TestAPodFailsOnADaemonWhoseFilesHaveChanged(t *testing.T) {
 	d := lab.StartPodContainerd(t, lab.Containerd1)
 	d.InstallShim(lab.Containerd2)
 	explains(t, d.Endpoint(), withPod, "a restart will not help", "install the shim")
+	lab.Run(t, "mv", d.Bin()+"/containerd", d.Bin()+"/old")
 	lab.Run(t, "install", lab.Cached("containerd2/containerd"), d.Bin())
+	explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd has been put in its place", "restart it")
+	lab.Run(t, "sh", "-ec", `cd "$0"; mv containerd new; mv old containerd; mv new containerd`, d.Bin())
 	if s := explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd was replaced after it started"); !strings.HasPrefix(s.Hint, "restart it") {
 		t.Errorf("the hint is %q", s.Hint)
 	}
-	lab.Must(t, os.RemoveAll(d.Dir+"/root"))
-	explains(t, d.Endpoint(), withPod, "its database "+d.Dir+"/root/", "was deleted after it started")
+	lab.Run(t, "mv", d.Dir+"/root", d.Dir+"/moved")
+	explains(t, d.Endpoint(), withPod, "its data directory was moved to "+d.Dir+"/moved")
+	lab.Must(t, os.RemoveAll(d.Dir+"/moved"))
+	explains(t, d.Endpoint(), withPod, "its database "+d.Dir+"/moved/", "was deleted after it started")
 }
 
 func TestADockerdThatWasStartedByHand(t *testing.T) {
