@@ -1,10 +1,14 @@
 package diagnose
 
 import (
+	"context"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
 )
 
@@ -19,4 +23,85 @@ func TestANewSymptomEndsADiagnosisExceptInACrashLoop(t *testing.T) {
 			t.Errorf("after %d restarts, got %+v", restarts, d.diagnosis)
 		}
 	}
+}
+
+// watched is a diagnoser of containerd's socket on a node whose script prints output. It records each look.
+type watched struct {
+	*Diagnoser
+	times    []time.Duration
+	logFiles []string
+}
+
+func watch(ctx context.Context, config Config, output string) *watched {
+	w := &watched{}
+	began := time.Now()
+	config.Suspects = func() []string { return []string{containerdSocket} }
+	config.Node = node.Remote(func(_ context.Context, argv ...string) (node.Output, error) {
+		w.times = append(w.times, time.Since(began))
+		w.logFiles = append(w.logFiles, argv[len(argv)-2])
+		return node.Output{Stdout: output}, nil
+	})
+	w.Diagnoser = NewDiagnoser(ctx, config)
+	return w
+}
+
+// sees reports one failed attempt, and lets time pass.
+func (w *watched) sees(kind *fault.Kind, then time.Duration) *probe.Result {
+	result := &probe.Result{Fault: &fault.Error{Kind: kind}}
+	w.Observe(result, time.Now())
+	time.Sleep(then)
+	synctest.Wait()
+	w.Explain(result)
+	return result
+}
+
+func TestOnlyTheDaemonsOwnFailuresAreDiagnosed(t *testing.T) {
+	for kind, want := range map[*fault.Kind]bool{
+		fault.SandboxFailed: true, fault.RuntimeNotReady: true, fault.Initializing: true, fault.CRIDisabled: true, fault.NetworkNotReady: true,
+		fault.Unstable: false, fault.Unreachable: false, fault.SocketForbidden: false, fault.FoundDocker: false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := watch(t.Context(), Config{}, "")
+			w.sees(kind, 3*time.Second)
+			w.Close()
+			if got := len(w.times) > 0; got != want {
+				t.Errorf("%s: diagnosed is %t, want %t", kind.Reason, got, want)
+			}
+		})
+	}
+}
+
+func TestALiveDaemonsLogIsAskedForAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t.Context(), Config{}, bareNode("absent "+containerdSocket, proc(60, "containerd", 1, 990), section("log 60 /job.out", stamp(995), "x")))
+		w.sees(fault.SocketMissing, 8*time.Second)
+		w.Close()
+		if want := []string{"", "/job.out"}; !slices.Equal(w.logFiles, want) {
+			t.Errorf("the looks named the logs %q, want %q", w.logFiles, want)
+		}
+	})
+}
+
+func TestANodeWithNothingToTellIsAskedOnceMoreBeforeTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		w := watch(ctx, Config{}, section("no-systemd"))
+		w.sees(fault.SocketMissing, 19*time.Second)
+		w.Close()
+		if want := []time.Duration{2 * time.Second, 17 * time.Second}; !slices.Equal(w.times, want) {
+			t.Errorf("the node was asked at %v, want %v", w.times, want)
+		}
+	})
+}
+
+func TestAPodThatHangsIsDiagnosedDuringItsAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t.Context(), Config{TestPod: true}, bareNode("present "+containerdSocket, proc(60, "containerd", 1, 200, "waits rpc_wait")))
+		defer w.Close()
+		time.Sleep(time.Minute)
+		if d := w.sees(fault.PodStarting, 0).Diagnosis; d == nil || d.Cause == "" {
+			t.Errorf("got %+v after looks at %v", d, w.times)
+		}
+	})
 }

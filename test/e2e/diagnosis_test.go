@@ -142,7 +142,7 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 					cancel()
 				}
 			}))
-		if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "(SocketMissing): CRI-O is not installed") {
+		if !errors.Is(err, context.Canceled) || !strings.HasPrefix(err.Error(), "CRI-O is not installed") || !strings.Contains(err.Error(), "(SocketMissing)") {
 			t.Errorf("got %v", err)
 		}
 
