@@ -96,7 +96,7 @@ func mountsOf(path string, mounts []mount) []mount {
 // mountFix chooses the fix by whether the daemon shares the mount namespace of PID 1.
 func mountFix(n node, daemonMounts []mount) string {
 	const (
-		onHost    = `run "mount --make-rshared /" on the node, and have it run at boot`
+		onHost    = "make the node's mounts shared (mount --make-rshared /), and have that run at boot"
 		onService = "set MountFlags=shared on its systemd service and restart it"
 	)
 	hostMounts, err := readMounts(n, "/proc/1/mountinfo")

@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // optDir is where containerd's opt plugin keeps programs. The plugin adds its bin to PATH
@@ -104,7 +106,7 @@ func (s programSearch) find(role, name string, dirs []string, where string) Find
 			return Finding{Result: Unknown, Message: fmt.Sprintf("%s %s exists, but its permissions are not known", role, file)}
 		case !isExecutable(info):
 			finding.Message = fmt.Sprintf("%s %s is not an executable file", role, file)
-			finding.Hint = "make it executable with chmod +x, or install it again"
+			finding.Hint = "make it executable (" + text.ShellLine("chmod", "+x", file) + "), or install it again"
 		case info.Size() == 0:
 			return Finding{Result: Fail, Message: fmt.Sprintf("%s %s is an empty file", role, file), Hint: "install " + name + " again"}
 		default:

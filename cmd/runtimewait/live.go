@@ -60,11 +60,12 @@ func (l *liveRows) frame(height int) []string {
 	return lines
 }
 
+// erase clears line by line. tmux takes one erase from the top of the screen for a clear, and keeps each frame in its history.
 func (l *liveRows) erase() string {
 	if l.drawn == 0 {
 		return ""
 	}
-	return "\r" + strings.Repeat("\x1b[A", l.drawn-1) + "\x1b[J"
+	return "\r\x1b[K" + strings.Repeat("\x1b[A\x1b[K", l.drawn-1)
 }
 
 // finish leaves the ready rows. The failure that follows names the others.

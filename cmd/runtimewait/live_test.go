@@ -32,10 +32,10 @@ func TestLiveRows(t *testing.T) {
 
 		rows.size = func() (int, int) { return 50, 2 }
 		rows.update(0, readiness.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: "Ready", Runtime: "cri-o", API: "cri"}, nil)
-		shows("\r\x1b[A\x1b[J[200ms] 1 of 2 ready, 1 Unreachable")
+		shows("\r\x1b[K\x1b[A\x1b[K[200ms] 1 of 2 ready, 1 Unreachable")
 
 		rows.finish()
-		shows("\r\x1b[Jruntimewait: [0s] unix:///a Ready: cri-o (cri), from well-known sockets\n")
+		shows("\r\x1b[Kruntimewait: [0s] unix:///a Ready: cri-o (cri), from well-known sockets\n")
 	})
 }
 

@@ -29,12 +29,12 @@ func correct(args []string) (b block, found bool) {
 	c.read(args)
 	c.reclaimFlags()
 	c.addPreflight()
+	if c.slips == nil {
+		return block{}, false
+	}
 	corrected := c.own
 	if c.command != nil {
 		corrected = slices.Concat(c.own, []string{"--"}, c.command)
-	}
-	if c.slips == nil {
-		return block{}, false
 	}
 	if _, err := parseFlags(corrected); err != nil {
 		return block{}, false
@@ -42,14 +42,24 @@ func correct(args []string) (b block, found bool) {
 
 	b.cause = text.Sanitize(strings.Join(c.slips, "; "))
 	line := "runtimewait " + text.ShellLine(corrected...)
-	// A line that had to be masked or cut would not run. docker login's -p is a secret that its name does not give away.
-	if line != text.Sanitize(line) || slices.Contains(c.command, "login") {
+	if !canRepeat(line, corrected) {
 		b.fix = "correct that; the command line is not repeated here, since it is long or may hold a secret"
 		return b, true
 	}
 	b.fix = line
 	b.fixIsCommand = true
 	return b, true
+}
+
+// canRepeat reports whether a line can be shown as it is. One that had to be masked or cut would not run.
+func canRepeat(line string, words []string) bool {
+	for _, word := range words {
+		// docker login's -p is a secret that its name does not give away.
+		if word == "login" || word != text.RedactAddress(word) {
+			return false
+		}
+	}
+	return line == text.Sanitize(line)
 }
 
 // read splits args into own and command, and respells the flags.
@@ -62,11 +72,11 @@ func (c *correction) read(args []string) {
 		case arg == "--":
 			c.command = args[1:]
 			return
-		case isFlag && name == "":
+		case isFlag && name == "" && c.hasArguments(args):
 			c.slips = append(c.slips, fmt.Sprintf("%q should be --", arg))
 			c.command = args[1:]
 			return
-		case isFlag && slices.Contains(usualCommands, name):
+		case isFlag && slices.Contains(usualCommands, name) && c.hasArguments(args):
 			c.slips = append(c.slips, "a space is missing between -- and "+name)
 			c.command = append([]string{name}, args[1:]...)
 			return
@@ -131,13 +141,17 @@ var (
 	runtimeNames = []string{"containerd", "crio", "cri-dockerd", "docker", "dockerd", "podman", "k3s", "k0s"}
 )
 
+// hasArguments reports whether the first word is followed by one that is not a flag of runtimewait's.
+func (c *correction) hasArguments(args []string) bool {
+	return len(args) > 1 && c.lookup(args[1]) == nil
+}
+
 // isCommand reports whether args begin with a program, where an endpoint was expected.
 func (c *correction) isCommand(args []string) bool {
-	hasArguments := len(args) > 1 && c.lookup(args[1]) == nil
 	switch {
 	case len(args) > 1 && args[1] == "--": // the command is still to come
 		return false
-	case slices.Contains(runtimeNames, args[0]) && !hasArguments:
+	case slices.Contains(runtimeNames, args[0]) && !c.hasArguments(args):
 		return false
 	case slices.Contains(usualCommands, args[0]):
 		return true

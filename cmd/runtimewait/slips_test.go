@@ -33,6 +33,8 @@ func TestALikelySlipGetsTheCorrectedLine(t *testing.T) {
 		"--nope":                              "",
 		"--fail 1":                            "",
 		"--timeuot soon":                      "",
+		"-":                                   "",
+		"--docker":                            "",
 		"containerd":                          "",
 		"docker --once":                       "",
 		"docker -- true":                      "",
@@ -71,7 +73,7 @@ func TestAShellReadsTheCorrectedLineAsTheSameWords(t *testing.T) {
 
 func TestALineWithASecretIsNotRepeated(t *testing.T) {
 	const secret = "abcdef.0123456789abcdef"
-	for _, given := range []string{"kubeadm join a:6443 --token ", "kubeadm join --certificate-key=", "docker login -u me -p ", "docker run -e PASSWORD="} {
+	for _, given := range []string{"kubeadm join a:6443 --token ", "kubeadm join --certificate-key=", "docker login -u me -p ", "docker run -e PASSWORD=", "-once tcp://a:1?x="} {
 		b, found := correct(strings.Fields(given + secret))
 		if !found || b.fixIsCommand || strings.Contains(b.cause+b.fix, secret) {
 			t.Errorf("%s gives %+v", given, b)
