@@ -45,6 +45,8 @@ evictionHard: {nodefs.available: "0%", nodefs.inodesFree: "0%", imagefs.availabl
 // beforeKubeadm asks for every level of ready, and for a row for each check.
 var beforeKubeadm = command("-v", "--test-pod", "--preflight")
 
+const defaultCRISocket, customCRISocket = "/run/containerd/containerd.sock", "/run/custom/cri.sock"
+
 // clusterPatience is longer than kubeadm's own timeouts, so that a failure has kubeadm's explanation.
 const clusterPatience = 10 * time.Minute
 
@@ -61,14 +63,18 @@ func TestKubeadmInit(t *testing.T) {
 		patches, etcd = "", ""
 	}
 	config := fmt.Sprintf(kubeadmConfig, patches, node.Sh("kubeadm version -o short"), etcd)
+	config = strings.Replace(config, defaultCRISocket, customCRISocket, 1)
 	node.Put("/etc/kubeadm.yaml", config+"---\n"+kubeletInContainer, 0)
 	node.Sh("busybox ip address add 192.0.2.1/32 dev lo")
 
-	// containerd is down when the command starts, and comes back a moment later.
-	node.Sh("systemctl stop containerd; systemd-run --on-active=2 --timer-property=AccuracySec=100ms systemctl start containerd")
+	// When the command starts, another containerd is ready on the default socket, and the one in the config is down.
+	node.Put("/etc/systemd/system/containerd.service.d/custom.conf",
+		"[Service]\nExecStart=\nExecStart="+node.Sh("command -v containerd")+" --address "+customCRISocket+"\n", 0)
+	node.Sh("systemctl stop containerd; systemctl daemon-reload; systemd-run containerd --root /var/lib/other --state /run/other; runtimewait " + defaultCRISocket)
+	node.Sh("systemd-run --on-active=3 --timer-property=AccuracySec=100ms systemctl start containerd")
 	output := succeedsSlowly(t, node.Exec(slices.Concat(beforeKubeadm,
 		[]string{"--", "kubeadm", "init", "--config", "/etc/kubeadm.yaml", "--ignore-preflight-errors=all", "--skip-token-print"})...)...)
-	lab.Contains(t, output, "Ready: containerd", "control-plane has initialized successfully")
+	lab.Contains(t, output, customCRISocket, "Ready: containerd", "control-plane has initialized successfully")
 
 	var results []string
 	for _, row := range preflightRow.FindAllStringSubmatch(output, -1) {
@@ -76,6 +82,9 @@ func TestKubeadmInit(t *testing.T) {
 	}
 	if !slices.Contains(results, "pass") || slices.Contains(results, "warn") || slices.Contains(results, "fail") {
 		t.Errorf("the preflight of a node on which kubeadm succeeds gave %q", results)
+	}
+	if asks := regexp.MustCompile(`--(cgroup-driver|kubelet-version)`).FindString(output); asks != "" {
+		t.Errorf("a finding on a right node asks for %s", asks)
 	}
 	lab.Contains(t, node.Sh("kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --output name"), "node/"+node.Name)
 }

@@ -41,6 +41,7 @@ func testNodesOn(t *testing.T, dockerd *lab.Daemon, cgroupV2 bool) {
 		"a killed client":           testKilledClient,
 		"six together":              testSixTogether,
 		"preflight of a fresh node": testPreflightOnNode,
+		"preflight before kubeadm":  testPreflightBeforeKubeadm,
 		"socket-activated dockerd":  testSocketActivatedDockerd,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, engine) })
