@@ -120,7 +120,7 @@ func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, err
 	return n, nil
 }
 
-func needsOfDocker(_ context.Context, s *settings, args []string) (needs, error) {
+func needsOfDocker(_ context.Context, s *settings, args []string) (needs, error) { //nolint:unparam // knownCommands fixes the signature
 	api := s.chosenAPI()
 	if s.endpointsGiven || api != "" && api != runtimes.Docker || s.testPod || s.networkReady {
 		return needs{}, nil

@@ -117,6 +117,7 @@ func TestAnErrorHasTheLineAndQuotesNothing(t *testing.T) {
 		joinHead + "nodeRegistration: {kubeletExtraArgs: [secret]}":                             "line 3: in v1beta3, kubeletExtraArgs must be a mapping",
 		initHead + "---\n" + kubeletHead + "failCgroupV1: secret":                               "line 6: failCgroupV1 must be true or false",
 		initHead + "---\n" + kubeletHead + "cgroupDriver: {a: secret}":                          "line 6: cgroupDriver must be a string",
+		initHead + strings.Repeat("---\n", 1000):                                                "more documents than the limit",
 		initHead + strings.Repeat("#", MaxSize):                                                 "larger than the limit of 1 MiB",
 	} {
 		_, err := Parse([]byte(content), "k.yaml", "")

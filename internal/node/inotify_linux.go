@@ -44,7 +44,7 @@ func openInotifyInstances() (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		defer unix.Close(fd) //nolint:errcheck // nothing was written
+		defer unix.Close(fd)
 	}
 	return evidence.InotifySample, nil
 }

@@ -13,12 +13,19 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
+// maxDocuments bounds the time to parse, since each document takes a parser of its own.
+const maxDocuments = 256
+
 // Documents returns the top node of each document that is not empty. Like kubeadm, it cuts the text at each line
 // that starts with "---" and parses the parts alone, so each may start with a byte order mark. Its errors quote nothing.
 func Documents(data []byte) ([]*yaml.Node, error) {
+	parts := split(data)
+	if len(parts) > maxDocuments {
+		return nil, fmt.Errorf("it has more documents than the limit of %d", maxDocuments)
+	}
 	var documents []*yaml.Node
 	linesBefore := 0
-	for _, part := range split(data) {
+	for _, part := range parts {
 		var document yaml.Node
 		if err := yaml.Unmarshal(part, &document); err != nil {
 			return nil, syntaxError(err, linesBefore)

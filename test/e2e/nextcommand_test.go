@@ -64,3 +64,19 @@ func testPreflightBeforeKubeadm(t *testing.T, engine *lab.Engine) {
 	node.Sh("rm /usr/bin/perl")
 	finds(t, "auto", preflight.Config{}, options(dockerExec(node)), preflight.Inotify, preflight.Unknown, "has no perl")
 }
+
+func TestKubeadmsSocketOverSSH(t *testing.T) {
+	lab.StartSSHD(t)
+	d := lab.Containerd(t, lab.Containerd1, "").Start()
+	config := "apiVersion: kubeadm.k8s.io/v1beta3\nkind: JoinConfiguration\nnodeRegistration: {criSocket: " + d.Socket + "}\n"
+	withConfig := options(readiness.WithKubeadmConfig([]byte(config)))
+	// This kubelet is in no PATH, so only its unit can name it.
+	lab.WriteFile(t, "/etc/systemd/system/kubelet.service", "[Service]\nExecStart="+lab.Cached("kubernetes/env/bin/kubelet")+"\n")
+	defer os.Remove("/etc/systemd/system/kubelet.service")
+	finds(t, "ssh://admin@alias?sudo", preflight.Config{}, withConfig, preflight.KubeletSupport, preflight.Pass, "a kubelet of 1.34")
+	finds(t, "ssh://admin@alias?sudo", preflight.Config{}, withConfig, preflight.Inotify, preflight.Pass)
+
+	lab.Must(t, os.Chmod(d.Socket, 0o666))
+	lab.Run(t, "chmod", "a+x", d.Dir+"/run")
+	finds(t, "ssh://admin@alias", preflight.Config{}, withConfig, preflight.Inotify, preflight.Unknown, "as root")
+}
