@@ -16,8 +16,9 @@ func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error 
 }
 
 // Check makes one attempt of at most 10 s, for reconcilers that must not block. A test pod comes on top of that,
-// and so does a slow ssh link, whose login has 20 s of its own. The error is nil only if the runtime is ready;
-// the Status is filled in either way. It rejects [WithStableFor].
+// and so do a slow ssh link, whose login has 20 s of its own, and the wait for a turn when the process makes hundreds
+// of attempts at once. The error is nil only if the runtime is ready; the Status is filled in either way.
+// It rejects [WithStableFor].
 func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error) {
 	c := newCall(ctx, []string{endpoint}, wait.Once, nil, opts)
 	err := c.run(ctx)
@@ -31,12 +32,12 @@ func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error)
 func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Status, error) {
 	// These are the command's options. For every other caller they are zero.
 	private := privateopts.From[Status](ctx)
-	nextCommand := func(o *options) error {
+	commandOptions := func(o *options) error {
 		o.target.Kubeadm = private.Kubeadm
 		o.target.DockerCLI = private.DockerCLI
 		return nil
 	}
-	c := newCall(ctx, endpoints, private.Mode, private.Preflight, append([]Option{nextCommand}, opts...))
+	c := newCall(ctx, endpoints, private.Mode, private.Preflight, append([]Option{commandOptions}, opts...))
 	c.changed = private.Changed
 	if private.Resolved != nil && c.invalid == nil {
 		private.Resolved(c.statuses())

@@ -60,8 +60,8 @@ var notYetProbed = wait.Result{Result: verdict.NotYetProbed}
 
 func (w *waiter) refuse(invalid error) { w.fail(&wait.Result{Result: probe.Failure(invalid)}) }
 
-// run probes until the loop ends, and reports whether it gave up before ctx ended.
-func (w *waiter) run(ctx context.Context) (gaveUp bool) {
+// run probes until the loop ends, and reports whether it failed before ctx ended.
+func (w *waiter) run(ctx context.Context) (failedEarly bool) {
 	defer w.release()
 	var diagnoser wait.Diagnoser
 	if config, possible := w.diagnosisConfig(); possible {

@@ -173,6 +173,10 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 			d.forget()
 		}
 	}
+	// A daemon that answers is not dead, unless it has only just restarted once more.
+	if result.Answered() && symptom != Restarting {
+		d.diagnosis.Dead = false
+	}
 	d.message = result.Fault.Message
 	if d.troubledSince.IsZero() {
 		d.troubledSince = began

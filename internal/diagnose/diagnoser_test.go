@@ -105,3 +105,17 @@ func TestAPodThatHangsIsDiagnosedDuringItsAttempt(t *testing.T) {
 		}
 	})
 }
+
+func TestADaemonThatAnswersAfterACrashLoopIsNotDead(t *testing.T) {
+	d := NewDiagnoser(t.Context(), Config{Suspects: func() []string { return []string{"/x.sock"} }, FailOnDeadService: true})
+	defer d.Close()
+	d.Observe(&probe.Result{Fault: &fault.Error{Kind: fault.SocketMissing}}, time.Now())
+	d.latest = &look{}
+	d.diagnosis = Diagnosis{Dead: true, Restarts: 5}
+	result := probe.Result{API: "cri", Fault: &fault.Error{Kind: fault.NetworkNotReady}}
+	d.Observe(&result, time.Now())
+	d.Explain(&result)
+	if result.Fault.Kind != fault.NetworkNotReady {
+		t.Errorf("got %s, want the daemon's own answer", result.Fault.Kind.Reason)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // dockerCLISocket is the local socket that a docker command would dial now.
@@ -18,7 +19,7 @@ type dockerCLISocket struct {
 	*local
 	cli     *discover.DockerCLI
 	root    string
-	current atomic.Pointer[endpoint.Endpoint]
+	current atomic.Pointer[discover.Setting]
 }
 
 // newForDockerCLI resolves "auto" to the daemon that o.DockerCLI will dial.
@@ -37,8 +38,8 @@ func newForDockerCLI(b *base, o *Options) (kind, error) {
 		b.noteIgnoredDockerConfig()
 	}
 	t := &dockerCLISocket{local: newLocal(b, o.Root), cli: o.DockerCLI, root: o.Root}
-	t.current.Store(&setting.Endpoint)
-	b.config.Sockets = func() []runtimes.Socket { return []runtimes.Socket{{Endpoint: *t.current.Load()}} }
+	t.current.Store(setting)
+	b.config.Sockets = func() []runtimes.Socket { return []runtimes.Socket{{Endpoint: t.current.Load().Endpoint}} }
 	return t, nil
 }
 
@@ -46,14 +47,21 @@ func isLocalSocket(e endpoint.Endpoint) bool {
 	return (e.Scheme == endpoint.Unix || e.Scheme == endpoint.Pipe) && e.CheckLocal(runtime.GOOS) == nil
 }
 
+// Subject returns a copy, since a probe may switch to another socket while a diagnosis is being reported.
+func (t *dockerCLISocket) Subject() *verdict.Subject {
+	current := t.current.Load()
+	subject := t.subject
+	subject.Name = current.Endpoint.String()
+	subject.Source = current.Source
+	return &subject
+}
+
 func (t *dockerCLISocket) Probe(ctx context.Context) probe.Result {
 	setting, err := t.cli.Daemon(t.root)
 	// A context that is half written gives an error, and the next probe reads it again.
-	if err == nil && isLocalSocket(setting.Endpoint) && setting.Endpoint != *t.current.Load() {
+	if err == nil && isLocalSocket(setting.Endpoint) && setting.Endpoint != t.current.Load().Endpoint {
 		t.Reset()
-		t.current.Store(&setting.Endpoint)
-		t.subject.Name = setting.Endpoint.String()
-		t.subject.Source = setting.Source
+		t.current.Store(setting)
 	}
 	return t.local.Probe(ctx)
 }

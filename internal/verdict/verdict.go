@@ -157,7 +157,7 @@ func Causes(f *fault.Error, contextErrors ...error) []error {
 // CallersCause returns the end of an error's text if the caller gave ctx a cause of its own, and otherwise "".
 func CallersCause(ctx context.Context) string {
 	cause := context.Cause(ctx)
-	if cause == ctx.Err() { //nolint:errorlint // a cause that only wraps the context's error is still the caller's
+	if cause == nil || cause == ctx.Err() { //nolint:errorlint // a cause that only wraps the context's error is still the caller's
 		return ""
 	}
 	return ". The caller ended the wait: " + text.Sanitize(cause.Error())

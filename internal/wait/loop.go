@@ -132,10 +132,10 @@ func (l *loop) attempt(ctx context.Context) bool {
 	}
 	l.pacer.observe(result, time.Since(began))
 	l.diagnoser.Observe(result, began)
-	if l.retriesOnce() {
+	if l.retriesCrowdedAttempt() {
 		return true
 	}
-	return l.report()
+	return l.report(l.explained())
 }
 
 // probe runs the prober in a goroutine, so that a diagnosis can be reported while a runtime is silent.
@@ -165,16 +165,15 @@ func (l *loop) probe(ctx context.Context) *probe.Result {
 	}
 }
 
-// retriesOnce is the exception to a single attempt: the call's other endpoints may have crowded this one out.
-func (l *loop) retriesOnce() bool {
+// retriesCrowdedAttempt is the exception to a single attempt: the call's other endpoints may have crowded this one out.
+func (l *loop) retriesCrowdedAttempt() bool {
 	const mostAttempts = 10
 	crowded := l.last.Fault != nil && l.last.Fault.Kind.Pace.Crowding && l.config.Limiter.endpoints > 1
 	return l.config.Mode == Once && crowded && l.attempts < mostAttempts
 }
 
-// report yields the latest result with its diagnosis, and decides whether it is the last.
-func (l *loop) report() bool {
-	result := l.explained()
+// report decides whether a result is the last, and yields it.
+func (l *loop) report(result *Result) bool {
 	var reason fault.Reason
 	if result.Fault != nil {
 		reason = result.Fault.Kind.Reason
@@ -200,7 +199,12 @@ func (l *loop) reportDiagnosis() bool {
 	if l.config.Mode == Once || l.last.Ready() {
 		return true
 	}
-	return l.report()
+	result := l.explained()
+	// Only a fault that the diagnosis itself has found is fresh. The attempt's may predate a repair.
+	if result.Fault == l.last.Fault {
+		result.Repeated = true
+	}
+	return l.report(result)
 }
 
 // reportCutShort uses the unfinished attempt only if the runtime answered in it, or no other has finished.

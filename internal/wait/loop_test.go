@@ -139,3 +139,34 @@ func TestWithFewOpenFilesAConnectionIsKeptOnlyToSeeRestarts(t *testing.T) {
 		})
 	}
 }
+
+// findsAt is a diagnoser that has something to tell at one time.
+type findsAt struct {
+	noDiagnoser
+	found chan struct{}
+}
+
+func (d findsAt) Found() <-chan struct{} { return d.found }
+
+func TestADiagnosisDoesNotGiveUpOnAFaultThatMayBeRepaired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		began := time.Now()
+		// After 4 s it is repaired, and its next attempt outlasts the grace period.
+		repaired := &failing{kind: func(context.Context) *fault.Kind {
+			if time.Since(began) < 4*time.Second {
+				return fault.CRIDisabled
+			}
+			time.Sleep(5 * time.Second)
+			return fault.Initializing
+		}}
+		diagnoser := findsAt{found: make(chan struct{}, 1)}
+		time.AfterFunc(7*time.Second, func() { diagnoser.found <- struct{}{} })
+		for result := range Attempts(ctx, repaired, diagnoser, Config{FailFast: true, Grace: 5 * time.Second, Limiter: limiterFor(1, 1024)}) {
+			if result.Final {
+				t.Errorf("it gave up after %s on %s", time.Since(began), result.Fault.Kind.Reason)
+			}
+		}
+	})
+}

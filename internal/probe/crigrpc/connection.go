@@ -100,7 +100,7 @@ func (c *connection) explainAbsentCRI(ctx context.Context) (probe.Result, error)
 	}
 	result := cri.JudgePlugins(version, plugins)
 	if err != nil {
-		result.Fault.Message += ", which is disabled or has failed: its list of plugins gave " + text.Sanitize(err.Error())
+		result.Fault = result.Fault.WithMessage(result.Fault.Message + ", which is disabled or has failed: its list of plugins gave " + text.Sanitize(err.Error()))
 	}
 	// The plugin is there after all. A proxy may have sent the two requests to two runs of the daemon, so Status is asked again.
 	if result.Fault.Kind == fault.OtherCRIVersion {
