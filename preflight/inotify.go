@@ -9,7 +9,7 @@ import (
 )
 
 // inotifyToStart is the fewest free instances with which a kubelet of 1.34 starts. With fewer, its cAdvisor fails and it exits.
-const inotifyToStart = 5
+const inotifyToStart = 6
 
 // checkInotify opens instances, because those that other containers hold cannot be counted from inside one.
 func checkInotify(_ Config, runtime Runtime, n node) Finding {

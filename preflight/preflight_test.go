@@ -45,7 +45,7 @@ var healthy = files{
 	runcFile:                      program,
 	shimFile:                      program,
 	systemdRunning:                "",
-	freeInstances:                 "6",
+	freeInstances:                 "7",
 }
 
 // strictFS fails the test if the root memory.stat or a program is opened. A file that holds "forbidden" cannot be read.

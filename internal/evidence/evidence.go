@@ -20,7 +20,7 @@ type Live interface {
 }
 
 // InotifySample is how many inotify instances a kubelet holds once it runs.
-const InotifySample = 6
+const InotifySample = 7
 
 // BeforeKubeadm is the root directory of a node on which kubeadm is about to run.
 type BeforeKubeadm struct {

@@ -46,8 +46,9 @@ enforceNodeAllocatable: []
 featureGates: {KubeletInUserNamespace: true}
 authentication: {webhook: {enabled: false}, x509: {clientCAFile: /var/lib/kubelet/pki/kubelet.crt}}
 authorization: {mode: AlwaysAllow}
-staticPodPath: %s/manifests
-containerRuntimeEndpoint: %s
+staticPodPath: %[1]s/manifests
+volumePluginDir: %[1]s/plugins
+containerRuntimeEndpoint: %[2]s
 `, k.Dir, ns.Endpoint()))
 	shield := lab.Checkout() + "/test/runtimes/node/usr/local/bin/shield-sysctls"
 	k.Argv = slices.Concat([]string{"unshare", "--mount", "sh", "-ec", `sh "$0"; exec "$@"`, shield},
@@ -61,18 +62,18 @@ func TestInotifyAgainstAKubelet(t *testing.T) {
 	check := command("--preflight", "--json", ns.Socket)
 	exits(t, 0, check, "the daemon is in another user namespace")
 
-	ns.leave(4)
-	exits(t, 3, ns.enter(check...), "root has 4 inotify instances left", "fs.inotify.max_user_instances")
-	perl := ns.enter("perl", lab.Checkout()+"/internal/node/inotify.pl", "6")
-	if got := lab.Run(t, perl...); got != "4" {
-		t.Errorf("the script for remote nodes counted %s instances, not 4", got)
+	ns.leave(5)
+	exits(t, 3, ns.enter(check...), "root has 5 inotify instances left", "fs.inotify.max_user_instances")
+	perl := ns.enter("perl", lab.Checkout()+"/internal/node/inotify.pl", "7")
+	if got := lab.Run(t, perl...); got != "5" {
+		t.Errorf("the script for remote nodes counted %s instances, not 5", got)
 	}
 	exits(t, 1, ns.kubelet().Argv, "inotify_init: too many open files")
 
-	ns.leave(5)
-	exits(t, 0, ns.enter(check...), "root has 5 inotify instances left")
 	ns.leave(6)
-	exits(t, 0, ns.enter(check...), "root can open the 6")
+	exits(t, 0, ns.enter(check...), "root has 6 inotify instances left")
+	ns.leave(7)
+	exits(t, 0, ns.enter(check...), "root can open the 7")
 	kubelet := ns.kubelet()
 	kubelet.Launch()
 	lab.Eventually(t, func() string {
