@@ -71,7 +71,8 @@ func TestPodOnASlowNode(t *testing.T) {
 
 func testSlowRemoval(t *testing.T, release string, opts []readiness.Option) {
 	d := lab.StartPodContainerd(t, release)
-	wrapRunc(t, d, `case " $* " in *" delete "*) /bin/sleep 11 ;; esac`)
+	// Only the first is slow. containerd kills each after 10 s, so if all were, no client could remove the pod.
+	wrapRunc(t, d, `case " $* " in *" delete "*) [ -e "$0.slept" ] || { : >"$0.slept"; /bin/sleep 11; } ;; esac`)
 	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), d.Endpoint(), append(options(readiness.WithFailFast(0)), opts...)...))
 	noTestPods(t, d.Crictl())
 }
