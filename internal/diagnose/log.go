@@ -19,8 +19,9 @@ var (
 	crash          = text.Pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
 	complaint      = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault)\b`)
 	// harmless lines are those that healthy daemons log too, and our own, which may share a job's output with the daemon's.
+	// A line about the test pod repeats the error that the message quotes already, with a UID that changes.
 	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +
-		`level=info .*module=grpc|^runtimewait: |^fix: `)
+		`level=info .*module=grpc|^runtimewait: |^fix: |runtimewait-test-pod`)
 	runBegins = text.Pattern(`msg(?:=\\?|":)"(?:starting containerd\\?"|Starting up"|Starting (?:CRI-O|k3s|rke2) )`)
 )
 

@@ -21,6 +21,8 @@ type brokenRuntime struct {
 	// In message, $DIR is the daemon's directory.
 	message []string
 	hint    string
+	// diagnosis is what a look at the daemon adds before the message, or "".
+	diagnosis string
 }
 
 func startWithImage(d *lab.Daemon) { d.Start().ImportSandboxImage(lab.CRINamespace, lab.SandboxImage) }
@@ -97,7 +99,8 @@ var brokenRuntimes = []brokenRuntime{
 		start: misconfigured(func(c *lab.PodConfig) { c.RuntimeType = "io.containerd.runsc.v1" }),
 	},
 	{
-		name: "newer shim", only: lab.Containerd1, message: []string{"you may need to restart the daemon"}, hint: "restart containerd after the upgrade",
+		name: "newer shim", only: lab.Containerd1, message: []string{"you may need to restart the daemon"}, hint: "install the shim that belongs to it",
+		diagnosis: "a restart will not help",
 		start: func(_ *testing.T, d *lab.Daemon, _ string) func() {
 			startWithImage(d)
 			d.InstallShim(lab.Containerd2)
@@ -174,7 +177,9 @@ func TestPodNamesWhyNoSandboxStarts(t *testing.T) {
 					}
 				}
 				again, _ := readiness.Check(lab.Context(t), d.Endpoint(), readiness.WithTestPod())
-				if again.Message != status.Message {
+				added, same := strings.CutSuffix(again.Message, status.Message)
+				lab.Contains(t, again.Message, broken.diagnosis)
+				if !same || added != "" && broken.diagnosis == "" {
 					t.Errorf("the next pod failed in other words: %s", again.Message)
 				}
 				if _, code := lab.Try(d.RunPod("by-hand", "system.slice")...); code == 0 {
