@@ -56,7 +56,7 @@ func (b *board) stop() {
 	b.timer = nil
 }
 
-func (b *board) update(index int, status readiness.Status, _ []string) bool {
+func (b *board) update(index int, status readiness.Status, _ []string) bool { //nolint:unparam // progress needs the result
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if status.Reason != readiness.ReasonPreflightFailed {

@@ -55,7 +55,7 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 
 	stdout := &impatientWriter{w: stdoutFile, ended: ctx.Done()}
 	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
-	defer stderr.Flush() //nolint:errcheck // there is nowhere to report it
+	defer stderr.Flush() // a failure has nowhere to be reported
 	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
 	if !s.quiet {
 		s.needs.printWarnings(out)
