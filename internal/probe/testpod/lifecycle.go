@@ -87,7 +87,7 @@ func runPod(wait context.Context, link *link, owner *owner) outcome {
 	return outcome{failure: failure, state: p.state, daemon: link.latest}
 }
 
-// run returns the failure of the first step that fails.
+// run returns the failure of the first step that fails. wait is the caller's context, and ctx the one that outlives it.
 func (p *pod) run(wait, ctx context.Context) *fault.Error {
 	if p.owner.hasLeftover {
 		if err := p.remove(ctx); err != nil {
@@ -102,7 +102,7 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 	startErr := p.start(wait, cgroupParent)
 	var watchErr error
 	if startErr == nil {
-		p.state, watchErr = p.watch(ctx)
+		p.state, watchErr = p.watch(wait, ctx)
 	} else if isUnanswered(startErr) || errors.Is(startErr, fault.ErrTimedOut) {
 		p.link.reconnect(ctx)
 	}
@@ -153,7 +153,7 @@ func (p *pod) start(wait context.Context, cgroupParent string) error {
 //
 // Both waits grow with the time that the start took, which measures how busy the node is. On a loaded containerd,
 // such a sandbox's process was reported as stopped within 0.3 times that, and the sandbox as not ready within 1.6 times.
-func (p *pod) watch(ctx context.Context) (state, error) {
+func (p *pod) watch(wait, ctx context.Context) (state, error) {
 	ctx, cancel := probe.WithLimit(ctx, readLimit)
 	defer cancel()
 	untilProcessShows := min(max(p.startTook/2, 30*time.Millisecond), time.Second)
@@ -168,7 +168,10 @@ func (p *pod) watch(ctx context.Context) (state, error) {
 		return running, nil
 	}
 
-	sleep(ctx, untilSandboxShows-untilProcessShows)
+	// Once the wait has ended, the time that is left is for the removal.
+	if !sleep(wait, untilSandboxShows-untilProcessShows) {
+		return unseen, fault.Newf(fault.PodStarting, "the wait ended")
+	}
 	status, err = p.status(ctx)
 	if err != nil {
 		return p.stateInList(ctx, err)
@@ -186,16 +189,16 @@ func (p *pod) stateInList(ctx context.Context, statusErr error) (state, error) {
 	pods, err := p.list(ctx)
 	i := slices.IndexFunc(pods, p.isOwn)
 	switch {
-	case isUnsupported(err) && !isUnsupported(statusErr):
-		return unseen, statusErr
-	case err != nil && !isUnsupported(err):
+	case err != nil && ctx.Err() != nil:
 		return unseen, err
 	case i >= 0 && pods[i].GetState() == runtimeapi.PodSandboxState_SANDBOX_READY:
 		return running, nil
 	case i >= 0:
 		return exited, nil
-	case isUnsupported(statusErr):
+	case isUnsupported(statusErr): // every real runtime has that request, so this is a proxy or a test's fake
 		return unseen, nil
+	case err != nil:
+		return unseen, statusErr
 	}
 	return vanished, nil
 }

@@ -91,6 +91,8 @@ func TestPodOutcomes(t *testing.T) {
 		"a kubelet removes a dead one":     {runtime: podRuntime{kubeletFrom: 2, lives: []time.Duration{glance}}, ends: glance + stare, want: fault.SandboxExited, twoPods: true},
 		"a fake that keeps no pods":        {runtime: podRuntime{kubeletFrom: 1, statusErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake that only starts pods":     {runtime: podRuntime{statusErr: errUnimplemented, listErr: errUnimplemented}, ends: stare, caveat: true},
+		"a fake with a broken list":        {runtime: podRuntime{statusErr: errUnimplemented, listErr: errPodRefused}, ends: stare, caveat: true},
+		"a look that outlasts the wait":    {runtime: podRuntime{noProcess: true, startTakes: 5 * time.Second}, cancelAt: time.Second, ends: 6 * time.Second, want: fault.PodStarting},
 		"no list of pods":                  {runtime: podRuntime{listErr: errPodRefused}, ends: glance},
 		"neither status nor list":          {runtime: podRuntime{statusErr: errPodRefused, listErr: errPodRefused}, ends: stare, want: fault.ServerError},
 
