@@ -21,7 +21,7 @@ type process struct {
 	uid     int
 	tracer  int
 	cgroups []string
-	frozen  string   // the directory of its cgroup, if that is frozen
+	frozen  string   // the file that says that its cgroup is frozen, if it is
 	waits   []string // the kernel functions that its threads are stuck in
 
 	// denied is set if the script may not see its files, so that the next fields are empty.

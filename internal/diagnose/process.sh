@@ -3,6 +3,8 @@
 # The most telling facts come first, since this script is killed if it takes too long.
 caller=$1 log_file=$2 sockets=$3
 most_processes=32 examined=' ' wanted='' awaited=''
+cgroup_v2=/sys/fs/cgroup
+[ ! -d $cgroup_v2/unified ] || cgroup_v2=$cgroup_v2/unified
 
 # pids_with FIELD REGEX lists the processes of this PID namespace by a field of their status.
 pids_with() {
@@ -35,10 +37,10 @@ describe_state() {
 	while IFS=: read -r _ controller cgroup; do
 		case $controller in
 		freezer) freezer=/sys/fs/cgroup/freezer${cgroup%/}/freezer.state ;;
-		'') freezer=/sys/fs/cgroup${cgroup%/}/cgroup.events ;;
+		'') freezer=$cgroup_v2${cgroup%/}/cgroup.events ;;
 		*) continue ;;
 		esac
-		[ ! -f "$freezer" ] || ! grep -qxE 'FROZEN|frozen 1' "$freezer" || say frozen "${freezer%/*}"
+		[ ! -f "$freezer" ] || ! grep -qxE 'FROZEN|frozen 1' "$freezer" || say frozen "$freezer"
 	done <"$proc/cgroup"
 }
 

@@ -31,7 +31,12 @@ func (s suspect) halted() obstacle {
 	case p.state == "t" && p.tracer != 0:
 		return obstacle{fmt.Sprintf("it is stopped by a debugger (PID %d)", p.tracer), "let it continue in the debugger, or end the debugger"}
 	case p.frozen != "":
-		return obstacle{"its cgroup " + text.Sanitize(p.frozen) + " is frozen", "thaw that cgroup"}
+		cgroup := text.Sanitize(path.Dir(p.frozen))
+		thaw := "echo 0 >" + text.ShellLine(cgroup+"/cgroup.freeze")
+		if path.Base(p.frozen) == "freezer.state" { // cgroup v1
+			thaw = "echo THAWED >" + text.ShellLine(cgroup+"/freezer.state")
+		}
+		return obstacle{"its cgroup " + cgroup + " is frozen", inParentheses("thaw it", thaw)}
 	}
 	return obstacle{}
 }

@@ -98,6 +98,10 @@ func TestALiveProcess(t *testing.T) {
 			silent, bareNode(present, daemon(990, listens, "stat "+statLine(60, "containerd", "T", 1, 990))),
 			notAnswering + ": it is stopped by a signal", "let it continue (kill -CONT 60)",
 		},
+		"frozen": {
+			silent, bareNode(present, daemon(990, listens, "frozen /sys/fs/cgroup/x/cgroup.events")),
+			notAnswering + ": its cgroup /sys/fs/cgroup/x is frozen", "thaw it (echo 0 >/sys/fs/cgroup/x/cgroup.freeze)",
+		},
 		"locked out": {
 			missing, bareNode(absent, daemon(990, "file 3 r 1:2 same "+metaDB), proc(70, "backup", 1, 5, "file 3 r 1:2 same /mnt/meta.db", exclusive)),
 			"containerd (PID 60) is starting: it is waiting for the lock on " + metaDB + ", which is held by backup (PID 70)", "let the holder finish, or end it (kill 70)",

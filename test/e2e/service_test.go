@@ -289,6 +289,17 @@ func testStandInUnits(t *testing.T, n serviceNode) {
 		n.sh(t, "systemctl start "+unit)
 		n.becomes(t, verdict{unit, unit + " has failed: broken", "journalctl -u " + strings.TrimSuffix(unit, ".service"), true}, socket)
 	}
+	n.unit(t, "k3s-edge.service", "[Service]", "ExecStart=/bin/sh -c 'echo panic: named; exit 1' /bin/k3s agent")
+	n.sh(t, "systemctl reset-failed rke2-agent; systemctl start k3s-edge")
+	n.becomes(t, verdict{"k3s-edge.service", "has failed: panic: named", "journalctl -u k3s-edge", true}, k3sSocket)
+
+	n.unit(t, "cri-docker.socket", "[Socket]", "ListenStream=/run/cri-dockerd.sock")
+	n.unit(t, "cri-docker.service", "[Service]", "ExecStart=/bin/sleep 1h")
+	n.unit(t, "docker.service", "[Service]", "ExecStart=/bin/sh -c 'echo failed to start daemon: no bridge; sleep 0.5; exit 1'")
+	n.sh(t, "systemctl start cri-docker.socket; systemctl start cri-docker docker")
+	const behind = "cri-dockerd depends on Docker, and docker.service has failed: failed to start daemon: no bridge"
+	n.seeing(diagnose.Failing).becomes(t, verdict{"cri-docker.service", behind, "journalctl -u docker", false}, "/run/cri-dockerd.sock")
+
 	n.unit(t, "custom.socket", "[Socket]", "ListenStream=/run/custom.sock")
 	n.unit(t, "custom.service", "[Service]", "Type=notify", "ExecStart=/bin/sh -c 'echo loading; exec sleep 1h'")
 	n.sh(t, "systemctl start custom.socket; systemctl start --no-block custom.service")
