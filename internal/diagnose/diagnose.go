@@ -8,50 +8,7 @@ package diagnose
 import (
 	"cmp"
 	"slices"
-	"strings"
-	"time"
 )
-
-// Symptom is what the probes have seen of a socket.
-type Symptom int
-
-// The symptoms.
-const (
-	Missing      Symptom = iota // there is no socket
-	Refusing                    // nothing listens on it
-	Silent                      // it accepts connections and leaves a request unanswered
-	Restarting                  // it hangs up, or has just restarted
-	Initializing                // it answers that it is not ready yet
-	Failing                     // it answers with an error, or cannot start a pod
-	Mismatch                    // it cannot start a pod, because it does not understand its shim
-)
-
-// Trouble is a failure that is to be explained.
-type Trouble struct {
-	Symptom Symptom
-	// Lasted is how long it has been seen.
-	Lasted time.Duration
-	// Message is what the probe reports.
-	Message string
-	// LogFile is the one that the caller named.
-	LogFile string
-
-	depth int // how many dependencies have been followed
-}
-
-// accepts reports whether something takes connections on the socket.
-func (t Trouble) accepts() bool { return t.Symptom != Missing && t.Symptom != Refusing }
-
-// answers reports whether the daemon is past its start, and is not silent.
-func (t Trouble) answers() bool {
-	return t.Symptom == Restarting || t.Symptom == Failing || t.Symptom == Mismatch
-}
-
-// repeats reports whether a log line ends as the probe's message does, and so adds nothing.
-func (t Trouble) repeats(line excerpt) bool {
-	const enough = 24
-	return strings.Contains(quote(t.Message)+t.Message, line.text[max(len(line.text)-enough, 0):])
-}
 
 // Diagnosis is why a daemon is not serving. Its texts, other than LogFile, are safe to print,
 // and do not change while the state stays the same.

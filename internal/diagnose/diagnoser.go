@@ -197,42 +197,6 @@ func (d *Diagnoser) forget() {
 	}
 }
 
-// symptomOf reports false for a failure that is not the daemon's, such as a route that is down or a wrong protocol.
-func (d *Diagnoser) symptomOf(result *probe.Result) (symptom Symptom, troubled bool) {
-	if result.Fault == nil {
-		return 0, false
-	}
-	justRestarted := time.Since(d.restartedAt) < diagnoseEvery
-	switch kind := result.Fault.Kind; {
-	case kind.Reason == fault.ReasonSocketMissing:
-		return Missing, true
-	case kind.Reason == fault.ReasonConnectionRefused:
-		return Refusing, true
-	case kind == fault.Silent:
-		return Silent, true
-	case kind == fault.HungUp:
-		return Restarting, true
-	case kind == fault.Unstable, kind == fault.Initializing && justRestarted:
-		return Restarting, justRestarted
-	case kind == fault.Initializing:
-		return Initializing, true
-	case kind == fault.PodStarting:
-		return Failing, true
-	case kind == fault.ShimMismatch:
-		return Mismatch, true
-	case kind.Reason == fault.ReasonNetworkNotReady:
-		// Every new node is in this state for a while, so a single attempt is not worth a command.
-		return Failing, !d.config.Once
-	default:
-		return Failing, slices.Contains(badAnswers, kind.Reason)
-	}
-}
-
-var badAnswers = []fault.Reason{
-	fault.ReasonServerError, fault.ReasonRuntimeNotReady, fault.ReasonCRIDisabled, fault.ReasonCRIPluginFailed,
-	fault.ReasonSandboxImageUnavailable, fault.ReasonSandboxFailed,
-}
-
 // schedule sets the time of the next look. The caller holds d.mu, as for lookIn, start and judge.
 func (d *Diagnoser) schedule() {
 	if d.config.Once || d.looking || d.troubledSince.IsZero() {
