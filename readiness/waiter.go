@@ -151,7 +151,7 @@ func (w *waiter) update(result *wait.Result) {
 // fail ends the endpoint with a result that is not ready. contextErrors are given if the context ended the wait.
 func (w *waiter) fail(last *wait.Result, contextErrors ...error) {
 	subject := w.target.Subject()
-	w.status = newStatus(subject, subject.Final(&last.Result, w.call.liveSockets), last)
+	w.status = newStatus(subject, subject.OfFailure(&last.Result, w.call.liveSockets), last)
 	if !w.call.started.IsZero() {
 		w.status.Elapsed = time.Since(w.call.started)
 	}

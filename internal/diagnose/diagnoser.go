@@ -130,7 +130,7 @@ func (d *Diagnoser) Explain(result *probe.Result) {
 		dead := *result.Fault
 		dead.Kind = fault.ServiceFailed
 		result.Fault = &dead
-		result.Repeated = time.Since(d.latest.ended) >= freshFor
+		result.Stale = time.Since(d.latest.ended) >= freshFor
 	}
 }
 

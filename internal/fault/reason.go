@@ -35,13 +35,3 @@ const (
 	ReasonInvalidOption    Reason = "InvalidOption"
 	ReasonPreflightFailed  Reason = "PreflightFailed"
 )
-
-// Permanent reports whether waiting alone cannot fix the state.
-func (r Reason) Permanent() bool {
-	switch r {
-	case ReasonNotASocket, ReasonPermissionDenied, ReasonCRIDisabled, ReasonCRIPluginFailed, ReasonWrongProtocol, ReasonTLSRejected, ReasonContainerExited,
-		ReasonUnsupported, ReasonSandboxFailed, ReasonServiceFailed, ReasonInvalidEndpoint, ReasonInvalidOption, ReasonPreflightFailed:
-		return true
-	}
-	return false
-}

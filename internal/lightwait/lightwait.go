@@ -74,7 +74,7 @@ type target struct {
 	local  *dial.Local // nil for a Docker client
 }
 
-func (t *target) Changed() <-chan struct{} {
+func (t *target) WatchForChange() <-chan struct{} {
 	if t.local != nil {
 		t.local.Watch()
 	}
@@ -95,7 +95,7 @@ func (t *target) wait(ctx context.Context, subject *verdict.Subject, config *soc
 	if last.Ready() {
 		return nil
 	}
-	words := subject.Final(&last.Result, func() []endpoint.Endpoint { return dial.LiveSockets(sysroot.From(ctx)) }).String()
+	words := subject.OfFailure(&last.Result, func() []endpoint.Endpoint { return dial.LiveSockets(sysroot.From(ctx)) }).String()
 	if last.Final {
 		return &failure{words, verdict.Causes(last.Fault)}
 	}

@@ -54,8 +54,8 @@ type Result struct {
 
 	// TimedOut says that the probe ran out of time.
 	TimedOut bool
-	// Repeated says that the fault is an earlier probe's, so it is no ground for giving up.
-	Repeated bool
+	// Stale says that the evidence for the fault may predate a repair, so it is no ground for giving up.
+	Stale bool
 	// ProbeWithin, if not 0, is the longest that the loop may sleep before the next probe.
 	ProbeWithin time.Duration
 	// Commands counts those that all probes so far have started on a node.

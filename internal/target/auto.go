@@ -9,12 +9,12 @@ import (
 )
 
 // newAuto resolves "auto" on this machine: the first setting that names a runtime, or else the well-known sockets.
-func newAuto(b *base, o *Options) (kind, error) {
+func newAuto(b *base, o *Options) (variant, error) {
 	setting, err := discover.FromSettings(o.Root, b.subject.API)
 	if err != nil {
 		return nil, fault.From(err, fault.BadSetting)
 	}
-	var t kind
+	var t variant
 	if setting == nil {
 		b.subject.Source = discover.WellKnown
 		b.config.Discover = true

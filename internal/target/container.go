@@ -24,12 +24,12 @@ type containerNode struct {
 	shellNode
 	container *container.Container
 	// engine is never probed. Only its way to the engine's socket is used.
-	engine kind
+	engine variant
 	dialer *engineDialer
 	host   *Host
 }
 
-func newContainer(b *base, e endpoint.Endpoint, o *Options) (kind, error) {
+func newContainer(b *base, e endpoint.Endpoint, o *Options) (variant, error) {
 	engineBase := &base{subject: verdict.Subject{Name: string(endpoint.Auto), API: runtimes.Docker}, wakeup: b.wakeup}
 	engine, err := newDirect(engineBase, endpoint.Endpoint{Scheme: endpoint.Auto}, o)
 	if err != nil {
@@ -65,7 +65,7 @@ func (t *containerNode) Probe(ctx context.Context) probe.Result {
 	return result
 }
 
-func (t *containerNode) Changed() <-chan struct{} { return t.engine.Changed() }
+func (t *containerNode) WatchForChange() <-chan struct{} { return t.engine.WatchForChange() }
 
 func (t *containerNode) Host() *Host { return t.host }
 

@@ -19,7 +19,7 @@ import (
 )
 
 // newCustom resolves an endpoint for WithDialer or WithExec, where this machine's environment and files play no part.
-func newCustom(b *base, e endpoint.Endpoint, o *Options) (kind, error) {
+func newCustom(b *base, e endpoint.Endpoint, o *Options) (variant, error) {
 	if e.Scheme == endpoint.Auto {
 		b.subject.Source = discover.WellKnown
 	}
@@ -52,7 +52,7 @@ func newCustomDialer(b *base, route *dial.Foreign) *customDialer {
 }
 
 // newDockerClient reaches the engine that the caller's client does.
-func newDockerClient(b *base, o *Options) (kind, error) {
+func newDockerClient(b *base, o *Options) (variant, error) {
 	if o.TLS != nil {
 		return nil, fault.Newf(fault.BadOption, "a Docker client brings its own TLS settings")
 	}

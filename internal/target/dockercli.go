@@ -23,7 +23,7 @@ type dockerCLISocket struct {
 }
 
 // newForDockerCLI resolves "auto" to the daemon that o.DockerCLI will dial.
-func newForDockerCLI(b *base, o *Options) (kind, error) {
+func newForDockerCLI(b *base, o *Options) (variant, error) {
 	setting, err := o.DockerCLI.Daemon(o.Root)
 	if err != nil {
 		return nil, fault.From(err, fault.BadSetting)

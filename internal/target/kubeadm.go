@@ -47,7 +47,7 @@ func (b *base) useKubeadmSockets(root, goos string) []runtimes.Socket {
 }
 
 // newForKubeadm resolves "auto" on this machine.
-func newForKubeadm(b *base, o *Options) (kind, error) {
+func newForKubeadm(b *base, o *Options) (variant, error) {
 	candidates := b.useKubeadmSockets(o.Root, runtime.GOOS)
 	if named := b.kubeadm.Socket; named != nil {
 		return newAddress(b, discover.Setting{Endpoint: named.Endpoint}, o)

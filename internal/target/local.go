@@ -25,7 +25,7 @@ func newLocal(b *base, root string, candidates ...runtimes.Socket) *local {
 	return t
 }
 
-func (t *local) Changed() <-chan struct{} {
+func (t *local) WatchForChange() <-chan struct{} {
 	t.route.Watch()
 	return t.wakeup
 }

@@ -89,7 +89,7 @@ func New(spelled string, o *Options) (Target, error) {
 	}
 	b := &base{subject: verdict.Subject{Name: e.String(), API: o.API, OS: "linux"}, wakeup: wait.NewWakeup()}
 	b.followKubeadm(o.Kubeadm, e)
-	var t kind
+	var t variant
 	switch {
 	case o.Dialer != nil || o.Exec != nil:
 		t, err = newCustom(b, e, o)
@@ -117,7 +117,7 @@ func Unresolved(spelled string) Target {
 }
 
 // newDirect resolves an endpoint that this machine reaches by itself, or with the caller's Docker client.
-func newDirect(b *base, e endpoint.Endpoint, o *Options) (kind, error) {
+func newDirect(b *base, e endpoint.Endpoint, o *Options) (variant, error) {
 	switch {
 	case o.DockerClient != nil:
 		return newDockerClient(b, o)
@@ -127,7 +127,7 @@ func newDirect(b *base, e endpoint.Endpoint, o *Options) (kind, error) {
 	return newAddress(b, discover.Setting{Endpoint: e, TLS: discover.DockerTLS(e.Scheme)}, o)
 }
 
-func newAddress(b *base, s discover.Setting, o *Options) (kind, error) {
+func newAddress(b *base, s discover.Setting, o *Options) (variant, error) {
 	if err := s.Endpoint.CheckLocal(runtime.GOOS); err != nil {
 		return nil, err
 	}
@@ -140,8 +140,8 @@ func newAddress(b *base, s discover.Setting, o *Options) (kind, error) {
 	return newLocal(b, o.Root, runtimes.Socket{Endpoint: s.Endpoint}), nil
 }
 
-// kind is a target as this package sees it. Each embeds base, and overrides what differs.
-type kind interface {
+// variant is a target as this package sees it. Each embeds base, and overrides what differs.
+type variant interface {
 	Target
 	// link is nil unless reaching the machine takes a login.
 	link() probe.Link
@@ -164,7 +164,7 @@ type base struct {
 }
 
 // buildProber wraps the prober of the sockets, from the inside out.
-func (b *base) buildProber(t kind, o *Options) {
+func (b *base) buildProber(t variant, o *Options) {
 	b.config.API = b.subject.API
 	b.config.NetworkReady = o.NetworkReady
 	b.config.FollowRestarts = o.FollowRestarts
@@ -185,7 +185,7 @@ func (b *base) buildProber(t kind, o *Options) {
 func (b *base) Probe(ctx context.Context) probe.Result { return b.prober.Probe(ctx) }
 func (b *base) Reset()                                 { b.prober.Reset() }
 func (b *base) Close()                                 { b.prober.Reset() }
-func (b *base) Changed() <-chan struct{}               { return b.wakeup }
+func (b *base) WatchForChange() <-chan struct{}        { return b.wakeup }
 func (b *base) Subject() *verdict.Subject              { return &b.subject }
 func (b *base) Suspects() []string                     { return b.sockets.Suspects() }
 

@@ -26,7 +26,7 @@ type tcp struct {
 	dialer *dial.Foreign
 }
 
-func newTCP(b *base, e endpoint.Endpoint, tls *dial.TLS, o *Options) (kind, error) {
+func newTCP(b *base, e endpoint.Endpoint, tls *dial.TLS, o *Options) (variant, error) {
 	if e.Scheme == endpoint.HTTP && tls != nil {
 		return nil, fault.Newf(fault.BadOption, "TLS is set, but %s is plain HTTP; write https:// or tcp://", e)
 	}

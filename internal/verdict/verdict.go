@@ -63,9 +63,9 @@ func (s *Subject) Of(r *probe.Result) Verdict {
 	return v
 }
 
-// Final is Of for the result that a wait has failed with. If a socket of this machine is missing,
+// OfFailure is Of for the result that a wait has failed with. If a socket of this machine is missing,
 // the hint also names the well-known ones that are live. live lists those, and is called only then.
-func (s *Subject) Final(r *probe.Result, live func() []endpoint.Endpoint) Verdict {
+func (s *Subject) OfFailure(r *probe.Result, live func() []endpoint.Endpoint) Verdict {
 	v := s.Of(r)
 	if !s.Local || r.Fault.Kind.Reason != fault.ReasonSocketMissing {
 		return v

@@ -13,8 +13,8 @@ import (
 // Target is what the loop probes.
 type Target interface {
 	probe.Prober
-	// Changed is called before each sleep. Its channel delivers when there is a reason to probe sooner.
-	Changed() <-chan struct{}
+	// WatchForChange is called before each sleep. Its channel delivers when there is a reason to probe sooner.
+	WatchForChange() <-chan struct{}
 	Cost() Cost
 }
 
@@ -99,7 +99,8 @@ type loop struct {
 	config    Config
 	yield     func(*Result) bool
 	pacer     *pacer
-	turn      turn
+	// turn is this endpoint's place in the limiter, from before an attempt until the sleep.
+	turn turn
 
 	attempts int
 	last     *probe.Result // nil until an attempt has ended
@@ -110,6 +111,7 @@ type loop struct {
 
 // attempt probes once and reports the result.
 func (l *loop) attempt(ctx context.Context) bool {
+	// The limiter blocks only when many attempts start at once.
 	timedOutBefore := l.last != nil && l.last.TimedOut
 	if !l.config.Limiter.take(ctx, &l.turn, l.target.Cost(), timedOutBefore) {
 		return false
@@ -186,8 +188,8 @@ func (l *loop) report(result *Result) bool {
 	case Once:
 		result.Final = true
 	case UntilReady:
-		// A repeated fault may predate a repair, so only a fresh one ends the wait.
-		givesUp := l.graceLeft() <= 0 && !result.Repeated
+		// A stale fault may predate a repair, so only a fresh one ends the wait.
+		givesUp := l.graceLeft() <= 0 && !result.Stale
 		result.Final = result.Ready() || givesUp
 	case Watch:
 	}
@@ -202,7 +204,7 @@ func (l *loop) reportDiagnosis() bool {
 	result := l.explained()
 	// Only a fault that the diagnosis itself has found is fresh. The attempt's may predate a repair.
 	if result.Fault == l.last.Fault {
-		result.Repeated = true
+		result.Stale = true
 	}
 	return l.report(result)
 }
@@ -245,7 +247,7 @@ func (l *loop) sleep(ctx context.Context) bool {
 		// The grace period is over, but we give up only after a fresh failure, so sleep as usual.
 		limit = forever
 	}
-	changed := l.target.Changed()
+	changed := l.target.WatchForChange()
 	pause, wakeable := l.pacer.next(limit)
 	if !wakeable {
 		changed = nil
@@ -275,7 +277,7 @@ func (noDiagnoser) Observe(*probe.Result, time.Time) {}
 func (noDiagnoser) Found() <-chan struct{}           { return nil }
 func (noDiagnoser) Explain(*probe.Result)            {}
 
-// Wakeup is a channel for [Target.Changed].
+// Wakeup is a channel for [Target.WatchForChange].
 type Wakeup chan struct{}
 
 // NewWakeup returns one that remembers a single wake until the next sleep.

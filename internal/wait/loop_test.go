@@ -26,9 +26,9 @@ func always(kind *fault.Kind) *failing {
 func (f *failing) Probe(ctx context.Context) probe.Result {
 	return probe.Result{}.Failed(f.kind(ctx), "oops")
 }
-func (f *failing) Reset()                   { f.resets++ }
-func (f *failing) Changed() <-chan struct{} { return f.changed }
-func (*failing) Cost() Cost                 { return DialCost }
+func (f *failing) Reset()                          { f.resets++ }
+func (f *failing) WatchForChange() <-chan struct{} { return f.changed }
+func (*failing) Cost() Cost                        { return DialCost }
 
 func limiterFor(endpoints, openFiles int) *Limiter {
 	return newLimiter(slices.Repeat([]Cost{DialCost}, endpoints), openFiles)

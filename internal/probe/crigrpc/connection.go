@@ -31,6 +31,7 @@ type connection struct {
 // Open is the [sockets.Opener] for gRPC.
 func Open(config *sockets.Config, _ string, conn *dial.Conn) (sockets.Connection, error) {
 	c := &connection{config: config, conn: conn}
+	// The daemon's death ends the loop's sleep.
 	conn.OnEnd = func() {
 		if c.answered.Load() {
 			config.Wake()
@@ -42,7 +43,9 @@ func Open(config *sockets.Config, _ string, conn *dial.Conn) (sockets.Connection
 }
 
 func (c *connection) Probe(ctx context.Context) probe.Result {
-	defer c.conn.CloseIfReplaced()()
+	// A hung daemon must not hide a new one that has taken over its socket.
+	stopWatching := c.conn.CloseIfReplaced()
+	defer stopWatching()
 	ask := c.probeCRI
 	if c.config.API == runtimes.Containerd {
 		ask = c.probeContainerd
@@ -57,7 +60,7 @@ func (c *connection) Probe(ctx context.Context) probe.Result {
 		return sockets.Unanswered(ctx, c.conn, dial.SpeaksHTTP2, err)
 	}
 	c.answered.Store(true)
-	result.Session = c
+	result.Session = c // with that and no fault, the result is ready
 	result.Instance = c.conn.Instance
 	if c.client.proxied.Load() {
 		result.BlindSpot = "a proxy terminates gRPC"

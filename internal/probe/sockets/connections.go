@@ -3,7 +3,6 @@ package sockets
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
@@ -114,60 +113,4 @@ func (c *connections) Reset() {
 		kept.Close()
 	}
 	c.kept = nil
-}
-
-// trial is a probe in one protocol on a new connection.
-type trial struct {
-	result probe.Result
-	// conn is set, and open, only if a runtime answered.
-	conn Connection
-	// maybeStarting marks a silence that may be a starting runtime's.
-	maybeStarting bool
-}
-
-// detect probes in the likelier protocol. Unless a runtime answers that, it tries the other on a new connection.
-// connecting is how long conn took to open.
-func (c *connections) detect(ctx context.Context, s runtimes.Socket, conn *dial.Conn, connecting time.Duration) trial {
-	if strings.HasSuffix(s.Path, ".ttrpc") && c.speaksTTRPC(ctx, s) {
-		conn.Close()
-		return trial{result: probe.Result{Runtime: "containerd"}.Failed(fault.FoundTTRPC, "this is containerd's ttrpc socket, which only its shims use")}
-	}
-	protocol := c.firstProtocol(s)
-	tryFirst := func(ctx context.Context) trial { return c.try(ctx, s, conn, protocol) }
-	trySecond := func(ctx context.Context) trial { return c.tryOther(ctx, s, conn, otherThan(protocol)) }
-	var first, second trial
-	if c.config.API == "" {
-		// A link that was slow to connect is slow to answer too.
-		first, second = hedge(ctx, hedgeDelay+2*connecting, tryFirst, trySecond)
-	} else {
-		first, second = inTurn(ctx, tryFirst, trySecond)
-	}
-	switch {
-	case first.conn != nil:
-		return first
-	case second.conn != nil:
-		c.rememberProtocol(s, otherThan(protocol))
-		return second
-	}
-	return trial{result: c.explainUnknownServer(ctx, s, first, second)}
-}
-
-func (c *connections) try(ctx context.Context, s runtimes.Socket, conn *dial.Conn, protocol dial.Protocol) trial {
-	open := c.config.OpenHTTP
-	if protocol == dial.GRPC {
-		open = c.config.OpenGRPC
-	}
-	opened, err := open(c.config, s.Address(), conn)
-	if err != nil {
-		return trial{result: probe.Failure(err)}
-	}
-	result := opened.Probe(ctx)
-	if result.Answered() {
-		return trial{result: result, conn: opened}
-	}
-	opened.Close()
-	// A web server may well ignore gRPC's preface, so that silence counts only after an HTTP/2 greeting.
-	detected, _ := conn.Detected()
-	understood := protocol == dial.HTTP1 || detected == dial.SpeaksHTTP2
-	return trial{result: result, maybeStarting: result.Fault.Kind == fault.Silent && understood}
 }

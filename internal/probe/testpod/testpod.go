@@ -56,7 +56,7 @@ func (p *testPod) Probe(ctx context.Context) probe.Result {
 	}
 	tooSoon := time.Now().Before(p.retryAt)
 	if tooSoon || ctx.Err() != nil {
-		result.Repeated = true
+		result.Stale = true
 		return p.withLastFailure(result)
 	}
 

@@ -39,8 +39,8 @@ func TestFailedPodsAreFarApart(t *testing.T) {
 		for range 400 {
 			before := len(r.starts)
 			result := prober.Probe(t.Context())
-			if podGives(t, result, fault.SandboxFailed); result.Repeated != (len(r.starts) == before) {
-				t.Fatalf("Repeated is %t after %d new pods", result.Repeated, len(r.starts)-before)
+			if podGives(t, result, fault.SandboxFailed); result.Stale != (len(r.starts) == before) {
+				t.Fatalf("Stale is %t after %d new pods", result.Stale, len(r.starts)-before)
 			}
 			time.Sleep(min(100*time.Millisecond, result.ProbeWithin))
 		}

@@ -2,28 +2,6 @@ package fault
 
 import "time"
 
-// Kind is finer than a reason: faults of one kind have one fix. Kinds are compared by identity.
-type Kind struct {
-	Reason Reason
-	// Hint is the usual fix. A command in it is complete and alone in parentheses, which the output never wraps.
-	// {start} and {log} stand for how to start the runtime and how to read its log. In a command, {container} stands
-	// for the container's name, and {login} for ssh's destination.
-	Hint string
-	Pace Pace
-}
-
-// Pace changes the sleep that follows a fault. The zero value leaves it to the backoff.
-type Pace struct {
-	// AtLeast is the shortest sleep, to which a random part of Spread is added.
-	AtLeast, Spread time.Duration
-	// Strict keeps a change to the target, or the end of a grace period, from shortening that sleep.
-	Strict bool
-	// Every caps the default backoff, for a state whose end nothing signals.
-	Every time.Duration
-	// Crowding says that the call's other endpoints may have caused the fault, so that even a single attempt is repeated.
-	Crowding bool
-}
-
 var (
 	// OpenSSH 9.8 adds a 5 s penalty towards a ban for each refused login, and 6 s outlasts it.
 	afterRefusedLogin = Pace{AtLeast: 6 * time.Second, Strict: true}
@@ -136,6 +114,3 @@ func (k *Kind) paced(pace Pace) *Kind {
 	k.Pace = pace
 	return k
 }
-
-// Permanent reports whether waiting alone cannot fix the fault.
-func (k *Kind) Permanent() bool { return k.Reason.Permanent() }
