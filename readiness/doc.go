@@ -8,6 +8,9 @@
 // [WaitForAll] waits for many runtimes, [Check] probes once, and [Watch] reports every change.
 // The package prints nothing.
 //
+// To link fewer modules, use [github.com/runtimewait/runtimewait/cri.Wait] for one local CRI socket, or
+// [github.com/runtimewait/runtimewait/dockerapi.Wait] for a Docker client. They have no options and no diagnosis.
+//
 // There are three levels of proof. By default, the runtime answers. With [Preflight], no known
 // misconfiguration is found either. With [WithTestPod], a pod has started.
 //
@@ -30,10 +33,21 @@
 //
 // A nil error means ready, and nothing else does. Every other is an [*Error], with a [Reason], the
 // runtime's own words and a hint. [errors.Is] finds in it the context's error, and causes such as
-// [io/fs.ErrNotExist] and [io/fs.ErrPermission].
+// [io/fs.ErrNotExist] and [io/fs.ErrPermission]. If the context ended with a cause of your own
+// (see [context.WithCancelCause]), the error's text has that too.
 //
 // The only deadline is the context's. A wait ends before it when one permanent reason,
 // such as a disabled CRI plugin, has held for 5 s: see [WithFailFast].
 //
-// A panic in a function that the caller has passed in is raised again in the caller's goroutine.
+// # Panics
+//
+// A panic in a function that the caller has passed in, TLS callbacks included, is raised again in the
+// caller's goroutine with the same value. If it crashes the program, the output shows the stack of the
+// first panic too. A [runtime.Error] is wrapped in another, whose text has that stack.
+//
+// # Fake time
+//
+// Inside [testing/synctest], a wait works with a missing socket, [WithDialer] and [WithExec]. But the fake
+// clock stands still while any goroutine of the bubble is blocked on a real socket, such as a
+// readinesstest server that was started inside the bubble.
 package readiness
