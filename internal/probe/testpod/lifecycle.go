@@ -27,6 +27,16 @@ const (
 	startAfterWait = afterWait / 2
 )
 
+const (
+	// housekeepingPeriod is how often a kubelet stops the pods that it does not know.
+	housekeepingPeriod = 2 * time.Second
+	// longestWatch lets a pod pass between two rounds of housekeeping, if it starts about halfway between them.
+	longestWatch = 750 * time.Millisecond
+	watchPause   = 100 * time.Millisecond
+)
+
+var errWaitEnded = fault.Newf(fault.PodStarting, "the wait ended")
+
 // state is what became of a pod that started.
 type state int
 
@@ -42,9 +52,14 @@ type outcome struct {
 	// failure is nil if the pod passed.
 	failure *fault.Error
 	state   state
+	// seenAt is when state was seen.
+	seenAt time.Time
 	// daemon is the latest probe's result.
 	daemon probe.Result
 }
+
+// endedEarly reports whether the pod was gone before it could pass, which may be a kubelet's doing.
+func (o outcome) endedEarly() bool { return o.state == exited || o.state == vanished }
 
 func (o outcome) caveat() string {
 	if o.state == running {
@@ -64,6 +79,7 @@ type pod struct {
 	id        string
 	startTook time.Duration
 	state     state
+	seenAt    time.Time
 }
 
 // runPod takes one pod through its life: start, see it stay running, stop, remove, and see it gone.
@@ -75,7 +91,7 @@ func runPod(wait context.Context, link *link, owner *owner) outcome {
 
 	failure := p.run(wait, ctx)
 	if failure != nil && wait.Err() != nil {
-		return outcome{failure: failure, state: p.state, daemon: p.daemon}
+		return outcome{failure: failure, state: p.state, seenAt: p.seenAt, daemon: p.daemon}
 	}
 	// Neither a pass nor a failure counts unless one daemon was there from beginning to end.
 	if link.runtime != nil {
@@ -84,7 +100,7 @@ func runPod(wait context.Context, link *link, owner *owner) outcome {
 	if link.broken || !link.latest.Ready() {
 		failure = interrupted(p.daemon)
 	}
-	return outcome{failure: failure, state: p.state, daemon: link.latest}
+	return outcome{failure: failure, state: p.state, seenAt: p.seenAt, daemon: link.latest}
 }
 
 // run returns the failure of the first step that fails. wait is the caller's context, and ctx the one that outlives it.
@@ -103,6 +119,7 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 	var watchErr error
 	if startErr == nil {
 		p.state, watchErr = p.watch(wait, ctx)
+		p.seenAt = time.Now()
 	} else if isUnanswered(startErr) || errors.Is(startErr, fault.ErrTimedOut) {
 		p.link.reconnect(ctx)
 	}
@@ -118,6 +135,8 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 		return fault.Newf(fault.SandboxExited, "%s started a test pod, but its sandbox exited at once", p.daemon.Title())
 	case removeErr != nil:
 		return explainRemovalFailure(p.daemon, removeErr)
+	case p.state != running && wait.Err() != nil: // no time is left for another pod to show more
+		return explainWatchFailure(p.daemon, errWaitEnded)
 	}
 	return nil
 }
@@ -156,30 +175,31 @@ func (p *pod) start(wait context.Context, cgroupParent string) error {
 func (p *pod) watch(wait, ctx context.Context) (state, error) {
 	ctx, cancel := probe.WithLimit(ctx, readLimit)
 	defer cancel()
-	untilProcessShows := min(max(p.startTook/2, 30*time.Millisecond), time.Second)
-	untilSandboxShows := min(max(3*p.startTook, 500*time.Millisecond), 3*time.Second)
+	untilProcessShows := min(max(p.startTook/2, 30*time.Millisecond), longestWatch)
+	untilSandboxShows := min(max(3*p.startTook, 500*time.Millisecond), longestWatch)
 
-	sleep(ctx, untilProcessShows)
-	status, err := p.status(ctx)
-	if err == nil && hasExited(status) {
-		return exited, nil
+	began := time.Now()
+	for until := untilProcessShows; ; {
+		sleep(ctx, min(watchPause, until-time.Since(began)))
+		age := time.Since(began)
+		status, err := p.status(ctx)
+		switch {
+		case err == nil && hasExited(status):
+			return exited, nil
+		case age < untilProcessShows:
+			continue
+		case err == nil && status.Process == "running":
+			return running, nil
+		case wait.Err() != nil: // the time that is left is for the removal
+			return unseen, errWaitEnded
+		case age < untilSandboxShows:
+			until = untilSandboxShows
+		case err != nil:
+			return p.stateInList(ctx, err)
+		default:
+			return running, nil
+		}
 	}
-	if err == nil && status.Process == "running" {
-		return running, nil
-	}
-
-	// Once the wait has ended, the time that is left is for the removal.
-	if !sleep(wait, untilSandboxShows-untilProcessShows) {
-		return unseen, fault.Newf(fault.PodStarting, "the wait ended")
-	}
-	status, err = p.status(ctx)
-	if err != nil {
-		return p.stateInList(ctx, err)
-	}
-	if hasExited(status) {
-		return exited, nil
-	}
-	return running, nil
 }
 
 func hasExited(status cri.PodStatus) bool { return !status.Ready || status.Process == "stopped" }

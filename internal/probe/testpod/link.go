@@ -46,13 +46,13 @@ type link struct {
 // request is one call to a runtime.
 type request func(context.Context, cri.Runtime) error
 
-// newLink takes a ready result, and how long its probe took.
-func newLink(prober probe.Prober, ready probe.Result, took time.Duration) *link {
+// newLink takes the result of a daemon that serves CRI, and how long its probe took.
+func newLink(prober probe.Prober, daemon probe.Result, took time.Duration) *link {
 	return &link{
 		prober:   prober,
-		address:  ready.Socket.Address(),
-		latest:   ready,
-		runtime:  ready.Session.(cri.Runtime),
+		address:  daemon.Socket.Address(),
+		latest:   daemon,
+		runtime:  runtimeOf(daemon),
 		patience: leastPatience + 2*took,
 	}
 }
@@ -135,11 +135,18 @@ func (l *link) probe(ctx context.Context) {
 	}
 	l.latest = result
 	l.runtime = nil
-	// A daemon that reports conditions can remove a pod, though it may not count as ready. Discovery may have found another.
-	servesCRI := result.Ready() || len(result.Conditions) > 0
-	if servesCRI && result.Socket.Address() == l.address {
-		l.runtime, _ = result.Session.(cri.Runtime)
+	if result.Socket.Address() == l.address { // discovery may have found another daemon
+		l.runtime = runtimeOf(result)
 	}
+}
+
+// runtimeOf returns nil unless the daemon serves CRI. One that reports conditions can remove a pod, though it may not count as ready.
+func runtimeOf(result probe.Result) cri.Runtime {
+	if !result.Ready() && len(result.Conditions) == 0 {
+		return nil
+	}
+	runtime, _ := result.Session.(cri.Runtime)
+	return runtime
 }
 
 // isUnanswered reports whether a request failed because the daemon was out of reach or still starting.

@@ -46,6 +46,8 @@ type podRuntime struct {
 	needsStop, keepsPods bool
 	// kubeletFrom is the number of the first pod that a kubelet removes as soon as it has started, or 0.
 	kubeletFrom int
+	// housekeeping, if set, is a time at which a kubelet stops every pod, as it does in each period from then on.
+	housekeeping time.Time
 	// trailer stands for a line that follows the ID in crictl's output.
 	trailer string
 
@@ -73,6 +75,7 @@ func (r *podRuntime) Probe(context.Context) probe.Result {
 		r.silent = new(atomic.Bool)
 	}
 	if r.notReady {
+		result.Conditions = []probe.Condition{{Type: "NetworkReady"}}
 		return result.Failed(fault.RuntimeNotReady, "not ready")
 	}
 	return result
@@ -133,6 +136,9 @@ func (r *podRuntime) RunPod(ctx context.Context, config *runtimeapi.PodSandboxCo
 	}
 	if r.lives != nil {
 		r.exitIn(id, r.lives[min(len(r.starts), len(r.lives))-1])
+	}
+	if !r.housekeeping.IsZero() {
+		r.exitIn(id, housekeepingPeriod-time.Since(r.housekeeping)%housekeepingPeriod)
 	}
 	return cmp.Or(r.trailer, id), nil
 }

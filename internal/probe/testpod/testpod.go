@@ -11,6 +11,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/cri"
 )
 
 // A host loses kernel memory to each short-lived container, so failed pods are far apart.
@@ -29,6 +30,8 @@ type testPod struct {
 	failure *fault.Error
 	pause   time.Duration
 	retryAt time.Time
+	// removeAt is when a daemon that is not ready may again be asked to remove a leftover pod.
+	removeAt time.Time
 }
 
 // owner is what the pods of one prober share.
@@ -45,10 +48,20 @@ func New(prober probe.Prober) probe.Prober {
 }
 
 func (p *testPod) Probe(ctx context.Context) probe.Result {
+	result := p.probe(ctx)
+	// Whatever the fault is, it must not hide that a pod was left.
+	if p.owner.hasLeftover && result.Fault != nil && !strings.Contains(result.Fault.Message, cri.TestPodLabel) {
+		result.Fault = result.Fault.WithMessage(result.Fault.Message + "; a test pod may remain, with the label " + cri.TestPodLabel)
+	}
+	return result
+}
+
+func (p *testPod) probe(ctx context.Context) probe.Result {
 	began := time.Now()
 	result := p.prober.Probe(ctx)
 	p.pass.observe(result)
 	if !result.Ready() {
+		p.removeLeftover(ctx, result, time.Since(began))
 		return result
 	}
 	if p.pass.valid {
@@ -86,17 +99,43 @@ func (p *testPod) Reset() { p.prober.Reset() }
 // or a kubelet, which stops and removes every pod that it does not know.
 func (p *testPod) try(ctx context.Context, link *link) outcome {
 	first := runPod(ctx, link, p.owner)
-	unlucky := link.broken || first.state == exited || first.state == vanished
+	unlucky := link.broken || first.endedEarly()
 	if !unlucky || !first.daemon.Ready() || ctx.Err() != nil {
 		return first
 	}
-	link.broken = false
-	second := runPod(ctx, link, p.owner)
-	// A pod that vanished unseen does not outweigh one that was seen to have exited.
-	if first.state == exited && second.state == vanished {
-		second.failure = first.failure
+	second := p.tryAfter(ctx, link, first)
+
+	// On a slow node, the kubelet's next round can hit the second pod. A pause puts a third between two rounds.
+	roundsApart := second.seenAt.Sub(first.seenAt) > housekeepingPeriod*3/4
+	unlucky = first.endedEarly() && second.endedEarly() && roundsApart
+	if !unlucky || second.failure == nil || !second.daemon.Ready() || !sleep(ctx, housekeepingPeriod/2) {
+		return second
 	}
-	return second
+	return p.tryAfter(ctx, link, second)
+}
+
+// tryAfter runs another pod. One that vanishes, or that the end of the wait cuts short, does not outweigh an earlier exit.
+func (p *testPod) tryAfter(ctx context.Context, link *link, earlier outcome) outcome {
+	link.broken = false
+	next := runPod(ctx, link, p.owner)
+	showedNothing := next.state == vanished || next.state == unseen && ctx.Err() != nil
+	if showedNothing && fault.Has(earlier.failure, fault.SandboxExited) {
+		next.failure = earlier.failure
+	}
+	return next
+}
+
+// removeLeftover is for a daemon that serves CRI but is not ready, as the wait may end before it is.
+func (p *testPod) removeLeftover(wait context.Context, daemon probe.Result, took time.Duration) {
+	if !p.owner.hasLeftover || runtimeOf(daemon) == nil || time.Now().Before(p.removeAt) {
+		return
+	}
+	ctx, cancel := outlive(wait, afterWait)
+	defer cancel()
+	leftover := &pod{link: newLink(p.prober, daemon, took), owner: p.owner, daemon: daemon}
+	if err := leftover.remove(ctx); err != nil {
+		p.removeAt = time.Now().Add(longestPodPause)
+	}
 }
 
 // withLastFailure fails the result of a daemon that is ready, and has the loop come back when the next pod is due.

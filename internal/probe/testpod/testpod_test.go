@@ -73,11 +73,11 @@ func TestPodOutcomes(t *testing.T) {
 		left           int
 	}{
 		"a healthy containerd":            {ends: glance},
-		"a slow pull":                     {runtime: podRuntime{startTakes: 3 * time.Minute}, ends: 3*time.Minute + time.Second},
+		"a slow pull":                     {runtime: podRuntime{startTakes: 3 * time.Minute}, ends: 3*time.Minute + longestWatch},
 		"a pull that never ends":          {runtime: podRuntime{startTakes: never, image: imageAbsent}, ends: 4 * time.Minute, want: fault.PodPulling},
 		"a start that never ends":         {runtime: podRuntime{startTakes: never, image: imagePresent}, ends: 4 * time.Minute, want: fault.PodStarting},
 		"a refusal with no image":         {runtime: podRuntime{startErr: errPodRefused, image: imageAbsent}, want: fault.SandboxImage},
-		"a start that outlasts the wait":  {runtime: podRuntime{startTakes: 2 * time.Second}, cancelAt: time.Second, ends: 3 * time.Second},
+		"a start that outlasts the wait":  {runtime: podRuntime{startTakes: 2 * time.Second}, cancelAt: time.Second, ends: 2*time.Second + longestWatch},
 		"a refusal after the wait":        {runtime: podRuntime{startTakes: 2 * time.Second, startErr: errPodRefused}, cancelAt: time.Second, ends: 2 * time.Second, want: fault.SandboxFailed},
 		"a cancelled pull":                {runtime: podRuntime{startTakes: never}, cancelAt: time.Second, ends: 6 * time.Second, want: fault.PodStarting},
 		"a cancelled pull and no removal": {runtime: podRuntime{startTakes: never, removalTakes: never}, cancelAt: time.Second, ends: 11 * time.Second, want: fault.PodStarting, left: 1},
@@ -92,7 +92,7 @@ func TestPodOutcomes(t *testing.T) {
 		"a fake that keeps no pods":        {runtime: podRuntime{kubeletFrom: 1, statusErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake that only starts pods":     {runtime: podRuntime{statusErr: errUnimplemented, listErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake with a broken list":        {runtime: podRuntime{statusErr: errUnimplemented, listErr: errPodRefused}, ends: stare, caveat: true},
-		"a look that outlasts the wait":    {runtime: podRuntime{noProcess: true, startTakes: 5 * time.Second}, cancelAt: time.Second, ends: 6 * time.Second, want: fault.PodStarting},
+		"a look that outlasts the wait":    {runtime: podRuntime{noProcess: true, startTakes: 5 * time.Second}, cancelAt: time.Second, ends: 5*time.Second + longestWatch, want: fault.PodStarting},
 		"no list of pods":                  {runtime: podRuntime{listErr: errPodRefused}, ends: glance},
 		"neither status nor list":          {runtime: podRuntime{statusErr: errPodRefused, listErr: errPodRefused}, ends: stare, want: fault.ServerError},
 
@@ -216,5 +216,55 @@ func TestAPodIsRemovedThoughItsIDWasMisread(t *testing.T) {
 		runtime := &podRuntime{trailer: "Connection to node closed."}
 		podGives(t, New(runtime).Probe(t.Context()), nil)
 		runtime.has(t, 1, 0)
+	})
+}
+
+func TestAKubeletsHousekeepingIsToldFromASandboxThatDies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, noProcess := range []bool{false, true} {
+			for start := 10 * time.Millisecond; start < 5*time.Second; start += 130 * time.Millisecond {
+				for phase := time.Duration(0); phase < housekeepingPeriod; phase += 70 * time.Millisecond {
+					healthy := &podRuntime{noProcess: noProcess, startTakes: start, housekeeping: time.Now().Add(-phase)}
+					if result := New(healthy).Probe(t.Context()); !result.Ready() {
+						t.Fatalf("a start of %s, %s after housekeeping, gives %v", start, phase, result.Fault)
+					}
+				}
+				dying := &podRuntime{noProcess: true, startTakes: start, lives: []time.Duration{450 * time.Millisecond}}
+				podGives(t, New(dying).Probe(t.Context()), fault.SandboxExited)
+			}
+		}
+	})
+}
+
+func TestAPodThatWasNeverSeenDoesNotPassAfterTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		r := &podRuntime{kubeletFrom: 1}
+		r.once("list", cancel)
+		podGives(t, New(r).Probe(ctx), fault.PodStarting)
+	})
+}
+
+func TestALeftoverIsNamedAndRemovedBeforeTheDaemonIsReady(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &podRuntime{startErr: errPodRefused, removeErr: errPodRefused}
+		prober := New(r)
+		expect := func(want *fault.Kind, left int) {
+			t.Helper()
+			result := prober.Probe(t.Context())
+			podGives(t, result, want)
+			r.has(t, 1, left)
+			if strings.Count(result.Fault.Message, cri.TestPodLabel) != left {
+				t.Errorf("with %d pods left, the message is: %s", left, result.Fault.Message)
+			}
+		}
+		expect(fault.SandboxFailed, 1)
+		r.notReady = true
+		expect(fault.RuntimeNotReady, 1)
+		r.removeErr = nil
+		expect(fault.RuntimeNotReady, 1) // a refused removal is not repeated at every probe
+		time.Sleep(longestPodPause)
+		expect(fault.RuntimeNotReady, 0)
 	})
 }
