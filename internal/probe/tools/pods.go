@@ -70,11 +70,22 @@ func (s *session) PodStatus(ctx context.Context, id string) (cri.PodStatus, erro
 	if pod.Status.State != "" {
 		return cri.PodStatus{Ready: pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String(), Process: pod.Info.ProcessStatus}, nil
 	}
-	if answer := cri.AsServerError(s.crictlError(output, nil)); answer != nil {
-		return cri.PodStatus{}, answer
+	err = s.crictlError(output, nil)
+	if cri.AsServerError(err) != nil || s.isLost(ctx, err) {
+		return cri.PodStatus{}, err
 	}
 	// A caller's function may not know this command.
 	return cri.PodStatus{}, &cri.ServerError{Code: codes.Unimplemented, Message: "crictl inspectp printed no status"}
+}
+
+// isLost reports whether a command failed for want of a connection to the runtime.
+func (s *session) isLost(ctx context.Context, failure error) bool {
+	if !fault.Is(failure, fault.Unreachable) {
+		return fault.Is(failure, fault.HungUp) || fault.Is(failure, fault.Silent)
+	}
+	// A caller's function that refuses an unknown command looks the same, but it still runs the probe's.
+	output, err := s.crictl(ctx, "info", "--quiet")
+	return err != nil || output.Code != 0
 }
 
 func (s *session) StopPod(ctx context.Context, id string, deadline time.Duration) error {

@@ -2,8 +2,10 @@ package tools
 
 import (
 	"context"
+	"slices"
 	"testing"
 
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe/cri"
 )
@@ -24,7 +26,13 @@ func TestPodStatusThroughCrictl(t *testing.T) {
 		}
 	}
 	for _, fake := range []node.Output{{}, {Stdout: "RuntimeName: containerd"}, {Code: 1, Stderr: "unexpected command"}} {
-		if _, err := toolsThatGive(fake).PodStatus(t.Context(), "id"); !cri.IsUnimplemented(err) {
+		onlyProbes := node.Remote(func(_ context.Context, argv ...string) (node.Output, error) {
+			if slices.Contains(argv, "info") {
+				return node.Output{}, nil
+			}
+			return fake, nil
+		})
+		if _, err := (&session{tools: &Tools{Node: onlyProbes}}).PodStatus(t.Context(), "id"); !cri.IsUnimplemented(err) {
 			t.Errorf("%+v: got %v, want Unimplemented", fake, err)
 		}
 	}
@@ -50,5 +58,26 @@ func TestOnlyANodeThatTakesTwoCommandsAtOnceIsPinged(t *testing.T) {
 		if pinged != concurrent {
 			t.Errorf("Concurrent is %t, and pinged is %t", concurrent, pinged)
 		}
+	}
+}
+
+func TestALostConnectionIsNotTakenForAnUnknownCommand(t *testing.T) {
+	for stderr, want := range map[string]*fault.Kind{
+		"ssh: connect to host node port 22: No route to host":                 fault.Unreachable,
+		"rpc error: code = Unavailable desc = error reading from server: EOF": fault.HungUp,
+		"context deadline exceeded":                                           fault.Silent,
+	} {
+		if _, err := toolsThatGive(node.Output{Code: 1, Stderr: stderr}).PodStatus(t.Context(), "id"); !fault.Is(err, want) {
+			t.Errorf("%s: got %v, want %s", stderr, err, want.Reason)
+		}
+	}
+}
+
+func TestALineAfterCrictlsErrorDoesNotHideIt(t *testing.T) {
+	const stderr = `E0101 "RunPodSandbox failed" err="rpc error: code = Unknown desc = no runc"` + "\r\n" +
+		`time="now" level=fatal msg="run pod sandbox: rpc error: code = Unknown desc = no runc"` + "\r\nConnection to node closed.\r\n"
+	_, err := toolsThatGive(node.Output{Code: 1, Stderr: stderr}).RunPod(t.Context(), nil)
+	if answer := cri.AsServerError(err); answer == nil || answer.Message != "no runc" {
+		t.Errorf("got %v, want the runtime's answer", err)
 	}
 }

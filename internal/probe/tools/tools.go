@@ -147,10 +147,16 @@ func (s *session) explainFailure(tool string, output node.Output) probe.Result {
 	return probe.Result{Fault: fault.Wrapf(fault.Unreachable, output.Err, "running %s failed: %s", tool, words)}
 }
 
-// toolError returns a tool's last line of stderr, without the time that crictl logs it with.
+// toolError returns a tool's last error on stderr, or else the last line, without the time that crictl logs it with.
 func toolError(output node.Output) string {
 	lines := strings.Split(strings.TrimSpace(output.Stderr), "\n")
 	last := lines[len(lines)-1]
+	// What ran the tool may add lines, such as ssh's "Connection to node closed."
+	for _, line := range lines {
+		if text.ContainsAny(line, "rpc error", "level=fatal") {
+			last = line
+		}
+	}
 	if _, quoted, found := strings.Cut(last, " msg="); found && strings.HasPrefix(last, "time=") {
 		if prefix, err := strconv.QuotedPrefix(quoted); err == nil {
 			last, _ = strconv.Unquote(prefix) // it has just been checked
