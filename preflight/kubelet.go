@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/yamlnode"
 )
 
@@ -59,7 +60,7 @@ func readKubelet(n node) (kubelet, error) {
 	}
 	k.applyFlags(args)
 	if name := k.driver.name; name != "" && name != systemd && name != cgroupfs {
-		return k, fmt.Errorf("%.40q (%s) is neither systemd nor cgroupfs", name, k.driver.source)
+		return k, fmt.Errorf("%.40q (%s) is neither systemd nor cgroupfs", text.Sanitize(name), k.driver.source)
 	}
 	return k, nil
 }

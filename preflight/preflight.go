@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // Check names one check.
@@ -84,7 +86,7 @@ func (c Config) Validate() error {
 	}
 	for _, mount := range slices.Concat(c.SharedMounts, c.SlaveMounts) {
 		if !path.IsAbs(mount) || len(mount) > maxPath {
-			return fmt.Errorf("the mount %.80q is not an absolute path of at most %d bytes", mount, maxPath)
+			return fmt.Errorf("the mount %.80q is not an absolute path of at most %d bytes", text.Sanitize(mount), maxPath)
 		}
 	}
 	var names []string

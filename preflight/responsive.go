@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 func checkResponsive(_ Config, runtime Runtime, _ node) Finding {
@@ -50,7 +52,7 @@ func checkClientAPIVersion(runtime Runtime) Finding {
 	client, clientOK := parseVersion(runtime.ClientAPIVersion)
 	newest, newestOK := parseVersion(runtime.APIVersion)
 	oldest, oldestOK := parseVersion(runtime.MinAPIVersion)
-	setting := fmt.Sprintf("DOCKER_API_VERSION is %.20s", runtime.ClientAPIVersion)
+	setting := fmt.Sprintf("DOCKER_API_VERSION is %.20s", text.Sanitize(runtime.ClientAPIVersion))
 	outside := func(limit, version string) Finding {
 		return Finding{
 			Result: Fail, Message: fmt.Sprintf("%s, but the %s API that %s serves is %s", setting, limit, runtime.title(), version),

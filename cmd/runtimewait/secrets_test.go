@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -61,6 +62,19 @@ var secretSources = map[string]secretSource{
 	"a container's error": func(t *testing.T, line string) string {
 		serveExitedContainer(t, line, "")
 		return shownByBoth(t, "container://node", nil)
+	},
+	"a unit's journal": func(t *testing.T, line string) string {
+		node := readinesstest.StartNode(t, readinesstest.NodeBehavior{UnitError: line})
+		return shownByLibrary(t, node.Endpoint(), readiness.WithDockerClient(node))
+	},
+	"a log file": func(t *testing.T, line string) string {
+		if runtime.GOOS != "linux" {
+			t.Skip("only Linux is diagnosed")
+		}
+		t.Setenv("HOME", "") // it is the test's root, and nothing is diagnosed under one
+		dir := testenv.Dir(t)
+		testenv.WriteFile(t, dir+"/log", "failed to start daemon: "+line+"\n")
+		return shownByBoth(t, dir+"/x.sock", []string{"--log-file", dir + "/log"}, readiness.WithLogFile(dir+"/log"))
 	},
 	"ssh's stderr": func(t *testing.T, line string) string {
 		dir := testenv.Dir(t)

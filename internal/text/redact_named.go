@@ -9,8 +9,8 @@ import (
 var secretNameParts = []string{"pass", "pw", "token", "secret", "auth", "cred", "cookie", "key"}
 
 // secretWord matches a word of a name that has been through snakeCase.
-const secretWord = `(?:[a-z]*(?:password|passwd|passphrase|token|secret)|pass|pwd?|auth|authorization|creds|credentials?|cookie|` +
-	`(?:api|access|account|secret|private|certificate|client|encryption|license|master|signing)_?key(?:_data)?)\d*`
+const secretWord = `(?:[a-z]*(?:password|passwd|passphrase|pass|token|secret)|pwd?|auth|authorization|creds|credentials?|cookie|` +
+	`(?:api|access|account|auth|secret|private|certificate|client|encryption|license|master|signing)_?key(?:_data)?)\d*`
 
 var (
 	// nameAndSeparator matches a flag and the space after it, or a name and its "=" or ":". Either may be quoted.
@@ -28,6 +28,9 @@ var (
 	plainWord = Pattern(`^(?:[A-Za-z][a-z/'-]{0,14}|[A-Z]{2,4}|\d{3}|(?:[a-z]+\d*|/[\w./-]+):)(?:[.,;:]?$|[,;:]? )`)
 	portValue = Pattern(`^\d{1,5}(?:$|[\s/:,")])`)
 )
+
+// misleadingWords rewrites the parts of a name that only look secret, and Vault's secret ID, which only looks harmless.
+var misleadingWords = strings.NewReplacer("bypass", "", "askpass", "", "compass", "", "multipass", "", "secret_id", "secret")
 
 // findNamedValues finds the values of flags, variables, headers and config keys whose names say that they are secret.
 func findNamedValues(line string) []span {
@@ -59,7 +62,7 @@ func beforeName(line string, start int) string { return line[max(0, start-16):st
 type pair struct{ before, name, separator, rest string }
 
 func (p pair) isSecret() bool {
-	name := snakeCase(p.name)
+	name := misleadingWords.Replace(snakeCase(p.name))
 	switch {
 	case !secretName().MatchString(name), aboutASecret().MatchString(name), switchValue().MatchString(p.rest):
 		return false

@@ -68,6 +68,12 @@ func TestOnlyTheSecretIsMasked(t *testing.T) {
 		`parse "http://robot:p%zz@proxy.invalid": invalid URL escape "%zz"`:        `parse "http://xxxxx@proxy.invalid": invalid URL escape "xxxxx"`,
 		`--x-secret-key pw --debug DB_PASS=pw DB_PASSWORD_PROD=pw failed`:          `--x-secret-key xxxxx --debug DB_PASS=xxxxx DB_PASSWORD_PROD=xxxxx failed`,
 		`msg="bad token=pw" error="it is old"`:                                     `msg="bad token=xxxxx" error="it is old"`,
+		`http://CORP/alice:pw@proxy:3128`:                                          `http://xxxxx@proxy:3128`,
+		`http://a#b!c&d|e:pw@proxy:3128`:                                           `http://xxxxx@proxy:3128`,
+		`https_proxy=http://CORP/alice:p w@proxy:3128`:                             `https_proxy=http://xxxxx@proxy:3128`,
+		`HTTPS_PROXY=123456:pw@proxy:3128`:                                         `HTTPS_PROXY=xxxxx@proxy:3128`,
+		`http_proxy=CORP/alice:pw@proxy`:                                           `http_proxy=xxxxx@proxy`,
+		`SSHPASS=pw DBPASS=pw TS_AUTHKEY=pw VAULT_SECRET_ID=pw BYPASS_TOKEN=pw`:    `SSHPASS=xxxxx DBPASS=xxxxx TS_AUTHKEY=xxxxx VAULT_SECRET_ID=xxxxx BYPASS_TOKEN=xxxxx`,
 		`password: swordfish`:                                                      `password: xxxxx`,
 		`line 3: password: correct horse`:                                          `line 3: password: xxxxx`,
 		`token: 0a1b2c3d`:                                                          `token: xxxxx`,
@@ -92,6 +98,9 @@ func TestTheTailOfAKeyIsMaskedInALog(t *testing.T) {
 
 var ordinary = []string{
 	`token: expired`,
+	`bypass=local PROXY_BYPASS_LIST=a SSH_ASKPASS=/bin/ask VAULT_SECRET_ID_FILE=/id TOKEN_ID=7`,
+	`docker://quay.io/pause:3.10@sha256:ee6521f2 and https://mirror/v2: EOF, as root@node`,
+	`HTTPS_PROXY=10.0.0.1:3128 at 12:30:00@node`,
 	`ParsePrivateKey: unexpected end of input`,
 	`failed to authorize: failed to fetch oauth token: 401 Unauthorized`,
 	`failed to fetch oauth token: unexpected status: 403 Forbidden`,

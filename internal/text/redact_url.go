@@ -3,7 +3,7 @@ package text
 import "strings"
 
 // userName matches the user before a password, which may be an email address or DOMAIN\user.
-const userName = `[\pL\d_.%+~$@\\-]`
+const userName = `[\pL\d_.%+~$@#!&|\\-]`
 
 var (
 	urlWithUser     = Pattern(`(\w*)://(` + userName + `*)(:?)`)
@@ -12,7 +12,9 @@ var (
 	startsWithHost  = Pattern(`^@[\pL\d_\[(/$-]`)
 	startsWithHash  = Pattern(`^@sha\d{3}:`)
 	startsWithUnit  = Pattern(`^@[\w.\\-]*\.(?:service|socket|slice|scope|target|mount|timer)(?:$|[^\w.:-]|[.:](?:$|\s))`)
-	endsInProxyName = Pattern(`(?i)proxy["']?[=:] ?["']?$`)
+	endsInProxyName = Pattern(`(?i)proxy["']?[=:] ?["']?(?:\w+://)?$`)
+	// unusualUser matches DOMAIN/user in a URL, and that or a number in a proxy's setting. Elsewhere they are paths and times.
+	unusualUser = Pattern(`://(` + userName + `+/` + userName + `+):|(?i:proxy)["']?[=:] ?["']?(\d` + userName + `*|` + userName + `+/` + userName + `+):`)
 )
 
 // maxUserinfo is the most bytes of a user and password that are looked through for the "@" that ends them.
@@ -21,7 +23,7 @@ const maxUserinfo = 4 * MaxLength
 // findUserinfo finds the user and password in URLs, in DSNs, and in proxies and images that have no scheme.
 // People do not escape passwords, so one may hold any character, and reaches to the last "@" that can end it.
 func findUserinfo(line string) []span {
-	return append(findUserinfoInURLs(line), findUserinfoWithoutScheme(line)...)
+	return append(findUserinfoInURLs(line), findLikelyUserinfo(line)...)
 }
 
 func findUserinfoInURLs(line string) []span {
@@ -52,9 +54,10 @@ func findUserinfoInURLs(line string) []span {
 	return secrets
 }
 
-func findUserinfoWithoutScheme(line string) []span {
+// findLikelyUserinfo is for the users that other text can resemble: those with no scheme, and the unusual ones.
+func findLikelyUserinfo(line string) []span {
 	var secrets []span
-	for _, user := range findGroups(userWithoutURL(), line) {
+	for _, user := range append(findGroups(userWithoutURL(), line), findGroups(unusualUser(), line)...) {
 		start := user.end + len(":")
 		rest := afterUser(line, start)
 		if strings.HasPrefix(rest, "//") {
