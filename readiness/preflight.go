@@ -114,7 +114,7 @@ func describe(ctx context.Context, session probe.Session, runtime preflight.Runt
 
 func (w *waiter) check(ctx context.Context, ready *probe.Result, runtime preflight.Runtime) (report preflight.Report) {
 	config := *w.call.options.preflight
-	kubeadm := w.call.options.target.Kubeadm
+	kubeadm := w.target.Kubeadm()
 	host := w.target.Host()
 	if host == nil {
 		return preflight.Run(config, runtime, evidence.BeforeKubeadm{Config: kubeadm})

@@ -50,7 +50,7 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 	}
 	s.needs, err = findNeeds(ctx, s)
 	if err != nil {
-		return refuse(err, args, s.json, stdoutFile, stderrFile)
+		return refuseKubeadmConfig(err, s.json, stdoutFile, stderrFile)
 	}
 
 	stdout := &impatientWriter{w: stdoutFile, ended: ctx.Done()}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -58,10 +59,16 @@ func findNeeds(ctx context.Context, s *settings) (needs, error) {
 	if err != nil || found.kubeadm == nil {
 		return found, err
 	}
+	found.kubeadm.OnlyLocal = s.kubeadmConfig == "" && slices.ContainsFunc(s.endpoints, isLocal)
 	if contradiction := found.kubeadm.Contradiction(s.endpoints, s.chosenAPI()); contradiction != "" {
 		found.warn("%s", contradiction)
 	}
 	return found, nil
+}
+
+func isLocal(spelled string) bool {
+	e, err := endpoint.Parse(spelled)
+	return err == nil && !kubeadm.IsRemote(e)
 }
 
 func commandName(argv []string) string {
@@ -72,8 +79,12 @@ func commandName(argv []string) string {
 }
 
 // foreignFlags parses another program's arguments, of which only some flags are declared.
-func foreignFlags() *pflag.FlagSet {
+// The word after an undeclared flag is taken for its value, so switches has to name every flag that takes none.
+func foreignFlags(switches ...string) *pflag.FlagSet {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, name := range switches {
+		f.Bool(name, false, "")
+	}
 	f.ParseErrorsAllowlist.UnknownFlags = true
 	f.SetOutput(io.Discard)
 	return f
@@ -82,8 +93,14 @@ func foreignFlags() *pflag.FlagSet {
 // phasesWithARuntime are the phases of kubeadm init and join that dial the runtime or need a kubelet that does.
 var phasesWithARuntime = []string{"preflight", kubeadm.KubeletStart, "wait-control-plane", "kubelet-wait-bootstrap"}
 
+// kubeadmSwitches are the flags of kubeadm init and join that take no value. Only older versions have the second line's.
+var kubeadmSwitches = []string{
+	"dry-run", "upload-certs", "skip-certificate-key-print", "skip-token-print", "control-plane", "discovery-token-unsafe-skip-ca-verification",
+	"add-dir-header", "alsologtostderr", "logtostderr", "one-output", "skip-headers", "skip-log-headers",
+}
+
 func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, error) {
-	f := foreignFlags()
+	f := foreignFlags(kubeadmSwitches...)
 	file := f.String("config", "", "")
 	socket := f.String("cri-socket", "", "")
 	patches := f.String("patches", "", "")
@@ -166,13 +183,39 @@ var dockerWithoutADaemon = []string{
 var dockerGroups = []string{"builder", "buildx", "compose", "container", "image", "network", "system", "volume"}
 
 func dialsADaemon(words []string) bool {
-	// Further on, --help may be an argument for a container's program.
-	help := slices.Index(words, "--help")
-	if len(words) == 0 || help == 1 || help == 2 && slices.Contains(dockerGroups, words[0]) {
+	if len(words) == 0 || asksForHelp(words) {
 		return false
+	}
+	if words[0] == "compose" {
+		f := foreignFlags("all-resources", "compatibility", "dry-run", "no-ansi", "verbose")
+		f.SetInterspersed(false)
+		f.StringP("file", "f", "", "")
+		f.StringP("project-name", "p", "", "")
+		// With only flags, such as --version, compose prints something and ends.
+		if f.Parse(words[1:]) != nil || f.NArg() == 0 {
+			return false
+		}
+		words = append([]string{"compose"}, f.Args()...)
 	}
 	line := strings.Join(words, " ") + " "
 	return !slices.ContainsFunc(dockerWithoutADaemon, func(start string) bool { return strings.HasPrefix(line, start+" ") })
+}
+
+// asksForHelp looks for --help before the first operand. Further on, it may be an argument for a container's program.
+func asksForHelp(words []string) bool {
+	names := 1
+	if slices.Contains(dockerGroups, words[0]) {
+		names = 2
+	}
+	for i, word := range words {
+		if word == "--help" {
+			return true
+		}
+		if i >= names && !strings.HasPrefix(word, "-") {
+			break
+		}
+	}
+	return false
 }
 
 // isAnotherEngine reports whether the docker command is a link to Podman or nerdctl, or a script that runs one.

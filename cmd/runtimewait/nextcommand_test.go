@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
@@ -89,6 +90,7 @@ func TestBeforeKubeadm(t *testing.T) {
 		{"-- kubeadm -v5 init --config live.yaml --ignore-preflight-errors all --config late.yaml", 1, waits},
 		{"-- kubeadm init phase preflight --config late.yaml", 1, waits},
 		{"-- kubeadm join host:6443 --token hunter2 --control-plane --cri-socket ROOT/late.sock", 1, waits},
+		{"-- kubeadm --skip-headers init --config late.yaml", 1, waits},
 		{"-- kubeadm join --config both.yaml", 1, waits},
 		{"--kubeadm-config both.yaml -- kubeadm join", 1, waits},
 		{"--kubeadm-config late.yaml", 1, waits},
@@ -104,6 +106,8 @@ func TestBeforeKubeadm(t *testing.T) {
 		{"-- kubeadm reset --config late.yaml", 0, ran},
 		{"-- kubeadm init --config late.yaml --help", 0, ran},
 		{"-- kubeadm init phase certs all --config late.yaml", 0, ran},
+		{"-- kubeadm init --dry-run phase certs all --config late.yaml", 0, ran},
+		{"-- kubeadm join --control-plane phase control-plane-prepare all --config both.yaml", 0, ran},
 		{"-- kubeadm --rootfs /host init --config late.yaml", 0, ran},
 		{"-- env kubeadm init --config late.yaml", 0, ran},
 
@@ -116,6 +120,7 @@ func TestBeforeKubeadm(t *testing.T) {
 		{"-- kubeadm init --config late.yaml --cri-socket ROOT/live.sock", 0, "warning: kubeadm's --cri-socket is unix://ROOT/live.sock, but criSocket in late.yaml is unix://ROOT/late.sock"},
 
 		{"--kubeadm-config broken.yaml", 2, "broken.yaml: line 5"},
+		{"--kubeadm-config broken.yaml", 2, "kubeadm config validate"},
 		{"--json --kubeadm-config absent.yaml", 2, `"InvalidOption"`},
 		{"--kubeadm-config large.yaml", 2, "limit of 1 MiB"},
 		{"--kubeadm-config /dev/zero", 2, "limit of 1 MiB"},
@@ -132,6 +137,34 @@ func TestBeforeKubeadm(t *testing.T) {
 		{checks + "-- kubeadm init --config cgroupfs.yaml --skip-phases=addon,kubelet-start", 0, ran},
 		{checks + "-- kubeadm init phase wait-control-plane --config cgroupfs.yaml", 0, ran},
 	})
+}
+
+func TestALocalKubeadmSaysNothingAboutARemoteEndpoint(t *testing.T) {
+	for line, covered := range map[string]bool{
+		"auto ssh://host -- kubeadm init":                       false,
+		"/run/crio/crio.sock ssh://host -- kubeadm init":        false,
+		"ssh://host -- kubeadm init":                            true,
+		"--kubeadm-config FILE auto ssh://host -- kubeadm init": true,
+	} {
+		file := testenv.Dir(t) + "/kubeadm.yaml"
+		testenv.WriteFile(t, file, kubeadmConfig("InitConfiguration", ""))
+		s, err := parseFlags(strings.Fields(strings.ReplaceAll(line, "FILE", file)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		found, err := findNeeds(t.Context(), s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		remote, err := target.New("ssh://host.invalid", &target.Options{Kubeadm: found.kubeadm})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if api := remote.Subject().API; (api == "cri") != covered || (remote.Kubeadm() != nil) != covered {
+			t.Errorf("%s: the host's API is %q, want CRI: %t", line, api, covered)
+		}
+		remote.Close()
+	}
 }
 
 func TestKubeadmKeepsItsStdin(t *testing.T) {
@@ -190,6 +223,11 @@ func TestBeforeDocker(t *testing.T) {
 		{"-- docker --version", 0, ran},
 		{"-- docker context ls", 0, ran},
 		{"-- docker compose version", 0, ran},
+		{"-- docker compose --version", 0, ran},
+		{"-- docker compose -f x.yml --dry-run config", 0, ran},
+		{"-- docker compose -f config up", 1, waits},
+		{"-- docker run --rm --help", 0, ran},
+		{"-- docker run --rm image --help", 1, waits},
 		{"-- docker image ls --help", 0, ran},
 		{"-- wrapper/docker ps", 0, ran},
 		{"-- link/docker ps", 0, ran},

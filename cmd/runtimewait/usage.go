@@ -18,6 +18,16 @@ func refuse(err error, args []string, asJSON bool, stdout io.Writer, stderr *os.
 	if !found {
 		b = block{cause: text.Sanitize(err.Error()), fix: "see the flags (runtimewait --help)"}
 	}
+	return printRefusal(b, asJSON, stdout, stderr)
+}
+
+// refuseKubeadmConfig reports a --kubeadm-config that cannot be used.
+func refuseKubeadmConfig(err error, asJSON bool, stdout io.Writer, stderr *os.File) int {
+	const fix = "give --kubeadm-config a readable file that kubeadm accepts (kubeadm config validate --config FILE)"
+	return printRefusal(block{cause: text.Sanitize(err.Error()), fix: fix}, asJSON, stdout, stderr)
+}
+
+func printRefusal(b block, asJSON bool, stdout io.Writer, stderr *os.File) int {
 	b.headline = badUsage
 	out := &printer{w: stderr, screen: terminalOf(stderr)}
 	out.block(b)

@@ -44,6 +44,8 @@ type Config struct {
 	PatchesDir string
 	// KeepsKubeletFiles is true if kubeadm will not run the phase that writes them.
 	KeepsKubeletFiles bool
+	// OnlyLocal is true if kubeadm is known to run on this machine, so that the config says nothing about a remote endpoint.
+	OnlyLocal bool
 }
 
 // KubeletStart is the phase that writes the kubelet's files.

@@ -44,6 +44,14 @@ func LeavesSocketOpen(e endpoint.Endpoint) bool {
 	return e.Path == "" && (e.Scheme == endpoint.Auto || e.Scheme == endpoint.Container || e.Scheme == endpoint.SSH)
 }
 
+// IsRemote reports whether an endpoint names a container or a host.
+func IsRemote(e endpoint.Endpoint) bool {
+	return e.Scheme == endpoint.Container || e.Scheme == endpoint.SSH || e.IsTCP()
+}
+
+// Covers reports whether kubeadm may run on the machine that e is on.
+func (c *Config) Covers(e endpoint.Endpoint) bool { return !c.OnlyLocal || !IsRemote(e) }
+
 // MayDial reports whether e is the socket that kubeadm will dial, or one of those that it detects.
 func (c *Config) MayDial(e endpoint.Endpoint) bool {
 	if e.IsTCP() {
@@ -69,7 +77,7 @@ func (c *Config) Contradiction(endpoints []string, api string) string {
 	}
 	for _, spelled := range endpoints {
 		e, err := endpoint.Parse(spelled)
-		if err != nil || LeavesSocketOpen(e) || c.MayDial(e) {
+		if err != nil || c.Covers(e) && (LeavesSocketOpen(e) || c.MayDial(e)) {
 			return ""
 		}
 	}

@@ -12,7 +12,11 @@ import (
 
 // followKubeadm lets kubeadm's config decide what the endpoint and the API leave open. config may be nil.
 func (b *base) followKubeadm(config *kubeadm.Config, e endpoint.Endpoint) {
-	if config == nil || b.subject.API == runtimes.Docker {
+	if config == nil || !config.Covers(e) {
+		return
+	}
+	b.kubeadm = config
+	if b.subject.API == runtimes.Docker {
 		return
 	}
 	open := kubeadm.LeavesSocketOpen(e)
@@ -20,9 +24,7 @@ func (b *base) followKubeadm(config *kubeadm.Config, e endpoint.Endpoint) {
 	if b.subject.API == "" && (open || config.MayDial(e)) {
 		b.subject.API = runtimes.CRI
 	}
-	if open && (config.Socket != nil || !config.Unread) {
-		b.kubeadm = config
-	}
+	b.kubeadmChooses = open && (config.Socket != nil || !config.Unread)
 }
 
 // useKubeadmSockets chooses the socket in kubeadm's config, or else those that kubeadm detects.

@@ -58,7 +58,7 @@ func (b *base) useNodeSockets(socket string) *node.ConfigFile {
 		b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}})
 		return &node.ConfigFile{}
 	}
-	if b.kubeadm != nil {
+	if b.kubeadmChooses {
 		b.useKubeadmSockets("", "linux")
 		return &node.ConfigFile{}
 	}

@@ -67,6 +67,8 @@ type Target interface {
 	Suspects() []string
 	// ClientAPIVersion is DOCKER_API_VERSION, if this machine's docker CLI would talk to the endpoint.
 	ClientAPIVersion() string
+	// Kubeadm is the config of the kubeadm that may run on the endpoint's machine, or nil.
+	Kubeadm() *kubeadm.Config
 	// Close frees everything. The target cannot be used afterwards.
 	Close()
 }
@@ -97,7 +99,7 @@ func New(spelled string, o *Options) (Target, error) {
 		t, err = newContainer(b, e, o)
 	case o.DockerClient != nil && (e.Scheme != endpoint.Auto || o.API != "" && o.API != runtimes.Docker):
 		err = fault.Newf(fault.BadOption, "WithDockerClient needs a container:// endpoint, or auto and the Docker API")
-	case e.Scheme == endpoint.Auto && b.kubeadm != nil:
+	case e.Scheme == endpoint.Auto && b.kubeadmChooses:
 		t, err = newForKubeadm(b, o)
 	case e.Scheme == endpoint.Auto && o.DockerCLI != nil:
 		t, err = newForDockerCLI(b, o)
@@ -156,8 +158,9 @@ type base struct {
 	subject verdict.Subject
 	config  sockets.Config
 	wakeup  wait.Wakeup
-	// kubeadm is set if its config chooses the socket.
 	kubeadm *kubeadm.Config
+	// kubeadmChooses says that its config chooses the socket.
+	kubeadmChooses bool
 
 	sockets *sockets.Prober
 	prober  probe.Prober
@@ -187,6 +190,7 @@ func (b *base) Reset()                                 { b.prober.Reset() }
 func (b *base) Close()                                 { b.prober.Reset() }
 func (b *base) WatchForChange() <-chan struct{}        { return b.wakeup }
 func (b *base) Subject() *verdict.Subject              { return &b.subject }
+func (b *base) Kubeadm() *kubeadm.Config               { return b.kubeadm }
 func (b *base) Suspects() []string                     { return b.sockets.Suspects() }
 
 func (*base) Cost() wait.Cost                       { return wait.DialCost }
