@@ -15,7 +15,9 @@ import (
 const (
 	// A runtime that is merely late costs no command.
 	diagnoseAfter = 2 * time.Second
-	diagnoseEvery = 5 * time.Second
+	// A network is late for longer, since its plugin comes as pods.
+	diagnoseNetworkAfter = 20 * time.Second
+	diagnoseEvery        = 5 * time.Second
 	// A node that had nothing to tell is asked less often.
 	diagnoseRarely = 30 * time.Second
 	// lastLookLead is how long before the deadline such a node is asked once more, since a daemon may have been started since.
@@ -69,6 +71,7 @@ type Diagnoser struct {
 	symptomSince   time.Time
 	symptomChanges int // since troubledSince
 	message        string
+	awaitsNetwork  bool
 	sockets        []string
 	troubledSince  time.Time
 	attemptEnded   time.Time
@@ -178,6 +181,7 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 		d.diagnosis.Dead = false
 	}
 	d.message = result.Fault.Message
+	d.awaitsNetwork = result.Fault.Kind.Reason == fault.ReasonNetworkNotReady
 	if d.troubledSince.IsZero() {
 		d.troubledSince = began
 	}
@@ -203,6 +207,9 @@ func (d *Diagnoser) schedule() {
 		return
 	}
 	due := later(d.troubledSince.Add(diagnoseAfter), d.notUntil)
+	if d.awaitsNetwork {
+		due = later(due, d.symptomSince.Add(diagnoseNetworkAfter))
+	}
 	if due.After(d.attemptEnded) {
 		due = later(due, d.attemptEnded.Add(attemptGap))
 	}

@@ -57,7 +57,7 @@ func (w *watched) sees(kind *fault.Kind, then time.Duration) *probe.Result {
 
 func TestOnlyTheDaemonsOwnFailuresAreDiagnosed(t *testing.T) {
 	for kind, want := range map[*fault.Kind]bool{
-		fault.SandboxFailed: true, fault.RuntimeNotReady: true, fault.Initializing: true, fault.CRIDisabled: true, fault.NetworkNotReady: true,
+		fault.SandboxFailed: true, fault.RuntimeNotReady: true, fault.Initializing: true, fault.CRIDisabled: true,
 		fault.Unstable: false, fault.Unreachable: false, fault.SocketForbidden: false, fault.FoundDocker: false,
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -69,6 +69,17 @@ func TestOnlyTheDaemonsOwnFailuresAreDiagnosed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALateNetworkIsDiagnosedOnlyAfterLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t.Context(), Config{}, "")
+		w.sees(fault.NetworkNotReady, 25*time.Second)
+		w.Close()
+		if want := []time.Duration{diagnoseNetworkAfter}; !slices.Equal(w.times, want) {
+			t.Errorf("the node was asked at %v, want %v", w.times, want)
+		}
+	})
 }
 
 func TestALiveDaemonsLogIsAskedForAgain(t *testing.T) {

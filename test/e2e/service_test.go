@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -97,7 +98,7 @@ func (n serviceNode) reset(t *testing.T) {
 	n.sh(t, `units=$(ls /run/systemd/system | grep -E '\.(service|socket)$' | sed s/@/@0/) || true
 		systemctl kill --signal KILL $units containerd || true
 		systemctl stop $units containerd || true
-		rm -rf /run/systemd/system/* /etc/systemd/system/containerd.service /run/containerd /run/docker.sock /var/lib/containerd /var/lib/rancher /etc/docker /etc/rancher
+		rm -rf /run/systemd/system/* /etc/systemd/system/containerd.service /run/containerd /run/*.sock /var/lib/containerd /var/lib/rancher /etc/docker /etc/rancher
 		cp /root/config.toml /etc/containerd; systemctl daemon-reload; systemctl reset-failed`)
 }
 
@@ -106,7 +107,7 @@ func TestServiceDiagnosis(t *testing.T) {
 	lab.Run(t, command(node.Endpoint())...)
 	node.Sh("cp /etc/containerd/config.toml /root")
 	n := serviceNode{Node: node, enter: node.Exec(), symptom: diagnose.Refusing}
-	for name, test := range map[string]func(*testing.T, serviceNode){
+	tests := map[string]func(*testing.T, serviceNode){
 		"not installed, not started, masked": testAbsentUnits,
 		"a bad config":                       testBadConfig,
 		"a unit that cannot run":             testUnitCannotRun,
@@ -120,10 +121,12 @@ func TestServiceDiagnosis(t *testing.T) {
 		"not the owner":                      testNotTheOwner,
 		"mounted sockets":                    testMountedSockets,
 		"systemctl does not answer":          testSystemctlUnavailable,
-	} {
+	}
+	// They share the node, so a fixed order makes a failure repeatable.
+	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) {
 			n.reset(t)
-			test(t, n)
+			tests[name](t, n)
 		})
 	}
 }
