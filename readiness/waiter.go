@@ -125,9 +125,20 @@ func (w *waiter) diagnosisConfig() (config diagnose.Config, possible bool) {
 		config.OnceLimit = wait.OnceTimeout
 	}
 	if isThisMachine {
-		config.Allowed = sync.OnceValue(func() bool { return w.call.localDiagnoses.Add(1) <= maxLocalDiagnoses })
+		config.Allowed = w.call.admitLocalDiagnosis()
 	}
 	return config, true
+}
+
+// admitLocalDiagnosis returns the function that says whether one socket of this machine may be diagnosed now.
+func (c *call) admitLocalDiagnosis() func() bool {
+	admitted := sync.OnceValue(func() bool { return c.localDiagnoses.Add(1) <= maxLocalDiagnoses })
+	return func() bool {
+		// In a large call, a socket may be ready and only waiting for its turn. A shell would slow that queue down.
+		limiter := c.options.loop.Limiter
+		queueing := len(c.waiters) > maxQueued && limiter.Backlogged(wait.DialCost)
+		return !queueing && admitted()
+	}
 }
 
 // update takes a result's status, and reports it if the state has changed.

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/privateopts"
@@ -21,6 +23,7 @@ type outcome struct {
 
 // waitForAll shows the wait's progress, and returns an outcome for each endpoint. The error is nil if all is well.
 func waitForAll(ctx context.Context, s *settings, stdout, stderr *impatientWriter, screen terminal) ([]outcome, *readiness.Error) {
+	collectLessOften(len(s.endpoints))
 	outcomes := make([]outcome, len(s.endpoints))
 	var shown progress // nil if the wait could not begin
 	private := privateopts.Options[readiness.Status]{
@@ -96,4 +99,12 @@ func (s *settings) options() []readiness.Option {
 		opts = append(opts, readiness.WithTLSFiles(s.tlsCA, s.tlsCert, s.tlsKey))
 	}
 	return opts
+}
+
+// collectLessOften trades memory for processor time. Each connection leaves about 60 KB of garbage,
+// and each collection has to go through every endpoint.
+func collectLessOften(endpoints int) {
+	if endpoints > 2000 && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200)
+	}
 }

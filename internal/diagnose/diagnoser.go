@@ -41,7 +41,7 @@ type Config struct {
 	Suspects func() []string
 	// LogFile is where on the node the daemon's output goes, if the caller has said.
 	LogFile string
-	// Allowed, if set, is called before each look, which is left out if it returns false.
+	// Allowed, if set, is called before each look, which is put off if it returns false.
 	Allowed func() bool
 
 	// Once is for a single attempt, whose result waits for the diagnosis. OnceLimit, if not 0, bounds the two together.
@@ -253,7 +253,7 @@ func (d *Diagnoser) start() {
 		return
 	}
 	if d.config.Allowed != nil && !d.config.Allowed() {
-		d.notUntil = time.Now().Add(diagnoseRarely)
+		d.notUntil = time.Now().Add(diagnoseEvery)
 		d.schedule()
 		return
 	}

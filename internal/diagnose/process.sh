@@ -222,7 +222,8 @@ describe_leftovers() {
 
 # A forwarder, or a daemon under another name, may be what listens.
 examine_other_servers() {
-	listeners=$(grep ' 00010000 .* /' /proc/net/unix | while read -r _ _ _ _ _ _ inode path; do
+	# A shell reads slowly, so grep first leaves out the sockets of other names.
+	listeners=$(grep ' 00010000 .* /' /proc/net/unix | grep -F "$(lines "$sockets" | sed -n 's,.*/,/,p' && echo /dev/null)" | while read -r _ _ _ _ _ _ inode path; do
 		case $newline$served in *"$newline$path$newline"* | *"$newline${path#/var}$newline"*) continue ;; esac
 		case $newline$sockets in *"$newline$path$newline"* | *"$newline${path#/var}$newline"*) lines "socket:[$inode]" ;; esac
 	done)

@@ -60,6 +60,14 @@ func newLimiter(costs []Cost, openFiles int) *Limiter {
 	return l
 }
 
+// Backlogged reports whether attempts of the given cost are queueing for their turn.
+func (l *Limiter) Backlogged(cost Cost) bool {
+	lane := l.process.lane(cost.Startup, false)
+	lane.mu.Lock()
+	defer lane.mu.Unlock()
+	return len(lane.queue) > 0
+}
+
 // turn is an attempt's place in the call's lane and in the process's. Either may be nil.
 type turn struct{ call, process *slot }
 

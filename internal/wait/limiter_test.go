@@ -98,3 +98,15 @@ func TestAnEndpointThatStopsQueueingTakesNoSlot(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAQueueIsABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := limiterFor(1, math.MaxInt32)
+		for joined := 1; joined <= maxStarts+1; joined++ {
+			defer limiter.process.lane(DialCost.Startup, false).join(nil).leave(false)
+			if got := limiter.Backlogged(DialCost); got != (joined > maxStarts) {
+				t.Errorf("with %d attempts, Backlogged is %t", joined, got)
+			}
+		}
+	})
+}
