@@ -33,7 +33,7 @@ func (l *lanes) lane(patience time.Duration, timedOut bool) *lane {
 	return l.byKind[kind]
 }
 
-// stallChecks is how many looks in a row must find no progress. One long pause of the whole process counts only once.
+// stallChecks is how many looks in a row must find no progress. A look that runs late does not count.
 const stallChecks = 5
 
 // lane is a semaphore that hung attempts cannot block. When no attempt has finished for a while, those that have
@@ -51,6 +51,8 @@ type lane struct {
 	// checking is set while checkStall is due. quietChecks counts its runs since an attempt last finished.
 	checking    bool
 	quietChecks int
+	// starved says that the latest check ran late, so it is this process that is slow, and not the servers.
+	starved bool
 }
 
 // slot is one attempt's place in a lane.
@@ -110,7 +112,7 @@ func (s *slot) leave(finished bool) {
 		l.fill()
 		return
 	}
-	if !finished {
+	if !finished || l.starved {
 		return
 	}
 	// An attempt that had lost its slot lets one more in. Otherwise slow servers, by finishing, would keep the lane shut.
@@ -156,17 +158,23 @@ func (l *lane) dropOverdue() {
 }
 
 func (l *lane) checkLater() {
-	if !l.checking && l.patience > 0 && len(l.queue) > 0 {
-		l.checking = true
-		time.AfterFunc(l.patience/stallChecks, l.checkStall)
+	if l.checking || l.patience == 0 || len(l.queue) == 0 {
+		return
 	}
+	l.checking = true
+	interval := l.patience / stallChecks
+	armed := time.Now()
+	time.AfterFunc(interval, func() { l.checkStall(time.Since(armed) > 2*interval) })
 }
 
-func (l *lane) checkStall() {
+func (l *lane) checkStall(late bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.checking = false
-	l.quietChecks++
+	l.starved = late
+	if !late {
+		l.quietChecks++
+	}
 	if l.quietChecks >= stallChecks {
 		l.dropOverdue()
 		l.fill()

@@ -56,6 +56,31 @@ func TestABusyMachineStartsNoMoreAttempts(t *testing.T) {
 	})
 }
 
+func TestAStarvedProcessDoesNotTakeItsAttemptsForHung(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The test runs the checks, since a fake clock's timers are never late.
+		l := &lane{size: 1, patience: time.Second, checking: true}
+		first, second := l.join(nil), l.join(nil)
+		third := l.join(nil)
+		defer second.leave(false)
+		time.Sleep(l.patience)
+		for range stallChecks {
+			l.checkStall(true)
+		}
+		if len(l.queue) != 2 {
+			t.Errorf("late checks left %d attempts in the queue, want 2", len(l.queue))
+		}
+		for range stallChecks {
+			l.checkStall(false)
+		}
+		l.checkStall(true)
+		first.leave(true)
+		if len(l.queue) != 1 || l.queue[0] != third {
+			t.Errorf("%d attempts are in the queue, want only the third", len(l.queue))
+		}
+	})
+}
+
 func TestSlowServersAreWaitedForSideBySide(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 2000
