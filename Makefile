@@ -17,7 +17,7 @@ e2e: runtimes
 
 BENCH = cd test/bench && go test -run='^$$' -benchtime=1x -timeout=60m
 # These mostly sleep, so they run side by side.
-IDLE := AbsentSocket WatchCost LoadOnNodes SlowAndHung
+IDLE := AbsentSocket WatchCost SlowAndHung
 
 bench:
 	$(MAKE) -j1 bench-compare bench-overload bench-lag bench-nodes bench-idle
@@ -29,7 +29,7 @@ bench-overload: runtimes
 	$(BENCH) -bench=Overloaded -commits='$(COMMITS)' $(TESTFLAGS)
 
 bench-nodes: runtimes
-	$(BENCH) -bench=BenchmarkNodes $(TESTFLAGS)
+	$(BENCH) -bench=Nodes $(TESTFLAGS)
 
 bench-idle: runtimes
 	$(MAKE) -j --output-sync $(addprefix Benchmark,$(IDLE))
@@ -40,7 +40,7 @@ Benchmark%:
 # This part has every benchmark that no other part has.
 bench-lag: runtimes
 	test/runtimes/install.sh wait4x
-	$(BENCH) -bench=. -skip='Compare|Overloaded|BenchmarkNodes$(subst $() ,,$(addprefix |,$(IDLE)))' -chart=$(CURDIR)/docs/lag.svg $(TESTFLAGS)
+	$(BENCH) -bench=. -skip='Compare|Overloaded|Nodes$(subst $() ,,$(addprefix |,$(IDLE)))' -chart=$(CURDIR)/docs/lag.svg $(TESTFLAGS)
 
 soak: runtimes
 	cd test/soak && go test -v -timeout=60m $(TESTFLAGS)

@@ -108,16 +108,17 @@ func BenchmarkLongWaits(b *testing.B) {
 	}
 	// Waits for an absent socket are nearly idle, so other things are measured meanwhile.
 	waited := time.After(30 * time.Second)
-	adapting := lagBehindInitializing(b, library)
-	fixed := lagBehindInitializing(b, func(ctx context.Context, endpoint string) error {
-		return readiness.WaitForRuntime(ctx, endpoint, readiness.WithBackoff(time.Millisecond, 250*time.Millisecond))
-	})
+	// This comes first, since the diagnosis reads every socket of the serving process, and a daemon has few.
 	bare := startBareLoop(b, initializing(b, 10*time.Second))
 	cmd := exec.Command("runtimewait", initializing(b, 10*time.Second))
 	began := time.Now()
 	lab.Must(b, cmd.Run())
 	share := processorTime(cmd).Seconds() / time.Since(began).Seconds()
 	bareShare := bare()
+	adapting := lagBehindInitializing(b, library)
+	fixed := lagBehindInitializing(b, func(ctx context.Context, endpoint string) error {
+		return readiness.WaitForRuntime(ctx, endpoint, readiness.WithBackoff(time.Millisecond, 250*time.Millisecond))
+	})
 	<-waited
 
 	var lags samples
