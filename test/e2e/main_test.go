@@ -13,10 +13,13 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	lab.Suite{Slowest: []string{
-		"TestNodesOnDocker20", "TestNodesOnDocker29", "TestServiceDiagnosis", "TestKubeadmPassesAfterTheWait",
-		"TestWaitsSayWhyADaemonIsDead", "TestKindCreatesAClusterDuringTheWait", "TestKubeadmInit", "TestSSHLinks",
-	}}.Main(m)
+	lab.Suite{
+		Slowest: []string{
+			"TestNodesOnDocker20", "TestNodesOnDocker29", "TestServiceDiagnosis", "TestKubeadmPassesAfterTheWait",
+			"TestWaitsSayWhyADaemonIsDead", "TestKindCreatesAClusterDuringTheWait", "TestKubeadmInit", "TestSSHLinks",
+		},
+		Alone: []string{"TestSSHOnceWithDefaultMaxStartups", "TestSSHOnceReachesAHostAfterHungOnes"},
+	}.Main(m)
 }
 
 // waiting is a wait that runs while the test changes things.

@@ -24,6 +24,8 @@ type Suite struct {
 	Prepare func(shared string) error
 	// Slowest names the tests to start first, so that no long one runs alone at the end.
 	Slowest []string
+	// Alone names the tests that need all of the processors. They run last, one at a time.
+	Alone []string
 }
 
 // Main is the TestMain of a package that needs no settings.
@@ -78,7 +80,7 @@ func (s Suite) run() error {
 		_, err := runInLab(ctx, shared, os.Stdout)
 		return err
 	}
-	return runSideBySide(ctx, shared, slowestFirst(tests, s.Slowest))
+	return s.runSideBySide(ctx, shared, tests)
 }
 
 // Build compiles static programs of the module in dir. It has a release's flags, so that the two share Go's build cache.

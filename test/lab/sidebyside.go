@@ -55,25 +55,32 @@ func separateTests(shared string) ([]string, error) {
 }
 
 // slowestFirst moves the tests that slowest names to the front, in its order.
-func slowestFirst(tests, slowest []string) []string {
+// inOrder puts the slowest tests first, and those that run alone last.
+func (s Suite) inOrder(tests []string) []string {
 	rank := func(test string) int {
-		if i := slices.Index(slowest, test); i >= 0 {
+		if i := slices.Index(s.Slowest, test); i >= 0 {
 			return i
 		}
-		return len(slowest)
+		if slices.Contains(s.Alone, test) {
+			return len(s.Slowest) + 1
+		}
+		return len(s.Slowest)
 	}
 	return slices.SortedStableFunc(slices.Values(tests), func(a, b string) int { return rank(a) - rank(b) })
 }
 
 // runSideBySide runs each test in a lab of its own, and prints its output whole when it ends.
-func runSideBySide(ctx context.Context, shared string, tests []string) error {
+func (s Suite) runSideBySide(ctx context.Context, shared string, tests []string) error {
 	var (
 		mu     sync.Mutex // guards stdout and failed
 		failed []string
 		group  sync.WaitGroup
 	)
 	slots := make(chan struct{}, max(*labsAtOnce, 1))
-	for _, test := range tests {
+	for _, test := range s.inOrder(tests) {
+		if slices.Contains(s.Alone, test) {
+			group.Wait()
+		}
 		slots <- struct{}{}
 		mu.Lock()
 		failFast := len(failed) > 0 && testFlag("failfast") == "true"
