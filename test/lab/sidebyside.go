@@ -54,7 +54,6 @@ func separateTests(shared string) ([]string, error) {
 	}), nil
 }
 
-// slowestFirst moves the tests that slowest names to the front, in its order.
 // inOrder puts the slowest tests first, and those that run alone last.
 func (s Suite) inOrder(tests []string) []string {
 	rank := func(test string) int {
