@@ -225,15 +225,7 @@ func TestSSHUsesTheUsersControlMaster(t *testing.T) {
 	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
 	sharing := "ControlMaster auto\nControlPath " + sshd.Dir + "/%C\n"
 	sshd.ConfigureClient(sharing)
-	master := lab.NewDaemon(t, "ssh")
-	master.Argv = []string{"ssh", "-N", "alias"}
-	master.Launch()
-	lab.Eventually(t, func() string {
-		if output, code := lab.Try("ssh", "-O", "check", "alias"); code != 0 {
-			return output
-		}
-		return ""
-	})
+	master := startControlMaster(t)
 	// As with a second factor, no new login can succeed.
 	sshd.ConfigureClient(sharing + "IdentityFile " + sshd.Dir + "/other")
 	exits(t, 0, command(endpoint))

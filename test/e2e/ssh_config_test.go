@@ -43,15 +43,7 @@ func startUsersMaster(t *testing.T, sshd *lab.SSHD, link *lab.Link) string {
 	_, port, _ := strings.Cut(link.Address, ":")
 	settings := "Port " + port + "\nControlMaster auto\nControlPath " + sshd.Dir + "/%C\n"
 	sshd.ConfigureClient(settings)
-	master := lab.NewDaemon(t, "ssh")
-	master.Argv = []string{"ssh", "-N", "alias"}
-	master.Launch()
-	lab.Eventually(t, func() string {
-		if output, code := lab.Try("ssh", "-O", "check", "alias"); code != 0 {
-			return output
-		}
-		return ""
-	})
+	startControlMaster(t)
 	return settings
 }
 
@@ -93,4 +85,19 @@ func TestSSHWithASilentMasterOfTheUsers(t *testing.T) {
 		sshd.ConfigureClient(settings + otherKey)
 		exits(t, 0, command("--once", endpoint))
 	})
+}
+
+// startControlMaster starts a master for the host "alias", as a user would, and returns once it serves.
+func startControlMaster(t *testing.T) *lab.Daemon {
+	t.Helper()
+	master := lab.NewDaemon(t, "ssh")
+	master.Argv = []string{"ssh", "-N", "alias"}
+	master.Launch()
+	lab.Eventually(t, func() string {
+		if output, code := lab.Try("ssh", "-O", "check", "alias"); code != 0 {
+			return output
+		}
+		return ""
+	})
+	return master
 }
