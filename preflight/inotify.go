@@ -8,9 +8,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/evidence"
 )
 
-// inotifyToStart is the fewest free instances with which a kubelet of 1.34 starts. With fewer, its cAdvisor fails and it exits.
-const inotifyToStart = 6
-
 // checkInotify opens instances, because those that other containers hold cannot be counted from inside one.
 func checkInotify(_ Config, runtime Runtime, n node) Finding {
 	free, err := freeInotifyInstances(n)
@@ -22,8 +19,9 @@ func checkInotify(_ Config, runtime Runtime, n node) Finding {
 	}
 	limit := readInotifyLimit(n)
 	finding := Finding{Result: Warn, Message: fmt.Sprintf("root has %d inotify instances left (%s)", free, limit), Hint: limit.fix()}
-	if free >= inotifyToStart {
-		finding.Message += fmt.Sprintf(", and a kubelet uses %d", evidence.InotifySample)
+	needed := inotifyToStart(n)
+	if free >= needed {
+		finding.Message += fmt.Sprintf(", and a kubelet uses up to %d", evidence.InotifySample)
 		return finding
 	}
 	running, err := kubeletIsRunning(n)
@@ -31,7 +29,7 @@ func checkInotify(_ Config, runtime Runtime, n node) Finding {
 		finding.Message += "; the kubelet has started, but other programs that watch files may fail"
 		return finding
 	}
-	finding.Message += fmt.Sprintf(", and a kubelet needs %d to start", inotifyToStart)
+	finding.Message += fmt.Sprintf(", and the kubelet needs %d to start", needed)
 	// A Docker host with no kubelet may never get one.
 	expectsKubelet := runtime.isCRI() || n.kubeletMinor() != 0
 	switch {
@@ -42,6 +40,22 @@ func checkInotify(_ Config, runtime Runtime, n node) Finding {
 		finding.Result = Fail
 	}
 	return finding
+}
+
+// inotifyToStart returns the fewest free instances with which the node's kubelet starts.
+// The kubelet exits if its cAdvisor gets none, and the watchers that start before cAdvisor take one each.
+func inotifyToStart(n node) int {
+	const firstToWatchServingCert = 31
+	needed := 3 // the volume plugins' watcher, and two for cAdvisor
+	minor := n.kubeletMinor()
+	if minor == 0 || minor >= firstToWatchServingCert {
+		needed++
+	}
+	unit, _ := readKubeletUnit(n) // a unit that cannot be read is not known to be kubeadm's
+	if n.kubeadm != nil || unit.isKubeadms() {
+		needed += 2 // kubeadm has it watch the client CA and the static pods
+	}
+	return needed
 }
 
 func freeInotifyInstances(n node) (int, error) {

@@ -37,23 +37,52 @@ func (ns userNamespace) leave(free int) {
 	lab.Run(ns.t, ns.enter("sh", "-ec", fmt.Sprintf("echo %d >/proc/sys/user/max_inotify_instances", held+free))...)
 }
 
-// kubelet returns a real kubelet that is not started. It watches the same kinds of file as kubeadm's.
-func (ns userNamespace) kubelet() *lab.Daemon {
+// The settings of kubeadm's kubelet that each cost an inotify instance, and those of a kubelet without them.
+const (
+	kubeadmWatches = `authentication: {webhook: {enabled: false}, x509: {clientCAFile: /var/lib/kubelet/pki/kubelet.crt}}
+staticPodPath: /etc/kubernetes/manifests
+`
+	noWatches = "authentication: {webhook: {enabled: false}}\n"
+)
+
+// startKubelet runs a real kubelet until it has started, or has died for want of an instance.
+func (ns userNamespace) startKubelet(watches string) (kubelet *lab.Daemon, started bool) {
 	k := lab.NewDaemon(ns.t, "kubelet")
-	lab.Must(ns.t, os.Mkdir(k.Dir+"/manifests", 0o755))
-	lab.WriteFile(ns.t, k.Dir+"/config.yaml", kubeletInContainer+fmt.Sprintf(`cgroupsPerQOS: false
+	lab.Must(ns.t, os.MkdirAll("/etc/kubernetes/manifests", 0o755))
+	lab.WriteFile(ns.t, k.Dir+"/config.yaml", kubeletInContainer+watches+fmt.Sprintf(`cgroupsPerQOS: false
 enforceNodeAllocatable: []
 featureGates: {KubeletInUserNamespace: true}
-authentication: {webhook: {enabled: false}, x509: {clientCAFile: /var/lib/kubelet/pki/kubelet.crt}}
 authorization: {mode: AlwaysAllow}
-staticPodPath: %[1]s/manifests
-volumePluginDir: %[1]s/plugins
-containerRuntimeEndpoint: %[2]s
+volumePluginDir: %s/plugins
+containerRuntimeEndpoint: %s
 `, k.Dir, ns.Endpoint()))
 	shield := lab.Checkout() + "/test/runtimes/node/usr/local/bin/shield-sysctls"
 	k.Argv = slices.Concat([]string{"unshare", "--mount", "sh", "-ec", `sh "$0"; exec "$@"`, shield},
 		ns.enter("unshare", "--mount", lab.Cached("kubernetes/env/bin/kubelet"), "--config", k.Dir+"/config.yaml"))
-	return k
+	k.Launch()
+	lab.Eventually(ns.t, func() string {
+		started = strings.Contains(lab.Run(ns.t, "cat", "/proc/net/unix"), "device-plugins/kubelet.sock")
+		died := strings.Contains(lab.Run(ns.t, "cat", k.Dir+"/log"), `"Failed to start cAdvisor" err="inotify_init: too many open files"`)
+		if !started && !died {
+			return "the kubelet has neither started nor died"
+		}
+		return ""
+	})
+	return k, started
+}
+
+// expectKubeletToDie allows for a race: cAdvisor now and then gets its instance before the serving certificate's watcher does.
+func (ns userNamespace) expectKubeletToDie(watches string) {
+	ns.t.Helper()
+	const tries = 4
+	for range tries {
+		kubelet, started := ns.startKubelet(watches)
+		kubelet.Stop(syscall.SIGKILL)
+		if !started {
+			return
+		}
+	}
+	ns.t.Fatalf("the kubelet started %d times in a row, though the check says that it cannot", tries)
 }
 
 func TestInotifyAgainstAKubelet(t *testing.T) {
@@ -62,26 +91,34 @@ func TestInotifyAgainstAKubelet(t *testing.T) {
 	check := command("--preflight", "--json", ns.Socket)
 	exits(t, 0, check, "the daemon is in another user namespace")
 
-	ns.leave(5)
-	exits(t, 3, ns.enter(check...), "root has 5 inotify instances left", "fs.inotify.max_user_instances")
-	perl := ns.enter("perl", lab.Checkout()+"/internal/node/inotify.pl", "7")
-	if got := lab.Run(t, perl...); got != "5" {
-		t.Errorf("the script for remote nodes counted %s instances, not 5", got)
-	}
-	exits(t, 1, ns.kubelet().Argv, "inotify_init: too many open files")
-
-	ns.leave(6)
-	exits(t, 0, ns.enter(check...), "root has 6 inotify instances left")
-	ns.leave(7)
-	exits(t, 0, ns.enter(check...), "root can open the 7")
-	kubelet := ns.kubelet()
-	kubelet.Launch()
-	lab.Eventually(t, func() string {
-		if !strings.Contains(lab.Run(t, "cat", "/proc/net/unix"), "device-plugins/kubelet.sock") {
-			return "the kubelet has not started"
+	config := lab.Dir(t) + "/kubeadm.yaml"
+	lab.WriteFile(t, config, "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\n")
+	for _, kubelet := range []struct {
+		watches string
+		check   []string
+		needs   int
+	}{
+		{noWatches, ns.enter(check...), 4},
+		{kubeadmWatches, ns.enter(command("--preflight", "--json", "--skip", "cgroup-driver", "--kubeadm-config", config, ns.Socket)...), 6},
+	} {
+		tooFew := kubelet.needs - 1
+		ns.leave(tooFew)
+		exits(t, 3, kubelet.check, fmt.Sprintf("root has %d inotify instances left", tooFew), "fs.inotify.max_user_instances")
+		perl := ns.enter("perl", lab.Checkout()+"/internal/node/inotify.pl", "7")
+		if got := lab.Run(t, perl...); got != fmt.Sprint(tooFew) {
+			t.Errorf("the script for remote nodes counted %s instances, not %d", got, tooFew)
 		}
-		return ""
-	})
-	exits(t, 0, ns.enter(check...), "the kubelet has started")
-	kubelet.Stop(syscall.SIGKILL)
+		ns.expectKubeletToDie(kubelet.watches)
+
+		ns.leave(7)
+		exits(t, 0, kubelet.check, "root can open the 7")
+		ns.leave(kubelet.needs)
+		exits(t, 0, kubelet.check, fmt.Sprintf("root has %d inotify instances left", kubelet.needs))
+		running, started := ns.startKubelet(kubelet.watches)
+		if !started {
+			t.Fatalf("the kubelet died with %d instances left", kubelet.needs)
+		}
+		exits(t, 0, kubelet.check, "the kubelet has started")
+		running.Stop(syscall.SIGKILL)
+	}
 }
