@@ -4,6 +4,8 @@ set -e
 cache=$1
 shift
 for dir in /run /opt /var/lib /var/log; do mount -t tmpfs -o mode=755 tmpfs $dir; done
+# Podman keeps its locks here.
+mount -t tmpfs tmpfs /dev/shm
 [ ! -d /var/snap ] || mount -t tmpfs tmpfs /var/snap
 mkdir -p /run/lab/etc /run/lab/work "$HOME"
 mount -t overlay -o "lowerdir=$cache/debian/usr:/usr" overlay /usr
