@@ -18,20 +18,24 @@ import (
 const (
 	// inspectionTimeout bounds the checks of a caller with no deadline. What is unread by then is unknown.
 	inspectionTimeout = time.Minute
-	// responseTimeout is how long a responsive runtime takes to describe itself, at most.
-	responseTimeout = 10 * time.Second
-	// slowResponse is when the checks that need only files stop waiting for that.
+	// slowResponse is when the checks that need only files stop waiting for the runtime's description.
 	slowResponse = time.Second
 )
 
-var errUnfinished = errors.New("the wait ended before it answered")
-
 // inspect runs the preflight checks on a runtime that has just been found ready.
 func (w *waiter) inspect(ctx context.Context, ready *wait.Result) {
-	w.checks = w.runChecks(ctx, &ready.Result)
+	var described description
+	w.checks, described = w.runChecks(ctx, &ready.Result)
 	var messages, hints []string
+	var unanswered string
 	for i := range w.checks.Findings {
 		f := &w.checks.Findings[i]
+		if f.Check == preflight.Responsive && described.wasCutShort {
+			unanswered = f.Message
+		}
+		if f.Check == preflight.Responsive && f.Result == preflight.Fail {
+			w.explain(f, ready.Result, described.diagnosis)
+		}
 		f.Message = text.Sanitize(f.Message)
 		f.Hint = text.Sanitize(f.Hint)
 		if f.Result == preflight.Fail {
@@ -43,7 +47,8 @@ func (w *waiter) inspect(ctx context.Context, ready *wait.Result) {
 	switch {
 	case errors.Is(context.Cause(ctx), errGaveUpOnAnother): // this one stays ready
 	case ctx.Err() != nil:
-		failed.Fault = fault.Newf(fault.Unfinished, "%s was ready, but the wait ended during the preflight checks", ready.Title())
+		failed.Fault = fault.Newf(fault.Unfinished, "%s was ready, but the wait ended during the preflight checks%s", ready.Title(), text.Suffix(unanswered))
+		failed.Diagnosis = described.diagnosis
 		w.fail(&failed, ctx.Err(), context.Cause(ctx))
 	case messages != nil:
 		readyStatus := w.status
@@ -54,62 +59,38 @@ func (w *waiter) inspect(ctx context.Context, ready *wait.Result) {
 	}
 }
 
-func (w *waiter) runChecks(ctx context.Context, ready *probe.Result) preflight.Report {
+// explain adds a diagnosis, if there is one, to the finding about a runtime that is not responsive.
+func (w *waiter) explain(f *preflight.Finding, result probe.Result, diagnosis *probe.Diagnosis) {
+	if diagnosis == nil || diagnosis.Cause == "" {
+		return
+	}
+	result.Fault = fault.Newf(fault.PreflightFailed, "%s", f.Message).WithHint(f.Hint)
+	result.Diagnosis = diagnosis
+	f.Message = diagnosis.Cause + "; " + f.Message
+	f.Hint = w.target.Subject().Of(&result).Hint
+}
+
+func (w *waiter) runChecks(ctx context.Context, ready *probe.Result) (preflight.Report, description) {
 	ctx, cancel := context.WithTimeout(ctx, inspectionTimeout)
 	defer cancel()
 	identity := w.identify(ready)
-	described := make(chan preflight.Runtime, 1)
-	go func() { described <- describe(ctx, ready.Session, identity) }()
+	done := make(chan description, 1)
+	go func() { done <- w.describeAndDiagnose(ctx, ready, identity) }()
 	select {
-	case runtime := <-described:
-		return w.check(ctx, ready, runtime)
+	case described := <-done:
+		return w.check(ctx, ready, described.runtime), described
 	case <-time.After(slowResponse):
 	}
 	// These findings stand if ctx ends before the runtime has answered.
 	undescribed := identity
 	undescribed.Err = errUnfinished
 	soFar := w.check(ctx, ready, undescribed)
-	runtime := <-described
+	described := <-done
 	if ctx.Err() != nil {
-		return soFar
+		described.wasCutShort = errors.Is(described.runtime.Err, errUnfinished)
+		return soFar, described
 	}
-	return w.check(ctx, ready, runtime)
-}
-
-// identify returns the facts that need no further request.
-func (w *waiter) identify(ready *probe.Result) preflight.Runtime {
-	runtime := preflight.Runtime{Name: ready.Runtime, Version: ready.Version}
-	switch API(ready.API) {
-	case CRI:
-		runtime.CRIVersion = ready.APIVersion
-	case Docker:
-		runtime.APIVersion = ready.APIVersion
-		runtime.ClientAPIVersion = w.target.ClientAPIVersion()
-	}
-	return runtime
-}
-
-// describe adds to runtime what it says about its configuration.
-func describe(ctx context.Context, session probe.Session, runtime preflight.Runtime) preflight.Runtime {
-	limited, cancel := probe.WithLimit(ctx, responseTimeout)
-	defer cancel()
-	facts := probe.Facts{WantMinAPIVersion: runtime.ClientAPIVersion != ""}
-	err := session.Describe(limited, &facts)
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		err = errUnfinished
-	case errors.Is(context.Cause(limited), fault.ErrTimedOut):
-		err = context.DeadlineExceeded
-	}
-	runtime.Err = err
-	runtime.CgroupDriver = facts.CgroupDriver
-	runtime.Info = facts.Info
-	runtime.NetworkReady = facts.NetworkReady
-	runtime.NetworkMessage = facts.NetworkMessage
-	runtime.MinAPIVersion = facts.MinAPIVersion
-	runtime.LostContainerd = facts.LostContainerd && runtime.Name == "docker" // Podman has none to lose
-	return runtime
+	return w.check(ctx, ready, described.runtime), described
 }
 
 func (w *waiter) check(ctx context.Context, ready *probe.Result, runtime preflight.Runtime) (report preflight.Report) {

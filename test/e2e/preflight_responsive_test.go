@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os/exec"
 	"slices"
@@ -35,8 +36,9 @@ func TestResponsiveNeedsDockersContainerd(t *testing.T) {
 			containerd.Pause()
 			output := exits(t, 3, command("-v", "-t", "2m", "--preflight", "--shared-mount", "/run", d.Socket), "did not answer a request for its info within 10 s")
 			lab.Contains(t, output, "/run is mounted on /run, which is not a shared mount")
+			lab.Contains(t, output, "Docker depends on containerd", "stopped by a signal", fmt.Sprint("kill -CONT ", containerd.PID()))
 
-			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), 9*time.Second)
 			defer cancel()
 			report, err := readiness.Preflight(ctx, d.Endpoint(), preflight.Config{})
 			result := func(check preflight.Check) preflight.Result {
@@ -45,6 +47,7 @@ func TestResponsiveNeedsDockersContainerd(t *testing.T) {
 			if !errors.Is(err, context.DeadlineExceeded) || result(preflight.Responsive) != preflight.Unknown || result(preflight.MountPropagation) != preflight.Warn {
 				t.Errorf("a timeout does not keep the findings so far: %v, %+v", err, report)
 			}
+			lab.Contains(t, fmt.Sprint(err), "a request for its info", "stopped by a signal")
 
 			containerd.Stop(syscall.SIGKILL)
 			finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "containerd")
