@@ -79,6 +79,9 @@ func (r *report) exited(s socket, d daemon, t Trouble) explanation {
 		e.rank = exitedQuietly
 		e.Cause = "the log " + text.Sanitize(line.path) + " ends, with no error, at: " + line.text
 		e.Hint = "read its log (" + e.ReadLog + "), and start it again if it has ended"
+		if d.OnDemand {
+			e.Hint += "; it ends when it is idle, unless it is run as: " + d.Run
+		}
 	}
 	others := r.daemonsOf(d)
 	e.Crashed = line.severity > routine
@@ -265,6 +268,11 @@ func (r *report) notRunning(sockets []socket, t Trouble) explanation {
 		e.Hint = inParentheses("start "+d.Name, d.InitScript+" start")
 	default:
 		e.Hint = runtimes.Host{OS: "linux", NoSystemd: true}.Start(d, sockets[0].path)
+	}
+	madeMeanwhile := sockets[0].present && r.clock.ofWall(sockets[0].made) > r.clock.uptime-t.Lasted+clockError
+	if madeMeanwhile && i >= 0 {
+		e.Cause += ": it was started, made its socket, and has exited"
+		e.Hint = "read its output and fix the cause, then " + e.Hint
 	}
 	if t.LogFile == "" && i >= 0 {
 		e.Hint += "; if it was started and has exited, --log-file or WithLogFile can quote why"

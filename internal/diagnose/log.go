@@ -42,11 +42,12 @@ type excerpt struct {
 }
 
 // pick is the one rule for choosing a line from a journal or a file. Of the latest run, it takes the last fatal line, or else
-// an error at the very end, or else the last line. Healthy daemons log errors too, so one that the daemon outlived does not count.
+// an error at the very end, or else the last message. Healthy daemons log errors too, so one that the daemon outlived does not count.
 func pick(lines []string) excerpt {
 	var found excerpt
 	atEnd := true
-	for _, line := range slices.Backward(lines[latestRun(lines):]) {
+	lines = lines[latestRun(lines):]
+	for i, line := range slices.Backward(lines) {
 		level, message := parseLine(line)
 		isError := level == "error" || level == "" && complaint().MatchString(message)
 		switch {
@@ -55,6 +56,8 @@ func pick(lines []string) excerpt {
 		case found.severity == lastError || harmless().MatchString(strings.TrimSpace(line)):
 		case isError && atEnd:
 			found = excerpt{text: message, severity: lastError}
+		case found.text == "" && level == "warning":
+			found.text = join(warningsJustBefore(line, lines[:i]), " | ", message)
 		case found.text == "":
 			found.text = message
 		}
@@ -63,6 +66,22 @@ func pick(lines []string) excerpt {
 	}
 	found.text = quote(found.text)
 	return found
+}
+
+// warningsJustBefore returns the warnings that were logged in one go with a line. A daemon splits a long
+// warning into several lines, of which the first says what is the matter.
+func warningsJustBefore(last string, earlier []string) string {
+	const oneGo = 100 * time.Millisecond
+	end := stampOf(last)
+	var warnings string
+	for _, line := range slices.Backward(earlier) {
+		level, message := parseLine(line)
+		if level != "warning" || end.IsZero() || end.Sub(stampOf(line)) > oneGo || harmless().MatchString(line) {
+			break
+		}
+		warnings = join(message, " | ", warnings)
+	}
+	return warnings
 }
 
 // latestRun returns the index of the line with which the daemon last started, or 0.
@@ -162,12 +181,21 @@ func (f logFile) beforeLatestRun() logFile {
 // lastStamp returns the time of the last line that has one, or the zero time.
 func (f logFile) lastStamp() time.Time {
 	for _, line := range slices.Backward(f.lines) {
-		if match := logTime().FindStringSubmatch(line); match != nil {
-			stamp, _ := time.Parse(time.RFC3339, match[1])
+		if stamp := stampOf(line); !stamp.IsZero() {
 			return stamp
 		}
 	}
 	return time.Time{}
+}
+
+// stampOf returns the zero time for a line that has none.
+func stampOf(line string) time.Time {
+	match := logTime().FindStringSubmatch(line)
+	if match == nil {
+		return time.Time{}
+	}
+	stamp, _ := time.Parse(time.RFC3339, match[1])
+	return stamp
 }
 
 var levelsByLetter = map[byte]string{'D': "debug", 'I': "info", 'W': "warning", 'E': "error", 'F': "fatal", 'P': "panic"}

@@ -78,7 +78,7 @@ func (s suspect) explain() explanation {
 	switch {
 	case s.hasServed():
 		e.Hint += "; if it stays stuck, " + s.restart()
-	case s.process.age(s.clock) < longTime:
+	case s.process.age(s.clock) < longTime && line.severity < fatal:
 		e.Hint = "allow more time, or " + e.Hint
 	}
 	if s.process.denied {

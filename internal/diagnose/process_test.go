@@ -68,6 +68,9 @@ func TestALiveProcess(t *testing.T) {
 	oldRun := func(second int) string {
 		return `time="` + boot.Add(time.Duration(second)*time.Second).Format(time.RFC3339) + `" level=fatal msg=broken`
 	}
+	warning := func(second, message string) string {
+		return fmt.Sprintf(`time="2026-01-02T03:00:%sZ" level=warning msg=%q`, second, message)
+	}
 	renamed := "directory " + stamp(200) + "|" + stamp(900) + "|/old"
 	const newRun = `level=info msg="starting containerd"`
 	runBareCases(t, map[string]bareCase{
@@ -79,6 +82,17 @@ func TestALiveProcess(t *testing.T) {
 		"young, but past its start": {
 			silent, bareNode(present, daemon(990, listens), log(991, booted)),
 			notAnswering + "; its last log line is: containerd successfully booted in Ns", "read its log (tail -n 100 /job.out); if it stays stuck, restart it",
+		},
+		"young, but it has logged a panic": {
+			missing, bareNode(absent, daemon(990), log(991, "panic: invalid page")), "containerd (PID 60) is starting; it logged: panic: invalid page", "read its log",
+		},
+		"a warning of several lines": {
+			missing, bareNode(absent, daemon(990), log(991, warning("01.0", "earlier"), warning("02.01", "slowing down"), warning("02.02", "use a flag"))),
+			"containerd (PID 60) is starting; its last log line is: slowing down | use a flag", "allow",
+		},
+		"warnings with no time": {
+			missing, bareNode(absent, daemon(990), log(991, "level=warning msg=earlier", "level=warning msg=last")),
+			"containerd (PID 60) is starting; its last log line is: last", "allow",
 		},
 		"a log from before it started": {missing, bareNode(absent, daemon(990), log(900, "panic: old")), "containerd (PID 60) is starting", "allow"},
 		"a log through tee": {
@@ -212,6 +226,15 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"another runtime's log":       {missing, bareNode("absent "+containerdSocket, usual(990, died)), "containerd is not running", "start containerd"},
 		"a usual log, another socket": {missing, bareNode("absent /tmp/x/docker.sock", usual(990, died)), "", ""},
 		"a mounted socket":            {missing, bareNode("absent " + containerdSocket + "\n1 1 0:1 /x /run/containerd rw"), "", ""},
+		"a socket that was made during the wait": {
+			Trouble{Symptom: Refusing, Lasted: 10 * time.Second}, bareNode("present " + dockerSocket + "\nmade " + stamp(995)),
+			notRunning + ": it was started, made its socket, and has exited", "read its output and fix the cause, then start Docker",
+		},
+		"a service that ends when it is idle": {
+			Trouble{LogFile: "out"}, bareNode("absent /run/podman/podman.sock", section("log named out", stamp(999), "level=info msg=listening")),
+			"podman is not running, and the log out ends, with no error, at: listening",
+			"read its log (tail -n 100 out), and start it again if it has ended; it ends when it is idle, unless it is run as: podman system service --time 0",
+		},
 		"a named log": {
 			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "FATA[0000] no disk")), "the log out says: no disk", "read",
 		},

@@ -152,6 +152,12 @@ func TestADockerdThatWasStartedByHand(t *testing.T) {
 		// Nobody has named the log: it was found while dockerd ran.
 		w.reaches(readiness.ReasonConnectionRefused, "the log "+d.Dir+"/log")
 	})
+	t.Run("it delays its start on TCP without TLS", func(t *testing.T) {
+		d := lab.Dockerd(t, "--host", "tcp://0.0.0.0:2375")
+		d.Launch()
+		defer d.Stop(syscall.SIGKILL)
+		explains(t, d.Endpoint(), nil, "intentionally being slowed down", "--tls=false")
+	})
 	t.Run("on TCP, and out of files", func(t *testing.T) {
 		const address = "tcp://127.0.0.1:2375"
 		d := lab.Dockerd(t, "--host", address, "--tls=false").Start()
