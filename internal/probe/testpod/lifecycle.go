@@ -202,7 +202,11 @@ func (p *pod) watch(wait, ctx context.Context) (state, error) {
 	}
 }
 
-func hasExited(status cri.PodStatus) bool { return !status.Ready || status.Process == "stopped" }
+// hasExited goes by the process too. containerd calls a dead sandbox ready until it has cleaned up, and
+// meanwhile reports the process as stopped, then unknown, then deleted.
+func hasExited(status cri.PodStatus) bool {
+	return !status.Ready || status.Process != "" && status.Process != "running"
+}
 
 // stateInList is for a pod whose status gave statusErr. Runtimes have no common code for a pod that is not there.
 func (p *pod) stateInList(ctx context.Context, statusErr error) (state, error) {

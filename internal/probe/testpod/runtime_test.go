@@ -42,6 +42,8 @@ type podRuntime struct {
 	lives []time.Duration
 	// noProcess leaves the process's state out of a pod's status.
 	noProcess bool
+	// deadProcess is the state of a process that has exited, if not "stopped".
+	deadProcess string
 	// needsStop refuses to remove a pod that runs. keepsPods only says that it has removed one.
 	needsStop, keepsPods bool
 	// kubeletFrom is the number of the first pod that a kubelet removes as soon as it has started, or 0.
@@ -173,7 +175,7 @@ func (r *podRuntime) PodStatus(ctx context.Context, id string) (cri.PodStatus, e
 	case r.runs(id):
 		return cri.PodStatus{Ready: true, Process: "running"}, nil
 	}
-	return cri.PodStatus{Ready: true, Process: "stopped"}, nil // containerd's state lags behind the process's
+	return cri.PodStatus{Ready: true, Process: cmp.Or(r.deadProcess, "stopped")}, nil // containerd's state lags behind the process's
 }
 
 func (r *podRuntime) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {

@@ -83,6 +83,8 @@ func TestPodOutcomes(t *testing.T) {
 		"a cancelled pull and no removal": {runtime: podRuntime{startTakes: never, removalTakes: never}, cancelAt: time.Second, ends: 11 * time.Second, want: fault.PodStarting, left: 1},
 
 		"a process that exits":             {runtime: podRuntime{lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
+		"a process that is being deleted":  {runtime: podRuntime{deadProcess: "unknown", lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
+		"a process that was deleted":       {runtime: podRuntime{deadProcess: "deleted", lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
 		"a process that exits when loaded": {runtime: podRuntime{startTakes: time.Second, lives: []time.Duration{stare}}, ends: 3 * time.Second, want: fault.SandboxExited, twoPods: true},
 		"a sandbox that exits":             {runtime: podRuntime{noProcess: true, lives: []time.Duration{stare}}, ends: 2 * stare, want: fault.SandboxExited, twoPods: true},
 		"an exit that only the list shows": {runtime: podRuntime{statusErr: errUnimplemented, lives: []time.Duration{stare}}, ends: 2 * stare, want: fault.SandboxExited, twoPods: true},
