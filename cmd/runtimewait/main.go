@@ -42,6 +42,9 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 		return exitReady
 	}
 
+	if s.testPod { // it has to live to remove its pod
+		surviveBrokenPipes()
+	}
 	ctx, caught := watchSignals(ctx)
 	if s.timeout > 0 {
 		var cancel context.CancelFunc

@@ -7,6 +7,10 @@ import (
 	"syscall"
 )
 
+// surviveBrokenPipes makes a write to a closed stdout or stderr fail, where it would otherwise kill the process.
+// signal.Ignore would do that too, but COMMAND would inherit it.
+func surviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 // watchSignals returns a context that a signal ends. caught gives the signals back their usual effect,
 // and returns the one that came, or 0.
 func watchSignals(parent context.Context) (ctx context.Context, caught func() syscall.Signal) {

@@ -51,10 +51,27 @@ func TestPodThatDiesAtOnceFails(t *testing.T) {
 				if release == lab.Containerd1 {
 					givesUp(t, hideCRIv1(t, d), podClients["gRPC"], readiness.ReasonSandboxFailed, "exited at once")
 				}
+				// While the clean-up lasts, containerd still calls the sandbox ready.
+				wrapRunc(t, d, `case " $* " in *" delete "*) /bin/sleep 0.6 ;; esac`)
+				givesUp(t, d.Endpoint(), podClients["gRPC"], readiness.ReasonSandboxFailed, "exited at once")
 				noTestPods(t, d.Crictl())
 			})
 		}
 	})
+}
+
+func TestAReaderThatLeavesEarlyLeavesNoPod(t *testing.T) {
+	d := lab.StartPodContainerd(t, lab.Containerd2)
+	pipe := lab.Dir(t) + "/pipe"
+	// The reader leaves once the pod is starting. The second endpoint then changes its state, which is printed.
+	wrapRunc(t, d, `case " $* " in *" start "*) : >`+pipe+`.started; /bin/sleep 2 ;; esac`)
+	const script = `mkfifo "$0"; runtimewait -t 4 --test-pod "$1" "$0.sock" 2>"$0" &
+		{ until [ -e "$0.started" ]; do sleep 0.05; done; } <"$0"
+		: >"$0.sock"; wait $!`
+	if output, code := lab.Try("sh", "-c", script, pipe, d.Endpoint()); code == 128+int(syscall.SIGPIPE) {
+		t.Errorf("the command was killed by SIGPIPE: %s", output)
+	}
+	noTestPods(t, d.Crictl())
 }
 
 // These mostly sleep, so each has its own daemon and all run at once.
