@@ -84,9 +84,18 @@ var shapes = []struct {
 	{[]string{"token"}, Pattern(`(?:^|[\s"'])[a-z0-9]{6}\.([a-z0-9]{16})(?:$|[\s"',:])`)},
 	{[]string{"private key-----"}, privateKey},
 	// Short flags that take a password only in these commands.
-	{[]string{" -p"}, Pattern(`\b(?:(?:docker|podman|nerdctl|skopeo|registry) login|sshpass|mysql)(?: \S+){0,8}? -p[ =]?(` + shellWord + `)`)},
-	{[]string{" -u", "-user"}, Pattern(`\b(?:curl|ctr)(?: \S+){0,12}? (?:-[uU]|--(?:proxy-)?user)[ =]?(` + shellWord + `)`)},
+	{[]string{" -p"}, Pattern(`\b(?:` + loginCommand + `|sshpass|mysql)(?: \S+){0,8}? -p[ =]?(` + shellWord + `)`)},
+	{[]string{"curl ", "ctr ", "etcdctl "}, Pattern(`\b(?:curl|ctr|etcdctl)(?: \S+){0,12}? (?:-[uU]|-[fsSLkv]+[uU]|--(?:proxy-)?user)[ =]?(` + shellWord + `)`)},
+	{[]string{" -t"}, Pattern(`\b(?:k3s|rke2) (?:server|agent)(?: \S+){0,12}? -t[ =](` + shellWord + `)`)},
+	{[]string{"--password-stdin"}, Pattern(`\becho (?:-n )?(` + shellWord + `) \| .*--password-stdin`)},
+	// A URL that is escaped, to be a part of another.
+	{[]string{"%40"}, Pattern(`(?i)%3A%2F%2F([\w.-]+%3A\S+)%40`)},
+	// containerd 1 quotes a value in its config that is not a string, such as a password of digits with no quotes.
+	{[]string{"can't convert "}, Pattern(`Can't convert (.+)\([^()]*\) to (?:string|a slice)`)},
 }
+
+// loginCommand matches a login to a registry or a cluster. Its program may have flags or subcommands before "login".
+const loginCommand = `(?:docker|podman|nerdctl|skopeo|buildah|oras|crane|registry|oc|az)(?: \S+){0,3}? login`
 
 // shellWord matches one argument as a shell would read it.
 const shellWord = `(?:'(?:'\\+''|[^'])*'|"(?:[^"\\]|\\.)*"|\\.|\S)+`

@@ -6,11 +6,11 @@ import (
 )
 
 // secretNameParts has a part of every name that secretName matches.
-var secretNameParts = []string{"pass", "pw", "token", "secret", "auth", "cred", "cookie", "key"}
+var secretNameParts = []string{"pass", "pw", "token", "secret", "auth", "cred", "cookie", "key", "psw", "_pat", "dockerconfigjson"}
 
 // secretWord matches a word of a name that has been through snakeCase.
-const secretWord = `(?:[a-z]*(?:password|passwd|passphrase|pass|token|secret)|pwd?|auth|authorization|creds|credentials?|cookie|` +
-	`(?:api|access|account|auth|secret|private|certificate|client|encryption|license|master|signing)_?key(?:_data)?)\d*`
+const secretWord = `(?:[a-z]*(?:password|passwd|passphrase|pass|token|secret)|pwd?|psw|[a-z]+_pat|dockerconfigjson|auth|authorization|creds|credentials?|cookie|` +
+	`(?:api|app|access|account|auth|secrets?|private|certificate|client|encryption|join|license|master|signing)_?key(?:_data)?)\d*`
 
 var (
 	// nameAndSeparator matches a flag and the space after it, or a name and its "=" or ":". Either may be quoted.
@@ -19,13 +19,16 @@ var (
 	secretName       = Pattern(`(?:^|_)` + secretWord + `(?:_|$)`)
 	endsInSecretWord = Pattern(`(?:^|_)` + secretWord + `$`)
 	// aboutASecret matches the name of a setting that only describes a secret, such as token-file.
-	aboutASecret = Pattern(`_(?:file|path|dir|name|ref|id|ttl|url|type|mode|stdin|helper|store|sock|config|plugins?|provider)$|^nopasswd$`)
+	aboutASecret = Pattern(`_(?:file|path|dir|name|ref|id|ttl|url|type|mode|stdin|helper|store|sock|config|plugins?|provider|cert_hash|print|verification)$|^nopasswd$`)
+
+	// afterASecretName matches what precedes "value" where a variable's name and value are two fields, as in a pod's spec.
+	afterASecretName = Pattern(`(?i:password|passwd|_pass|secret|token)(?:\\*", ?\\*"|[, ])$`)
 
 	switchValue = Pattern(`^(?:true|false|yes|no|null|<nil>|""|'')(?:$|[\s,}])`)
 	afterAFlag  = Pattern(`^(?:--[a-z]|(?:is|was|must|cannot|requires|and|or|to|via|flag|option) )`)
 	authScheme  = Pattern(`(?i)^(?:basic|bearer|token|negotiate) +`)
-	// plainWord matches how an error goes on after a colon: with a word, an HTTP status, or the name of a package or file.
-	plainWord = Pattern(`^(?:[A-Za-z][a-z/'-]{0,14}|[A-Z]{2,4}|\d{3}|(?:[a-z]+\d*|/[\w./-]+):)(?:[.,;:]?$|[,;:]? )`)
+	// plainWord matches how an error goes on after a colon: with a word, an HTTP status, or the name of a package, error code or file.
+	plainWord = Pattern(`^(?:[A-Za-z][a-z/'-]{0,14}|[A-Z]{2,4}|\d{3}|(?:[A-Za-z]+\d*|/[\w./-]+):)(?:[.,;:]?$|[,;:]? )`)
 	portValue = Pattern(`^\d{1,5}(?:$|[\s/:,")])`)
 )
 
@@ -56,7 +59,7 @@ func findNamedValues(line string) []span {
 }
 
 // beforeName returns enough of what precedes a name to tell its context.
-func beforeName(line string, start int) string { return line[max(0, start-16):start] }
+func beforeName(line string, start int) string { return line[max(0, start-32):start] }
 
 // pair is a name in a line, and what surrounds it. rest is all that follows the separator.
 type pair struct{ before, name, separator, rest string }
@@ -64,6 +67,8 @@ type pair struct{ before, name, separator, rest string }
 func (p pair) isSecret() bool {
 	name := misleadingWords.Replace(snakeCase(p.name))
 	switch {
+	case name == "value":
+		return p.separator != ": " && afterASecretName().MatchString(p.before)
 	case !secretName().MatchString(name), aboutASecret().MatchString(name), switchValue().MatchString(p.rest):
 		return false
 	case p.name == "PWD" && strings.HasPrefix(p.rest, "/"):

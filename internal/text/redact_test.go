@@ -74,6 +74,7 @@ func TestOnlyTheSecretIsMasked(t *testing.T) {
 		`HTTPS_PROXY=123456:pw@proxy:3128`:                                         `HTTPS_PROXY=xxxxx@proxy:3128`,
 		`http_proxy=CORP/alice:pw@proxy`:                                           `http_proxy=xxxxx@proxy`,
 		`SSHPASS=pw DBPASS=pw TS_AUTHKEY=pw VAULT_SECRET_ID=pw BYPASS_TOKEN=pw`:    `SSHPASS=xxxxx DBPASS=xxxxx TS_AUTHKEY=xxxxx VAULT_SECRET_ID=xxxxx BYPASS_TOKEN=xxxxx`,
+		`CR_PAT=pw REGISTRY_PSW=pw JOIN_KEY=pw .dockerconfigjson: e30K`:            `CR_PAT=xxxxx REGISTRY_PSW=xxxxx JOIN_KEY=xxxxx .dockerconfigjson: xxxxx`,
 		`password: swordfish`:                                                      `password: xxxxx`,
 		`line 3: password: correct horse`:                                          `line 3: password: xxxxx`,
 		`token: 0a1b2c3d`:                                                          `token: xxxxx`,
@@ -98,6 +99,13 @@ func TestTheTailOfAKeyIsMaskedInALog(t *testing.T) {
 
 var ordinary = []string{
 	`token: expired`,
+	`failed to get secret value: not found`,
+	`error getting credentials: NoCredentialProviders: no valid providers in chain`,
+	`failed to refresh token: AADSTS700016: Application not found`,
+	`Get https://mirror.invalid: Forbidden, ask helpdesk@corp.invalid`,
+	`kubeadm join --skip-token-print -v 5 --discovery-token-ca-cert-hash sha256:0123 --discovery-token-unsafe-skip-ca-verification host:6443`,
+	`the login failed; try ssh -p 2222 host, with CONFIG_PATH=/c`,
+	`(3, 1): Can't convert true(string) to bool`,
 	`bypass=local PROXY_BYPASS_LIST=a SSH_ASKPASS=/bin/ask VAULT_SECRET_ID_FILE=/id TOKEN_ID=7`,
 	`docker://quay.io/pause:3.10@sha256:ee6521f2 and https://mirror/v2: EOF, as root@node`,
 	`HTTPS_PROXY=10.0.0.1:3128 at 12:30:00@node`,

@@ -41,6 +41,7 @@ func findUserinfoInURLs(line string) []span {
 		length := -1
 		switch {
 		case !hasColon:
+		case strings.HasPrefix(rest, " ") && strings.Contains(line[user.start:user.end], "."): // a host, and an error about it
 		case !startsWithPort().MatchString(rest):
 			length = passwordLength(rest)
 		case !isSSH:
