@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -64,8 +65,21 @@ func DindCertPath() string {
 }
 
 func dockerConfigDir() string {
-	home, _ := os.UserHomeDir() // with no home, the docker CLI too looks in the working directory
-	return cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
+	if dir := getenv("DOCKER_CONFIG"); dir != "" {
+		return dir
+	}
+	return filepath.Join(dockerHome(), ".docker")
+}
+
+// dockerHome is the docker CLI's: without HOME, as in a systemd unit or cloud-init, it is the one in /etc/passwd.
+func dockerHome() string {
+	if home, err := os.UserHomeDir(); err == nil {
+		return home
+	}
+	if current, err := user.Current(); err == nil {
+		return current.HomeDir
+	}
+	return ""
 }
 
 func currentContext(configDir string) (string, error) {

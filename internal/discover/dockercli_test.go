@@ -1,6 +1,8 @@
 package discover
 
 import (
+	"os/user"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -45,5 +47,16 @@ func TestTheDockerCLIsTLSFlags(t *testing.T) {
 		if _, err := cli.Daemon(""); err == nil {
 			t.Errorf("%+v is accepted, though docker refuses it", cli)
 		}
+	}
+}
+
+func TestWithoutHOMEDockersConfigIsInTheUsersOwnHome(t *testing.T) {
+	current, err := user.Current()
+	if err != nil {
+		t.Skip("the user has no entry in /etc/passwd")
+	}
+	t.Setenv("HOME", "")
+	if got, want := dockerConfigDir(), filepath.Join(current.HomeDir, ".docker"); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -38,6 +38,13 @@ func TestDockerRunsAfterItsOwnDaemon(t *testing.T) {
 	config := lab.Dir(t)
 	lab.Run(t, "docker", "--config", config, "context", "create", "rootless", "--docker", "host=unix:///run/user/0/docker.sock")
 	exits(t, 0, command("--once", "--", "docker", "--config", config, "--context", "rootless", "ps"), "CONTAINER ID")
+
+	// A systemd unit has no HOME, and docker still finds its user's current context.
+	lab.Run(t, "docker", "--config", config, "context", "use", "rootless")
+	lab.Must(t, os.Symlink(config, os.Getenv("HOME")+"/.docker"))
+	exits(t, 0, append([]string{"env", "-u", "HOME"}, command("--once", "--", "docker", "ps")...), "CONTAINER ID")
+	lab.Must(t, os.Remove(os.Getenv("HOME")+"/.docker"))
+
 	dockerd.Stop(syscall.SIGTERM)
 	exits(t, 0, command("--once", "--", "docker", "--config", config, "context", "ls"), "rootless")
 }
