@@ -105,6 +105,7 @@ func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, err
 	socket := f.String("cri-socket", "", "")
 	patches := f.String("patches", "", "")
 	skipped := f.StringSlice("skip-phases", nil, "")
+	ignored := f.StringSlice("ignore-preflight-errors", nil, "")
 	rootfs := f.String("rootfs", "", "")
 	f.StringP("v", "v", "", "")
 	// Under --rootfs, every path means another file.
@@ -114,6 +115,11 @@ func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, err
 	action := kubeadm.Action(f.Arg(0))
 	isOnePhase := f.Arg(1) == "phase"
 	if action != kubeadm.Init && action != kubeadm.Join || isOnePhase && !slices.Contains(phasesWithARuntime, f.Arg(2)) {
+		return needs{}, nil
+	}
+
+	dryRun, _ := f.GetBool("dry-run") // it is one of kubeadmSwitches
+	if *file+*socket == "" && dialsNoRuntime(dryRun, *skipped, *ignored) {
 		return needs{}, nil
 	}
 
@@ -137,6 +143,13 @@ func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, err
 	return n, nil
 }
 
+// dialsNoRuntime reports whether kubeadm neither checks for a runtime nor starts a kubelet.
+func dialsNoRuntime(dryRun bool, skippedPhases, ignoredErrors []string) bool {
+	checks := !slices.Contains(skippedPhases, "preflight") && !slices.Contains(ignoredErrors, "all")
+	skipsKubelet := slices.Contains(skippedPhases, kubeadm.KubeletStart) && slices.Contains(skippedPhases, "wait-control-plane")
+	return !checks && (dryRun || skipsKubelet)
+}
+
 func needsOfDocker(_ context.Context, s *settings, args []string) (needs, error) { //nolint:unparam // knownCommands fixes the signature
 	api := s.chosenAPI()
 	if s.endpointsGiven || api != "" && api != runtimes.Docker || s.testPod || s.networkReady {
@@ -156,7 +169,7 @@ func needsOfDocker(_ context.Context, s *settings, args []string) (needs, error)
 	version := f.BoolP("version", "v", false, "")
 	f.BoolP("debug", "D", false, "")
 	f.StringP("log-level", "l", "", "")
-	if f.Parse(args) != nil || *version || !dialsADaemon(f.Args()) || isAnotherEngine(s.command[0]) {
+	if f.Parse(args) != nil || *version || !dialsADaemon(f.Args()) || choosesItsOwnDaemon(s.command[0]) {
 		return needs{}, nil
 	}
 	if f.Changed("tls") {
@@ -179,9 +192,6 @@ var dockerWithoutADaemon = []string{
 	"compose version", "compose config", "buildx version", "buildx imagetools", "buildx ls",
 }
 
-// dockerGroups are the docker commands whose next word is another command, and so cannot be an image.
-var dockerGroups = []string{"builder", "buildx", "compose", "container", "image", "network", "system", "volume"}
-
 func dialsADaemon(words []string) bool {
 	if len(words) == 0 || asksForHelp(words) {
 		return false
@@ -201,25 +211,28 @@ func dialsADaemon(words []string) bool {
 	return !slices.ContainsFunc(dockerWithoutADaemon, func(start string) bool { return strings.HasPrefix(line, start+" ") })
 }
 
-// asksForHelp looks for --help before the first operand. Further on, it may be an argument for a container's program.
+// asksForHelp looks for --help, except after the first operand of a command that passes its arguments on to a container.
 func asksForHelp(words []string) bool {
-	names := 1
-	if slices.Contains(dockerGroups, words[0]) {
-		names = 2
+	runs := slices.IndexFunc(words, func(word string) bool { return word == "run" || word == "exec" || word == "create" })
+	if runs < 0 {
+		return slices.Contains(words, "--help") || slices.Contains(words, "-h")
 	}
 	for i, word := range words {
 		if word == "--help" {
 			return true
 		}
-		if i >= names && !strings.HasPrefix(word, "-") {
+		if i > runs && !strings.HasPrefix(word, "-") {
 			break
 		}
 	}
 	return false
 }
 
-// isAnotherEngine reports whether the docker command is a link to Podman or nerdctl, or a script that runs one.
-func isAnotherEngine(command string) bool {
+// scriptChoosesDaemon matches a wrapper that runs another engine, or gives docker a daemon by a variable or a flag.
+var scriptChoosesDaemon = text.Pattern(`podman|nerdctl|(?m:^\s*|\b(?:export|env) +)DOCKER_(?:HOST|CONTEXT)=|docker\S* +(?:-H|--host|--context)`)
+
+// choosesItsOwnDaemon reports whether the docker command is a link to Podman or nerdctl, or a script that picks its daemon.
+func choosesItsOwnDaemon(command string) bool {
 	path, err := exec.LookPath(command)
 	if err != nil {
 		return false // it may be installed during the wait
@@ -235,5 +248,5 @@ func isAnotherEngine(command string) bool {
 	defer program.Close()
 	const scriptLimit = 4096
 	head, _ := io.ReadAll(io.LimitReader(program, scriptLimit)) // what was read is enough
-	return bytes.HasPrefix(head, []byte("#!")) && text.ContainsAny(string(head), "podman", "nerdctl")
+	return bytes.HasPrefix(head, []byte("#!")) && scriptChoosesDaemon().Match(head)
 }

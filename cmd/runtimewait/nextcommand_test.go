@@ -74,6 +74,7 @@ func TestBeforeKubeadm(t *testing.T) {
 	for name, content := range map[string]string{
 		"late.yaml": late, "live.yaml": live, "silent.yaml": kubeadmConfig("InitConfiguration", ""),
 		"both.yaml":     live + "---\n" + kubeadmConfig("JoinConfiguration", root+"/late.sock"),
+		"split.yaml":    strings.Replace(live, "{", "{kubeletExtraArgs: [{name: container-runtime-endpoint, value: /kubelet.sock}], ", 1),
 		"broken.yaml":   late + "token: hunter2: x\n",
 		"large.yaml":    live + strings.Repeat("#", 1<<20),
 		"cgroupfs.yaml": live + "---\napiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncgroupDriver: cgroupfs\n",
@@ -118,6 +119,8 @@ func TestBeforeKubeadm(t *testing.T) {
 		{"--api docker -- kubeadm init --config late.yaml", 0, "warning: the API is docker as given, but kubeadm needs cri"},
 		{"--kubeadm-config live.yaml -- kubeadm init --config late.yaml", 0, "warning: --kubeadm-config gives unix://ROOT/live.sock, but kubeadm will use unix://ROOT/late.sock"},
 		{"-- kubeadm init --config late.yaml --cri-socket ROOT/live.sock", 0, "warning: kubeadm's --cri-socket is unix://ROOT/live.sock, but criSocket in late.yaml is unix://ROOT/late.sock"},
+
+		{"-- kubeadm init --config split.yaml", 0, "warning: the kubelet will use unix:///kubelet.sock (kubeletExtraArgs in split.yaml), but the wait is for kubeadm's socket, unix://ROOT/live.sock"},
 
 		{"--kubeadm-config broken.yaml", 2, "broken.yaml: line 5"},
 		{"--kubeadm-config broken.yaml", 2, "kubeadm config validate"},
@@ -179,6 +182,13 @@ func TestOnlyKubeadmsOwnSocketsStandInForASilentConfig(t *testing.T) {
 	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: root + "/var/run/docker.sock"})
 	runNextCases(t, root, "", []nextCase{
 		{"-- kubeadm init", 1, "SocketMissing"},
+		{"-- kubeadm init --dry-run", 1, "SocketMissing"},
+		{"-- kubeadm init --ignore-preflight-errors=all", 1, "SocketMissing"},
+		{"-- kubeadm init --skip-phases=preflight,kubelet-start", 1, "SocketMissing"},
+		{"-- kubeadm init --dry-run --ignore-preflight-errors=all --cri-socket ROOT/late.sock", 1, "SocketMissing"},
+		{"-- kubeadm init --dry-run --ignore-preflight-errors=all", 0, "ran with"},
+		{"-- kubeadm init --dry-run --skip-phases=preflight", 0, "ran with"},
+		{"-- kubeadm init --skip-phases=preflight,kubelet-start,wait-control-plane", 0, "ran with"},
 		{"-- kubeadm init --config absent.yaml", 0, "warning: "},
 	})
 }
@@ -199,6 +209,9 @@ func TestBeforeDocker(t *testing.T) {
 	writeContext(t, root+"/other", "current", "unix://"+root+"/current.sock")
 	testenv.WriteFile(t, root+"/other/config.json", `{"currentContext": "current"}`)
 	testenv.WriteFile(t, root+"/wrapper/docker", "#!/bin/sh\necho ran with podman\n")
+	testenv.WriteFile(t, root+"/with-flag/docker", "#!/bin/sh\nexec bin/docker -H unix:///other.sock \"$@\"\n")
+	testenv.WriteFile(t, root+"/with-variable/docker", "#!/bin/sh\nexport DOCKER_CONTEXT=other\nexec bin/docker \"$@\"\n")
+	testenv.WriteFile(t, root+"/logging/docker", "#!/bin/sh\necho DOCKER_HOST=$DOCKER_HOST\nexec bin/docker \"$@\"\n")
 	testenv.WriteFile(t, root+"/link/podman", "#!/bin/sh\necho ran with it\n")
 	if err := os.Symlink("podman", root+"/link/docker"); err != nil {
 		t.Fatal(err)
@@ -229,7 +242,15 @@ func TestBeforeDocker(t *testing.T) {
 		{"-- docker run --rm --help", 0, ran},
 		{"-- docker run --rm image --help", 1, waits},
 		{"-- docker image ls --help", 0, ran},
+		{"-- docker stack ls --help", 0, ran},
+		{"-- docker ps -h", 0, ran},
+		{"-- docker run -h name image", 1, waits},
+		{"-- docker container exec --help", 0, ran},
+		{"-- docker container exec name --help", 1, waits},
 		{"-- wrapper/docker ps", 0, ran},
+		{"-- with-flag/docker ps", 0, ran},
+		{"-- with-variable/docker ps", 0, ran},
+		{"-- logging/docker ps", 1, waits},
 		{"-- link/docker ps", 0, ran},
 		{"auto -- docker ps", 0, ran},
 		{"--api cri -- docker ps", 0, ran},

@@ -36,9 +36,11 @@ type Config struct {
 	Unread bool
 	// Socket is nil if kubeadm will detect it.
 	Socket *Socket
+	// KubeletSocket is nil unless an extra argument gives the kubelet a socket of its own.
+	KubeletSocket *Socket
 	// Kubelet is the KubeletConfiguration document, or nil. kubeadm join ignores it.
 	Kubelet *yaml.Node
-	// KubeletArgs are the extra arguments that decide a preflight check, in the order that kubeadm writes them.
+	// KubeletArgs are the extra arguments that decide a socket or a preflight check, in the order that kubeadm writes them.
 	KubeletArgs []Arg
 	// PatchesDir may hold patches to the KubeletConfiguration.
 	PatchesDir string
@@ -56,6 +58,8 @@ const (
 	clusterKind = "ClusterConfiguration"
 	joinKind    = "JoinConfiguration"
 	kubeletKind = "KubeletConfiguration"
+
+	kubeletGroup = "kubelet.config.k8s.io/"
 
 	v1beta3 = "kubeadm.k8s.io/v1beta3"
 	v1beta4 = "kubeadm.k8s.io/v1beta4"
@@ -79,7 +83,11 @@ func parse(data []byte, source string, action Action) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &Config{Action: action, Source: source, Kubelet: documents[kubeletKind]}
+	config := &Config{Action: action, Source: source}
+	// kubeadm only warns of a KubeletConfiguration in another API group, and uses its defaults.
+	if kubelet := documents[kubeletKind]; kubelet != nil && strings.HasPrefix(typeField(kubelet, "apiVersion").Value, kubeletGroup) {
+		config.Kubelet = kubelet
+	}
 	if action == "" {
 		config.Action = Init
 		if documents[initKind] == nil && documents[joinKind] != nil {
@@ -172,6 +180,11 @@ func (c *Config) readNode(document *yaml.Node) error {
 		return yamlnode.Resolve(phase).Value == KubeletStart
 	})
 	c.KubeletArgs, err = readArgs(yamlnode.Get(registration, "kubeletExtraArgs"), typeField(document, "apiVersion").Value)
+	for _, arg := range c.KubeletArgs {
+		if arg.Name == socketArg {
+			c.KubeletSocket, _ = ParseSocket(arg.Value, "kubeletExtraArgs in "+c.Source) // kubeadm does not check it either
+		}
+	}
 	return err
 }
 

@@ -88,6 +88,18 @@ func TestRepeatedArgumentsAreSortedAsKubeadmWritesThem(t *testing.T) {
 	}
 }
 
+func TestASocketsHostIsDroppedAsKubeadmDoes(t *testing.T) {
+	if got := mustParse(t, initHead+"nodeRegistration: {criSocket: unix://var/run/custom.sock}", "").Socket.Path; got != "/run/custom.sock" {
+		t.Errorf("got %s, want /run/custom.sock", got)
+	}
+}
+
+func TestAKubeletConfigurationInAnotherGroupIsIgnored(t *testing.T) {
+	if config := mustParse(t, initHead+"---\napiVersion: kubeadm.k8s.io/v1beta4\nkind: KubeletConfiguration\n", ""); config.Kubelet != nil {
+		t.Error("the document was taken")
+	}
+}
+
 func TestPatchesAndSkippedPhases(t *testing.T) {
 	config := mustParse(t, initHead+"patches: {directory: /p}\nskipPhases: [addon, kubelet-start]", "")
 	if config.PatchesDir != "/p" || !config.KeepsKubeletFiles {
@@ -108,7 +120,7 @@ func TestAnErrorHasTheLineAndQuotesNothing(t *testing.T) {
 		initHead + "nodeRegistration: secret":                                                   "line 3: nodeRegistration must be a mapping",
 		node + "  criSocket: [secret]":                                                          "line 4: criSocket must be a string",
 		node + "  criSocket: tcp://secret:1":                                                    "line 4: criSocket must be a socket",
-		node + "  criSocket: unix://secret/x.sock":                                              "line 4: criSocket must be a socket",
+		node + "  criSocket: unix://secret":                                                     "line 4: criSocket must be a socket",
 		node + "  criSocket: /" + strings.Repeat("secret", 20):                                  "at most 107 bytes",
 		node + "  kubeletExtraArgs: {a: secret}":                                                "line 4: in v1beta4, kubeletExtraArgs must be a list",
 		node + "  kubeletExtraArgs: [secret]":                                                   "line 4: in v1beta4, kubeletExtraArgs must be a list",

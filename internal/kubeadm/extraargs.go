@@ -14,6 +14,8 @@ import (
 // Arg is one of the kubelet's flags: its name without the dashes, and its value.
 type Arg struct{ Name, Value string }
 
+const socketArg = "container-runtime-endpoint"
+
 // Aliases let a small file repeat a large value many times. These limits keep that cheap to read.
 const (
 	maxArgs      = 256
@@ -30,7 +32,7 @@ func readArgs(node *yaml.Node, version string) ([]Arg, error) {
 	if err != nil {
 		return nil, err
 	}
-	args = slices.DeleteFunc(args, func(arg Arg) bool { return !arg.decidesACheck() })
+	args = slices.DeleteFunc(args, func(arg Arg) bool { return !arg.isUsed() })
 	if slices.ContainsFunc(args, func(arg Arg) bool { return len(arg.Value) > maxArgLength }) {
 		return nil, errorAt(node, fmt.Sprintf("kubeletExtraArgs has a value longer than the limit of %d bytes", maxArgLength))
 	}
@@ -41,10 +43,10 @@ func readArgs(node *yaml.Node, version string) ([]Arg, error) {
 	return args, nil
 }
 
-// decidesACheck picks the flags that are kept. The others can hold secrets.
-func (a Arg) decidesACheck() bool {
+// isUsed picks the flags that are kept. The others can hold secrets.
+func (a Arg) isUsed() bool {
 	switch a.Name {
-	case "cgroup-driver", "fail-cgroupv1", "feature-gates", "config", "config-dir":
+	case "cgroup-driver", "fail-cgroupv1", "feature-gates", "config", "config-dir", socketArg:
 		return true
 	// The kubelet also accepts "_" for "-".
 	case "cgroup_driver", "fail_cgroupv1", "feature_gates", "config_dir":

@@ -32,6 +32,9 @@ func ParseSocket(value, source string) (*Socket, error) {
 	if err != nil || address.Scheme != "unix" && address.Scheme != "npipe" {
 		return nil, errNotASocket
 	}
+	if address.Scheme == "unix" {
+		address.Host = "" // kubeadm dials only the path, so unix://var/run/x.sock is /run/x.sock
+	}
 	parsed, err := endpoint.Parse(address.Scheme + "://" + address.Host + address.Path)
 	if err != nil {
 		return nil, errNotASocket
@@ -67,11 +70,21 @@ func (c *Config) MayDial(e endpoint.Endpoint) bool {
 	return slices.ContainsFunc(runtimes.UsualOwners(path), func(r runtimes.Runtime) bool { return r.DetectedByKubeadm })
 }
 
-// Contradiction says how the caller's own endpoints or API keep the wait from what kubeadm will use. It is "" if they do not.
+// Contradiction says how the wait differs from what kubeadm or its kubelet will use. It is "" if it does not.
 func (c *Config) Contradiction(endpoints []string, api string) string {
 	if api != "" && api != runtimes.CRI {
 		return fmt.Sprintf("the API is %s as given, but kubeadm needs %s", api, runtimes.CRI)
 	}
+	if contradiction := c.endpointsContradiction(endpoints); contradiction != "" {
+		return contradiction
+	}
+	if c.KubeletSocket != nil && !c.MayDial(c.KubeletSocket.Endpoint) {
+		return fmt.Sprintf("the kubelet will use %s (%s), but the wait is for kubeadm's socket, %s", c.KubeletSocket, c.KubeletSocket.Source, c.dialed())
+	}
+	return ""
+}
+
+func (c *Config) endpointsContradiction(endpoints []string) string {
 	if len(endpoints) == 0 || c.Socket == nil && c.Unread {
 		return ""
 	}
@@ -83,8 +96,15 @@ func (c *Config) Contradiction(endpoints []string, api string) string {
 	}
 	given, _ := endpoint.Parse(endpoints[0]) // the loop has parsed it
 	if c.Socket == nil {
-		return fmt.Sprintf("the endpoint is %s as given, but kubeadm has no criSocket, and will look only at %s",
-			given, strings.Join(runtimes.Addresses(runtimes.KubeadmSockets("", "linux")), ", "))
+		return fmt.Sprintf("the endpoint is %s as given, but kubeadm has no criSocket, and will look only at %s", given, c.dialed())
 	}
 	return fmt.Sprintf("the endpoint is %s as given, but kubeadm will use %s (%s)", given, c.Socket, c.Socket.Source)
+}
+
+// dialed names the socket that kubeadm will dial, or those that it detects.
+func (c *Config) dialed() string {
+	if c.Socket != nil {
+		return c.Socket.String()
+	}
+	return strings.Join(runtimes.Addresses(runtimes.KubeadmSockets("", "linux")), " or ")
 }

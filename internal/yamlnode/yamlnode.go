@@ -39,7 +39,7 @@ func Documents(data []byte) ([]*yaml.Node, error) {
 	return documents, nil
 }
 
-// split starts a new part at each separator line.
+// split starts a new part after the dashes of each separator, which a comment may follow with no space.
 func split(data []byte) [][]byte {
 	var parts [][]byte
 	for {
@@ -48,7 +48,7 @@ func split(data []byte) [][]byte {
 			return append(parts, data)
 		}
 		parts = append(parts, data[:end+1])
-		data = data[end+1:]
+		data = data[end+len("\n---"):]
 	}
 }
 

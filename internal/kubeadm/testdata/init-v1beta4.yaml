@@ -9,7 +9,7 @@ nodeRegistration:
       value: KubeletCgroupDriverFromCRI=true
     - name: node-labels
       value: note=secret
----
+---# the kubelet
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
