@@ -3,6 +3,7 @@ package readiness
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/diagnose"
@@ -16,37 +17,54 @@ const responseTimeout = 10 * time.Second
 
 var errUnfinished = errors.New("the wait ended before it answered")
 
-// description is what came of asking a ready runtime about its configuration.
+// description is what came of asking a ready runtime about its configuration. It has to be closed.
 type description struct {
 	runtime preflight.Runtime
-	// wasCutShort is set if the runtime was slow, and the wait ended before it had answered.
-	wasCutShort bool
-	// diagnosis is set if the runtime did not answer, or has lost its containerd, and its node shows why.
-	diagnosis *probe.Diagnosis
+	began   time.Time
+	// diagnoser is nil unless the runtime did not answer, or has lost its containerd.
+	diagnoser *diagnose.Diagnoser
 }
 
-// describeAndDiagnose treats the request as a single attempt, whose diagnosis begins while it is still unanswered.
-func (w *waiter) describeAndDiagnose(ctx context.Context, ready *probe.Result, identity preflight.Runtime) description {
+// beginDiagnosis treats the request as a single attempt, whose diagnosis begins while it is still unanswered.
+// It returns nil if there can be none, or none is wanted.
+func (w *waiter) beginDiagnosis(ctx context.Context) *diagnose.Diagnoser {
 	config, possible := w.diagnosisConfig()
-	if !possible {
-		return description{runtime: describe(ctx, ready.Session, identity)}
+	if !possible || slices.Contains(w.call.options.preflight.Skip, preflight.Responsive) {
+		return nil
 	}
 	config.Once = true
 	config.OnceLimit = 0
 	config.FailOnDeadService = false
-	diagnoser := diagnose.NewDiagnoser(ctx, config)
-	defer diagnoser.Close()
+	return diagnose.NewDiagnoser(ctx, config)
+}
 
-	began := time.Now()
-	runtime := describe(ctx, ready.Session, identity)
-	isSilent := errors.Is(runtime.Err, context.DeadlineExceeded) || errors.Is(runtime.Err, errUnfinished)
-	if !isSilent && !runtime.LostContainerd {
-		return description{runtime: runtime}
+// newDescription sends the request. It closes diagnoser at once if the answer is good.
+func newDescription(ctx context.Context, session probe.Session, identity preflight.Runtime, diagnoser *diagnose.Diagnoser) description {
+	d := description{began: time.Now(), diagnoser: diagnoser}
+	d.runtime = describe(ctx, session, identity)
+	isSilent := errors.Is(d.runtime.Err, context.DeadlineExceeded) || errors.Is(d.runtime.Err, errUnfinished)
+	if !isSilent && !d.runtime.LostContainerd {
+		d.close()
+		d.diagnoser = nil
+	}
+	return d
+}
+
+// diagnosis waits for what the node shows of an unresponsive runtime. It may be nil.
+func (d description) diagnosis(ready probe.Result) *probe.Diagnosis {
+	if d.diagnoser == nil {
+		return nil
 	}
 	failure := ready.Failed(fault.ServerError, "it is not responsive")
-	diagnoser.Observe(&failure, began)
-	diagnoser.Explain(&failure)
-	return description{runtime: runtime, diagnosis: failure.Diagnosis}
+	d.diagnoser.Observe(&failure, d.began)
+	d.diagnoser.Explain(&failure)
+	return failure.Diagnosis
+}
+
+func (d description) close() {
+	if d.diagnoser != nil {
+		d.diagnoser.Close()
+	}
 }
 
 // identify returns the facts that need no further request.

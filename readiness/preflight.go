@@ -26,15 +26,21 @@ const (
 func (w *waiter) inspect(ctx context.Context, ready *wait.Result) {
 	var described description
 	w.checks, described = w.runChecks(ctx, &ready.Result)
+	defer described.close()
+	// The outcome is settled here. If ctx ends during the diagnosis, only that is lost.
+	ended := ctx.Err()
+	cause := context.Cause(ctx)
+	diagnosis := described.diagnosis(ready.Result)
+
 	var messages, hints []string
 	var unanswered string
 	for i := range w.checks.Findings {
 		f := &w.checks.Findings[i]
-		if f.Check == preflight.Responsive && described.wasCutShort {
+		if f.Check == preflight.Responsive && errors.Is(described.runtime.Err, errUnfinished) {
 			unanswered = f.Message
 		}
 		if f.Check == preflight.Responsive && f.Result == preflight.Fail {
-			w.explain(f, ready.Result, described.diagnosis)
+			w.explain(f, ready.Result, diagnosis)
 		}
 		f.Message = text.Sanitize(f.Message)
 		f.Hint = text.Sanitize(f.Hint)
@@ -45,11 +51,11 @@ func (w *waiter) inspect(ctx context.Context, ready *wait.Result) {
 	}
 	failed := *ready
 	switch {
-	case errors.Is(context.Cause(ctx), errGaveUpOnAnother): // this one stays ready
-	case ctx.Err() != nil:
+	case errors.Is(cause, errGaveUpOnAnother): // this one stays ready
+	case ended != nil:
 		failed.Fault = fault.Newf(fault.Unfinished, "%s was ready, but the wait ended during the preflight checks%s", ready.Title(), text.Suffix(unanswered))
-		failed.Diagnosis = described.diagnosis
-		w.fail(&failed, ctx.Err(), context.Cause(ctx))
+		failed.Diagnosis = diagnosis
+		w.fail(&failed, ended, cause)
 	case messages != nil:
 		readyStatus := w.status
 		failed.Fault = fault.Newf(fault.PreflightFailed, "%s", strings.Join(messages, "; ")).WithHint(strings.Join(hints, "; "))
@@ -71,11 +77,12 @@ func (w *waiter) explain(f *preflight.Finding, result probe.Result, diagnosis *p
 }
 
 func (w *waiter) runChecks(ctx context.Context, ready *probe.Result) (preflight.Report, description) {
+	diagnoser := w.beginDiagnosis(ctx)
 	ctx, cancel := context.WithTimeout(ctx, inspectionTimeout)
 	defer cancel()
 	identity := w.identify(ready)
 	done := make(chan description, 1)
-	go func() { done <- w.describeAndDiagnose(ctx, ready, identity) }()
+	go func() { done <- newDescription(ctx, ready.Session, identity, diagnoser) }()
 	select {
 	case described := <-done:
 		return w.check(ctx, ready, described.runtime), described
@@ -87,7 +94,6 @@ func (w *waiter) runChecks(ctx context.Context, ready *probe.Result) (preflight.
 	soFar := w.check(ctx, ready, undescribed)
 	described := <-done
 	if ctx.Err() != nil {
-		described.wasCutShort = errors.Is(described.runtime.Err, errUnfinished)
 		return soFar, described
 	}
 	return w.check(ctx, ready, described.runtime), described
