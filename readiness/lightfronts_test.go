@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -150,4 +151,23 @@ func TestAnErrorHasTheCallersCause(t *testing.T) {
 		}
 		stop()
 	}
+}
+
+func TestADockerClientsSocketIsWatched(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux watches sockets")
+	}
+	t.Parallel()
+	path := testenv.Dir(t) + "/docker.sock"
+	client := readiness.WithDockerClient(socketClient("unix://" + path))
+	w := startWait(t, "auto", client, readiness.WithBackoff(time.Hour, time.Hour), unhurried)
+	w.reaches(readiness.ReasonSocketMissing)
+	simulate(t, readiness.Docker, behavior{Path: path})
+	w.endsReady()
+}
+
+func TestADirectoryInThePlaceOfADockerClientsSocket(t *testing.T) {
+	t.Parallel()
+	client := readiness.WithDockerClient(socketClient("unix://" + testenv.Dir(t)))
+	fails(t, check(t, "auto", client), readiness.ReasonNotASocket, "directory")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"reflect"
 
 	"github.com/runtimewait/runtimewait/internal/callback"
@@ -25,20 +26,24 @@ func CheckDockerClient(client DockerClient) error {
 	return nil
 }
 
-// DockerEngine is the engine that a caller's Docker client reaches.
+// DockerEngine is the [Route] to the engine that a caller's Docker client reaches.
 type DockerEngine struct {
 	// Name is the engine's address if the client tells it.
 	Name   string
-	Route  *Foreign
 	Socket endpoint.Endpoint
 	// Local is set if the client names a socket or pipe, which is on this machine.
 	Local bool
+
+	client *Foreign
+	// files follows the socket's file. Only the client dials it.
+	files *Local
 }
 
-// NewDockerEngine dials nothing. A panic in the client goes to relay.
-func NewDockerEngine(client DockerClient, relay *callback.Relay) DockerEngine {
+// NewDockerEngine dials nothing. A panic in the client goes to relay. After [DockerEngine.Watch],
+// wake is called when the engine's socket on this machine has changed.
+func NewDockerEngine(client DockerClient, relay *callback.Relay, wake func()) *DockerEngine {
 	const unnamed = "the Docker client's engine"
-	engine := DockerEngine{Name: unnamed, Socket: endpoint.Endpoint{Path: unnamed}}
+	engine := &DockerEngine{Name: unnamed, Socket: endpoint.Endpoint{Path: unnamed}, files: NewLocal(wake)}
 	network := "tcp"
 	if named, ok := client.(interface{ DaemonHost() string }); ok && named.DaemonHost() != "" {
 		engine.Name = text.RedactAddress(named.DaemonHost())
@@ -50,6 +55,37 @@ func NewDockerEngine(client DockerClient, relay *callback.Relay) DockerEngine {
 			}
 		}
 	}
-	engine.Route = NewForeign(network, relay, func(ctx context.Context, _, _ string) (net.Conn, error) { return client.Dialer()(ctx) })
+	engine.client = NewForeign(network, relay, func(ctx context.Context, _, _ string) (net.Conn, error) { return client.Dialer()(ctx) })
 	return engine
 }
+
+// Connect implements [Route].
+func (e *DockerEngine) Connect(ctx context.Context, addresses []string, protocol Protocol) ([]Outcome, error) {
+	path := e.Socket.Path
+	if !e.Local || isPipe(path) {
+		return e.client.Connect(ctx, addresses, protocol)
+	}
+	file, _ := os.Stat(path) // nil stands for no file
+	outcomes, err := e.client.Connect(ctx, addresses, protocol)
+	if err != nil {
+		return nil, err
+	}
+	// A client with a dialer of its own may have gone elsewhere, so the file counts only if this kernel has refused it.
+	refusal := outcomes[0].Refusal
+	var failedDial *net.OpError
+	refused := refusal != nil && errors.As(refusal.Cause, &failedDial) && failedDial.Net == "unix" && isRefused(failedDial)
+	e.files.remember(path, file, refused)
+	if refused && file != nil {
+		outcomes[0].Refusal = explainLocal(refusal.Cause, path)
+	}
+	return outcomes, nil
+}
+
+// Dialing reports whether a call of the client's dialer is outstanding.
+func (e *DockerEngine) Dialing() bool { return e.client.Dialing() }
+
+// Watch is [Local.Watch] for the engine's socket.
+func (e *DockerEngine) Watch() { e.files.Watch() }
+
+// Close ends the watch.
+func (e *DockerEngine) Close() { e.files.Close() }

@@ -39,9 +39,10 @@ func Local(ctx context.Context, spelled string, config *sockets.Config) error {
 		return invalid(subject, fault.From(err, fault.BadEndpoint))
 	}
 	t := &target{wakeup: wait.NewWakeup()}
-	t.local = dial.NewLocal(t.wakeup.Wake)
-	defer t.local.Close()
-	config.Route = t.local
+	route := dial.NewLocal(t.wakeup.Wake)
+	defer route.Close()
+	t.watch = route.Watch
+	config.Route = route
 	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: socket})
 	return t.wait(ctx, subject, config)
 }
@@ -56,11 +57,13 @@ func DockerClient(ctx context.Context, client dial.DockerClient, config *sockets
 	relay := new(callback.Relay)
 	relay.Open(stop)
 	defer relay.Close()
-	engine := dial.NewDockerEngine(client, relay)
-	config.Route = engine.Route
-	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
 	t := &target{wakeup: wait.NewWakeup()}
-	subject := &verdict.Subject{Name: engine.Name, API: config.API, OS: "linux"}
+	engine := dial.NewDockerEngine(client, relay, t.wakeup.Wake)
+	defer engine.Close()
+	t.watch = engine.Watch
+	config.Route = engine
+	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
+	subject := &verdict.Subject{Name: engine.Name, API: config.API, OS: "linux", Local: engine.Local}
 	if engine.Local {
 		subject.FitHintsToThisMachine(sysroot.From(ctx))
 	}
@@ -71,13 +74,12 @@ func DockerClient(ctx context.Context, client dial.DockerClient, config *sockets
 type target struct {
 	probe.Prober
 	wakeup wait.Wakeup
-	local  *dial.Local // nil for a Docker client
+	// watch asks the route for a wake when the socket changes.
+	watch func()
 }
 
 func (t *target) WatchForChange() <-chan struct{} {
-	if t.local != nil {
-		t.local.Watch()
-	}
+	t.watch()
 	return t.wakeup
 }
 

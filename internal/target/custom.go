@@ -51,27 +51,11 @@ func newCustomDialer(b *base, route *dial.Foreign) *customDialer {
 	return &customDialer{base: b, route: route}
 }
 
-// newDockerClient reaches the engine that the caller's client does.
-func newDockerClient(b *base, o *Options) (variant, error) {
-	if o.TLS != nil {
-		return nil, fault.Newf(fault.BadOption, "a Docker client brings its own TLS settings")
-	}
-	engine := dial.NewDockerEngine(o.DockerClient, o.Relay)
-	b.subject.Name = engine.Name
-	b.subject.Source = "WithDockerClient"
-	b.subject.API = runtimes.Docker
-	if engine.Local {
-		b.subject.FitHintsToThisMachine(o.Root)
-	}
-	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
-	return newCustomDialer(b, engine.Route), nil
-}
+func (t *customDialer) Cost() wait.Cost { return dialerCost(t.route.Dialing) }
 
-func (t *customDialer) Cost() wait.Cost { return dialerCost(t.route) }
-
-func dialerCost(route *dial.Foreign) wait.Cost {
+func dialerCost(dialing func() bool) wait.Cost {
 	cost := wait.DialCost
-	cost.Dialing = route.Dialing
+	cost.Dialing = dialing
 	return cost
 }
 

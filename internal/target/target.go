@@ -1,6 +1,6 @@
 // Package target turns an endpoint and the options into something that can be probed. It reads settings, and dials nothing.
 //
-// Each kind of endpoint has a type in a file of its own: local, tcp, container, ssh and custom.
+// Each kind of endpoint has a type in a file of its own: local, tcp, container, ssh, custom and dockerclient.
 package target
 
 import (

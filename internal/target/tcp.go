@@ -88,7 +88,7 @@ func (t *tcp) Suspects() []string { return []string{"tcp://" + t.address.Address
 
 func (t *tcp) Cost() wait.Cost {
 	if t.dialer != nil {
-		return dialerCost(t.dialer)
+		return dialerCost(t.dialer.Dialing)
 	}
 	return wait.DialCost
 }
