@@ -34,7 +34,7 @@ type NodeBehavior struct {
 	UnitError string
 	// Answer, if set, is offered each command but package readiness's own scripts, so that a test can answer those of the code
 	// that it tests. It leaves one to the node by returning false. An error with a method ExitCode() int gives that exit code.
-	// It may be called from several goroutines at once.
+	// It may be called from several goroutines at once. Its context ends when the node stops or restarts.
 	Answer func(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) (answered bool, err error)
 }
 

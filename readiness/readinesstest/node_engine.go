@@ -28,6 +28,7 @@ type engine struct {
 
 type engineExec struct {
 	argv     []string
+	hasStdin bool
 	exitCode *int // nil until it has ended
 }
 
@@ -98,7 +99,7 @@ func (e *engine) createExec(w http.ResponseWriter, r *http.Request) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	writeJSON(w, http.StatusCreated, container.ExecCreateResponse{ID: strconv.Itoa(len(e.execs))})
-	e.execs = append(e.execs, &engineExec{argv: request.Cmd})
+	e.execs = append(e.execs, &engineExec{argv: request.Cmd, hasStdin: request.AttachStdin})
 }
 
 // findExec answers 404 itself if it returns nil.
@@ -125,7 +126,11 @@ func (e *engine) startExec(w http.ResponseWriter, r *http.Request) {
 	defer conn.Close()
 	defer context.AfterFunc(e.node.current().ctx, func() { conn.Close() })()
 	fmt.Fprint(conn, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
-	err = e.node.exec(context.Background(), exec.argv, buffered, frames{conn, stdcopy.Stdout}, frames{conn, stdcopy.Stderr})
+	var stdin io.Reader = http.NoBody
+	if exec.hasStdin {
+		stdin = buffered
+	}
+	err = e.node.exec(context.Background(), exec.argv, stdin, frames{conn, stdcopy.Stdout}, frames{conn, stdcopy.Stderr})
 	code := 0
 	var withCode interface{ ExitCode() int }
 	if errors.As(err, &withCode) {

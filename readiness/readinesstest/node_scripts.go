@@ -39,6 +39,9 @@ func (n *Node) exec(ctx context.Context, argv []string, stdin io.Reader, stdout,
 	isScript := len(argv) >= 4 && argv[0] == "sh"
 	isOwnScript := isScript && strings.HasPrefix(argv[3], "runtimewait-")
 	if n.answer != nil && !isOwnScript {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(run.ctx, cancel)()
 		if answered, err := n.answer(ctx, slices.Clone(argv), stdin, stdout, stderr); answered || err != nil {
 			return err
 		}

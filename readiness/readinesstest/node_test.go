@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
@@ -56,5 +57,21 @@ func TestATestAnswersItsOwnCommands(t *testing.T) {
 	}
 	if _, err := readiness.Check(t.Context(), "auto", readiness.WithExec("node", node.Exec)); err != nil {
 		t.Errorf("the library's commands did not reach the node: %v", err)
+	}
+}
+
+func TestARestartEndsAnAnswer(t *testing.T) {
+	var node *readinesstest.Node
+	node = readinesstest.StartNode(t, readinesstest.NodeBehavior{
+		Answer: func(ctx context.Context, _ []string, _ io.Reader, _, _ io.Writer) (bool, error) {
+			node.Restart(0, readinesstest.Behavior{})
+			<-ctx.Done()
+			return true, ctx.Err()
+		},
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := node.Exec(ctx, []string{"sleep"}, io.Discard, io.Discard); !errors.Is(err, context.Canceled) {
+		t.Errorf("the command ended with %v", err)
 	}
 }
