@@ -21,14 +21,16 @@ var (
 	// aboutASecret matches the name of a setting that only describes a secret, such as token-file.
 	aboutASecret = Pattern(`_(?:file|path|dir|name|ref|id|ttl|url|type|mode|stdin|helper|store|sock|config|plugins?|provider|cert_hash|print|verification)$|^nopasswd$`)
 
-	// afterASecretName matches what precedes "value" where a variable's name and value are two fields, as in a pod's spec.
-	afterASecretName = Pattern(`(?i:password|passwd|_pass|secret|token)(?:\\*", ?\\*"|[, ])$`)
+	// nameBeforeValue captures a variable's name where that and its value are two fields, as in a pod's spec.
+	nameBeforeValue = Pattern(`[:"]([\w-]+)(?:\\*", ?\\*"|[, ])$`)
 
 	switchValue = Pattern(`^(?:true|false|yes|no|null|<nil>|""|'')(?:$|[\s,}])`)
 	afterAFlag  = Pattern(`^(?:--[a-z]|(?:is|was|must|cannot|requires|and|or|to|via|flag|option) )`)
 	authScheme  = Pattern(`(?i)^(?:basic|bearer|token|negotiate) +`)
-	// plainWord matches how an error goes on after a colon: with a word, an HTTP status, or the name of a package, error code or file.
-	plainWord = Pattern(`^(?:[A-Za-z][a-z/'-]{0,14}|[A-Z]{2,4}|\d{3}|(?:[A-Za-z]+\d*|/[\w./-]+):)(?:[.,;:]?$|[,;:]? )`)
+	// plainWord matches how an error goes on after a colon: with a word, an HTTP status, or the name of a package or file.
+	plainWord = Pattern(`^(?:[A-Za-z][a-z/'-]{0,14}|[A-Z]{2,4}|\d{3}|(?:[a-z]+\d*|/[\w./-]+):)(?:[.,;:]?$|[,;:]? )`)
+	// errorCode matches one such as a cloud's SDK puts first: NoCredentialProviders, or AADSTS700016.
+	errorCode = Pattern(`^(?:(?:[A-Z][a-z]{2,14}|No){2,5}|[A-Z]{2,8}\d{1,7}): `)
 	portValue = Pattern(`^\d{1,5}(?:$|[\s/:,")])`)
 )
 
@@ -59,17 +61,19 @@ func findNamedValues(line string) []span {
 }
 
 // beforeName returns enough of what precedes a name to tell its context.
-func beforeName(line string, start int) string { return line[max(0, start-32):start] }
+func beforeName(line string, start int) string { return line[max(0, start-64):start] }
 
 // pair is a name in a line, and what surrounds it. rest is all that follows the separator.
 type pair struct{ before, name, separator, rest string }
 
 func (p pair) isSecret() bool {
-	name := misleadingWords.Replace(snakeCase(p.name))
+	if strings.EqualFold(p.name, "value") {
+		variable := nameBeforeValue().FindStringSubmatch(p.before)
+		return variable != nil && isSecretName(plainName(variable[1]))
+	}
+	name := plainName(p.name)
 	switch {
-	case name == "value":
-		return p.separator != ": " && afterASecretName().MatchString(p.before)
-	case !secretName().MatchString(name), aboutASecret().MatchString(name), switchValue().MatchString(p.rest):
+	case !isSecretName(name), switchValue().MatchString(p.rest):
 		return false
 	case p.name == "PWD" && strings.HasPrefix(p.rest, "/"):
 		return false
@@ -83,6 +87,12 @@ func (p pair) isSecret() bool {
 	return true
 }
 
+func plainName(name string) string { return misleadingWords.Replace(snakeCase(name)) }
+
+func isSecretName(name string) bool {
+	return secretName().MatchString(name) && !aboutASecret().MatchString(name)
+}
+
 // isProse tells an error such as "failed to fetch oauth token: 401" from YAML, a header or a printed struct.
 func (p pair) isProse() bool {
 	isPassword := strings.Contains(strings.ToLower(p.name), "pass")
@@ -91,6 +101,8 @@ func (p pair) isProse() bool {
 		return true // a path, an image or a host
 	case p.separator == ":":
 		return !isPassword && portValue().MatchString(p.rest)
+	case errorCode().MatchString(p.rest) && !isPassword:
+		return true
 	case authScheme().MatchString(p.rest) && !strings.EqualFold(p.name, "token"):
 		return false
 	}

@@ -41,7 +41,7 @@ func findUserinfoInURLs(line string) []span {
 		length := -1
 		switch {
 		case !hasColon:
-		case strings.HasPrefix(rest, " ") && strings.Contains(line[user.start:user.end], "."): // a host, and an error about it
+		case isErrorAboutHost(line[user.start:user.end], rest):
 		case !startsWithPort().MatchString(rest):
 			length = passwordLength(rest)
 		case !isSSH:
@@ -53,6 +53,12 @@ func findUserinfoInURLs(line string) []span {
 		}
 	}
 	return secrets
+}
+
+// isErrorAboutHost tells "https://mirror.example: Forbidden, ask me@corp" from a user and a password.
+func isErrorAboutHost(host, afterColon string) bool {
+	words, hasSpace := strings.CutPrefix(afterColon, " ")
+	return hasSpace && strings.Contains(host, ".") && !strings.Contains(firstWord(words), "@")
 }
 
 // findLikelyUserinfo is for the users that other text can resemble: those with no scheme, and the unusual ones.
