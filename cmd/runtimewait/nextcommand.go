@@ -118,16 +118,16 @@ func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, err
 		return needs{}, nil
 	}
 
-	dryRun, _ := f.GetBool("dry-run") // it is one of kubeadmSwitches
-	if *file+*socket == "" && dialsNoRuntime(dryRun, *skipped, *ignored) {
-		return needs{}, nil
-	}
-
 	var n needs
 	if err := n.readKubeadmConfig(ctx, s.kubeadmConfig, *file, action); err != nil {
 		return needs{}, err
 	}
 	n.takeCRISocket(*socket)
+	dryRun, _ := f.GetBool("dry-run") // it is one of kubeadmSwitches
+	// A socket that the user has named, or a check that they have asked for, shows that they want the runtime anyway.
+	if dialsNoRuntime(dryRun, *skipped, *ignored) && n.kubeadm.Socket == nil && !s.preflight && s.kubeadmConfig == "" {
+		return needs{}, nil
+	}
 	if *patches != "" {
 		n.kubeadm.PatchesDir = *patches
 	}
@@ -145,7 +145,8 @@ func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, err
 
 // dialsNoRuntime reports whether kubeadm neither checks for a runtime nor starts a kubelet.
 func dialsNoRuntime(dryRun bool, skippedPhases, ignoredErrors []string) bool {
-	checks := !slices.Contains(skippedPhases, "preflight") && !slices.Contains(ignoredErrors, "all")
+	ignoresAll := slices.ContainsFunc(ignoredErrors, func(check string) bool { return strings.EqualFold(check, "all") })
+	checks := !slices.Contains(skippedPhases, "preflight") && !ignoresAll
 	skipsKubelet := slices.Contains(skippedPhases, kubeadm.KubeletStart) && slices.Contains(skippedPhases, "wait-control-plane")
 	return !checks && (dryRun || skipsKubelet)
 }

@@ -180,6 +180,7 @@ func TestOnlyKubeadmsOwnSocketsStandInForASilentConfig(t *testing.T) {
 	root := enterRoot(t)
 	readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Path: root + "/run/k3s/containerd/containerd.sock"})
 	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: root + "/var/run/docker.sock"})
+	testenv.WriteFile(t, root+"/silent.yaml", kubeadmConfig("InitConfiguration", ""))
 	runNextCases(t, root, "", []nextCase{
 		{"-- kubeadm init", 1, "SocketMissing"},
 		{"-- kubeadm init --dry-run", 1, "SocketMissing"},
@@ -187,6 +188,8 @@ func TestOnlyKubeadmsOwnSocketsStandInForASilentConfig(t *testing.T) {
 		{"-- kubeadm init --skip-phases=preflight,kubelet-start", 1, "SocketMissing"},
 		{"-- kubeadm init --dry-run --ignore-preflight-errors=all --cri-socket ROOT/late.sock", 1, "SocketMissing"},
 		{"-- kubeadm init --dry-run --ignore-preflight-errors=all", 0, "ran with"},
+		{"-- kubeadm init --dry-run --ignore-preflight-errors=All --config silent.yaml", 0, "ran with"},
+		{"--preflight -- kubeadm init --dry-run --ignore-preflight-errors=all", 1, "SocketMissing"},
 		{"-- kubeadm init --dry-run --skip-phases=preflight", 0, "ran with"},
 		{"-- kubeadm init --skip-phases=preflight,kubelet-start,wait-control-plane", 0, "ran with"},
 		{"-- kubeadm init --config absent.yaml", 0, "warning: "},

@@ -88,6 +88,14 @@ func TestRepeatedArgumentsAreSortedAsKubeadmWritesThem(t *testing.T) {
 	}
 }
 
+func TestASeparatorMayHaveSpaceAndAComment(t *testing.T) {
+	for _, separator := range []string{"---\t", "--- ", "---#a", "---\t# a", "--- # a\r"} {
+		if config := mustParse(t, separator+"\n"+initHead+separator+"\n"+kubeletHead, ""); config.Kubelet == nil {
+			t.Errorf("%q does not separate documents", separator)
+		}
+	}
+}
+
 func TestASocketsHostIsDroppedAsKubeadmDoes(t *testing.T) {
 	if got := mustParse(t, initHead+"nodeRegistration: {criSocket: unix://var/run/custom.sock}", "").Socket.Path; got != "/run/custom.sock" {
 		t.Errorf("got %s, want /run/custom.sock", got)

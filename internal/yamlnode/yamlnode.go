@@ -43,12 +43,15 @@ func Documents(data []byte) ([]*yaml.Node, error) {
 func split(data []byte) [][]byte {
 	var parts [][]byte
 	for {
+		if rest, isSeparator := bytes.CutPrefix(data, []byte("---")); isSeparator {
+			data = bytes.TrimLeft(rest, " \t")
+		}
 		end := bytes.Index(data, []byte("\n---"))
 		if end < 0 {
 			return append(parts, data)
 		}
 		parts = append(parts, data[:end+1])
-		data = data[end+len("\n---"):]
+		data = data[end+1:]
 	}
 }
 
