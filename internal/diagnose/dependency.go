@@ -43,6 +43,9 @@ func (r *report) withDependency(own explanation, d daemon, settings string, p *p
 		own.rank = broken
 	}
 	own.Hint = other.Hint
+	if own.restart != "" {
+		own.Hint += ", then start " + d.Name + " again (" + own.restart + ")"
+	}
 	return own
 }
 

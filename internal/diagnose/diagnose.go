@@ -60,6 +60,8 @@ const (
 type explanation struct {
 	Diagnosis
 	rank rank
+	// restart is the command that starts a failed unit again, or "".
+	restart string
 }
 
 // Diagnose judges the output of [Command], which may follow a login banner or be cut short.

@@ -120,6 +120,36 @@ func TestExplainingLine(t *testing.T) {
 	}
 }
 
+func TestAFailedStepIsNamed(t *testing.T) {
+	const steps = "ExecStartPre={ path=/bin/rm ; argv[]=/bin/rm /a ; ignore_errors=yes ; pid=5 ; code=exited ; status=1 }\n" +
+		"ExecStartPre={ path=/bin/mount ; argv[]=/bin/mount -o password=hunter2 /b ; ignore_errors=no ; pid=6 ; code=exited ; status=32 }\n"
+	const stepExits = "systemd[1]: containerd.service: Control process exited, code=exited, status=32/n/a"
+	node := fakeNode{
+		units: []string{shown("containerd.service", isFailed) + steps},
+		logs:  journal("containerd.service", starts, "mount[6]: no disk", "rm[5]: cannot remove /a", stepExits, fails),
+	}
+	const want = "ExecStartPre=/bin/mount -o password=xxxxx /b exited with status 32: no disk"
+	if d := diagnoseFor(node.String(), Missing); d.LastError != want {
+		t.Errorf("want %q, got %+v", want, d)
+	}
+}
+
+func TestAHintHasTheStepsThatSystemdNeeds(t *testing.T) {
+	const refused = "systemd[1]: containerd.service: Start request repeated too quickly."
+	requiresDisk := containerd(isStopped, "Requires=disk.mount")
+	for want, node := range map[string]fakeNode{
+		"(systemctl restart containerd)":                                      {units: containerd(isFailed)},
+		"(systemctl daemon-reload && systemctl restart containerd)":           {units: containerd(isFailed, "NeedDaemonReload=yes")},
+		"(systemctl reset-failed containerd && systemctl restart containerd)": {units: containerd(isFailed), logs: journal("containerd.service", starts, exits, fails, refused, fails)},
+		"(systemctl unmask --runtime containerd && ":                          {units: containerd(isMasked, "UnitFileState=masked-runtime")},
+		"(systemctl status disk.mount), then start it":                        {units: requiresDisk, facts: section("broken system", "disk.mount loaded failed failed Disk")},
+	} {
+		if d := diagnoseFor(node.String(), Missing); !strings.Contains(d.Hint, want) {
+			t.Errorf("want %q, got %+v", want, d)
+		}
+	}
+}
+
 func TestRestartLoopKeepsItsWording(t *testing.T) {
 	const want = "containerd.service is restarting (restart count 5): containerd: bad TOML"
 	for _, state := range []string{isBetween, isStarting, isRunning, "ActiveState=deactivating SubState=stop-post", isStopped + " Job=7"} {

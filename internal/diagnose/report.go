@@ -108,6 +108,8 @@ func (r *report) add(kind, header, body string) {
 		m.units = parseUnits(m.scope, body)
 	case "jobs":
 		m.jobs = parseUnits(m.scope, body)
+	case "broken":
+		m.broken = parseBroken(body)
 	case "answered":
 		m.answered = true
 	case "settings":

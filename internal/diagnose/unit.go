@@ -21,6 +21,8 @@ type manager struct {
 	answered bool
 	units    []*unit
 	jobs     []*unit // the units that have a job
+	// broken says, by a unit's name, why it cannot be depended on.
+	broken map[string]string
 }
 
 type unit struct {
@@ -44,6 +46,33 @@ func parseUnits(s scope, shown string) []*unit {
 		}
 	}
 	return units
+}
+
+// parseBroken reads the output of systemctl list-units.
+func parseBroken(listed string) map[string]string {
+	broken := map[string]string{}
+	for line := range strings.Lines(listed) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 3:
+		case fields[1] == "not-found":
+			broken[fields[0]] = "is not installed"
+		case fields[1] == "masked":
+			broken[fields[0]] = "is masked"
+		case fields[2] == "failed":
+			broken[fields[0]] = "has failed"
+		}
+	}
+	return broken
+}
+
+// brokenRequirement returns a unit without which u does not start, and what is wrong with it. Both may be "".
+func (m *manager) brokenRequirement(u *unit) (name, problem string) {
+	for _, name := range slices.Sorted(strings.FieldsSeq(u.properties["Requires"] + " " + u.properties["BindsTo"])) {
+		if problem := m.broken[name]; problem != "" {
+			return name, problem
+		}
+	}
+	return "", ""
 }
 
 // manager returns one that has not answered if the script did not try that scope.

@@ -1,5 +1,6 @@
 # The functions of gather.sh that ask systemd.
 properties=Id,LoadState,ActiveState,SubState,Result,Type,NRestarts,MainPID,Job,After,UnitFileState,Listen,Triggers,ExecStart,Environment
+properties=$properties,ExecStartPre,ExecStartPost,Requires,BindsTo,NeedDaemonReload
 properties=$properties,ExecMainStartTimestampMonotonic,ActiveEnterTimestampMonotonic,ActiveExitTimestampMonotonic
 
 ctl() { bounded systemctl "--$scope" --no-pager --no-ask-password --no-legend --full "$@"; }
@@ -44,6 +45,8 @@ units() {
 	jobs=$(lines "$jobs" | sed -nE 's/^ *[0-9]+ +([^ ]+).*/\1/p')
 	section jobs "$scope"
 	[ -z "$jobs" ] || ctl show -p Id,ActiveState,After -- $jobs || return
+	section broken "$scope"
+	ctl list-units --all --plain --state=failed,not-found,masked
 	for unit in $(lines "$shown" | grep -E '^(Id|LoadState)=' | sed -n '/^Id=/h; /^LoadState=not-found/d; /^LoadState=/{g; s/^Id=//p;}'); do
 		case "$installed " in *" $scope:$unit "*) continue ;; esac
 		case $unit in *.scope) continue ;; *.service) settings "$unit" || return ;; esac

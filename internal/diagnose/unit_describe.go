@@ -40,10 +40,13 @@ func (r *report) explainByUnit(f finding, t Trouble) explanation {
 	case idle:
 	case masked:
 		d.Cause = name + " is masked"
-		d.Hint = "unmask and start it (" + systemctl("unmask") + " && " + systemctl("start") + ")"
+		unmask := systemctl("unmask")
+		if u.is("UnitFileState", "masked-runtime") {
+			unmask = systemctl("unmask --runtime")
+		}
+		d.Hint = "unmask and start it (" + unmask + " && " + systemctl("start") + ")"
 	case notStarted:
-		d.Cause = join(name+" is not started", ": ", quote(u.lastRun().declined))
-		d.Hint = "start it (" + systemctl("start") + ")"
+		d.Cause, d.Hint = f.whyNotStarted()
 	case invalid:
 		d.Cause = name + " has an invalid unit file"
 		d.Hint = "see what is wrong with it (" + systemctl("status") + ")"
@@ -75,16 +78,49 @@ func (r *report) explainByUnit(f finding, t Trouble) explanation {
 		d.Hint = "read its log (" + readLog + ")"
 	case failed:
 		d.Cause = name + " has failed: " + cmp.Or(line.text, "its result is "+text.Sanitize(u.properties["Result"]))
-		restart := systemctl("restart")
-		if u.restarts() > 0 || u.is("Result", "start-limit-hit") { // systemd refuses to start it until then
-			restart = systemctl("reset-failed") + " && " + restart
-		}
-		d.Hint = "read its log (" + readLog + "), fix the cause and start it again (" + restart + ")"
+		d.restart = u.restartCommand()
+		d.Hint = "read its log (" + readLog + "), fix the cause and start it again (" + d.restart + ")"
 	case restarting:
 		d.Cause = join(fmt.Sprintf("%s is restarting (restart count %d)", name, u.restarts()), ": ", line.text)
 		d.Hint = "read its log (" + readLog + ") and fix the cause"
 	}
 	return d
+}
+
+// whyNotStarted is for a unit that is down and has not failed.
+func (f finding) whyNotStarted() (cause, hint string) {
+	u := f.unit
+	name := text.Sanitize(u.name())
+	declined := quote(u.lastRun().declined)
+	cause = name + " is not started"
+	hint = "start it (" + u.scope.systemctl("start", name) + ")"
+	required, problem := f.manager.brokenRequirement(u)
+	required = text.Sanitize(required)
+	switch {
+	case required != "":
+		if !strings.HasPrefix(declined, "Dependency failed") { // any other reason is from an earlier start
+			declined = ""
+		}
+		cause += ": " + join(strings.TrimSuffix(declined, "."), "; ", "it requires "+required+", which "+problem)
+		hint = "repair that unit (" + u.scope.systemctl("status", text.ShellLine(required)) + "), then " + hint
+	case declined != "":
+		cause += ": " + declined
+		hint = "see what it needs (" + u.scope.systemctl("status", name) + "), provide that and " + hint
+	}
+	return cause, hint
+}
+
+// restartCommand starts a unit that has failed, with the steps that systemd would otherwise refuse it for.
+func (u *unit) restartCommand() string {
+	name := text.Sanitize(u.name())
+	command := u.scope.systemctl("restart", name)
+	if u.restarts() > 0 || u.is("Result", "start-limit-hit") || u.lastRun().hitStartLimit {
+		command = u.scope.systemctl("reset-failed", name) + " && " + command
+	}
+	if u.is("NeedDaemonReload", "yes") {
+		command = u.scope.systemctl("daemon-reload", "") + " && " + command
+	}
+	return command
 }
 
 func (u *unit) identity() Diagnosis {

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +23,10 @@ var (
 	systemdRestarts = text.Pattern(`^Scheduled restart job|time over, scheduling restart`)
 	systemdFailure  = text.Pattern(`(?i)^(?:(?:main|control) process exited|failed to (?:load|create|run)|failed at step|watchdog timeout)|OOM killer`)
 	systemdTimeout  = text.Pattern(`^[\w-]+ operation timed out`)
-	systemdDeclines = text.Pattern(`^Dependency failed|(?:was|being) skipped`)
+	systemdDeclines = text.Pattern(`^Dependency failed|^Assertion failed|(?:was|being) skipped`)
+
+	// step matches one command of ExecStartPre or ExecStartPost, as systemctl show prints it.
+	step = text.Pattern(`\{ path=(\S+) ; argv\[\]=(.*?) ; ignore_errors=(\w+) ;[^}]*? code=(\S+) ; status=(\d+)`)
 )
 
 // run is what the journal has on one start of a unit.
@@ -33,7 +37,13 @@ type run struct {
 	timedOut     time.Duration // when, if it did
 	restarted    bool          // systemd started the unit again after it
 	declined     string        // why systemd has since not started the unit
+	// hitStartLimit is set if systemd has since refused a start, because there were too many.
+	hitStartLimit bool
+	// lastLineBy has the last line of each program that the unit ran.
+	lastLineBy map[string]string
 }
+
+func newRun(began time.Duration) run { return run{began: began, lastLineBy: map[string]string{}} }
 
 func (r run) length() time.Duration { return r.ended - r.began }
 
@@ -46,6 +56,7 @@ func (r *run) end(at time.Duration) {
 
 type entry struct {
 	at      time.Duration
+	program string
 	message string
 }
 
@@ -56,16 +67,16 @@ func parseJournal(journal string, since time.Duration) []run {
 		switch fields := journalEntry().FindStringSubmatch(line); {
 		case fields == nil || seconds(fields[1]) < since:
 		case fields[2] == "systemd":
-			bySystemd = append(bySystemd, entry{seconds(fields[1]), unitPrefix().ReplaceAllString(fields[3], "")})
+			bySystemd = append(bySystemd, entry{seconds(fields[1]), fields[2], unitPrefix().ReplaceAllString(fields[3], "")})
 		// systemd's child "(name)" says why an exec failed, but journald files that under the unit only at times.
 		case !strings.HasPrefix(fields[2], "("):
-			byDaemon = append(byDaemon, entry{seconds(fields[1]), fields[3]})
+			byDaemon = append(byDaemon, entry{seconds(fields[1]), fields[2], fields[3]})
 		}
 	}
 	runs := runsOf(bySystemd)
 	// The start of the oldest run may be beyond the size limit.
 	if len(byDaemon) > 0 && len(runs) == 0 {
-		runs = []run{{began: byDaemon[0].at}}
+		runs = []run{newRun(byDaemon[0].at)}
 	}
 	i := 0
 	for _, e := range byDaemon {
@@ -77,6 +88,7 @@ func parseJournal(journal string, since time.Duration) []run {
 		if r.timedOut == 0 || e.at < r.timedOut { // what follows a timeout is only the shutdown
 			r.began = min(r.began, e.at)
 			r.lines = append(r.lines, e.message)
+			r.lastLineBy[e.program] = e.message
 		}
 	}
 	return runs
@@ -86,7 +98,7 @@ func runsOf(bySystemd []entry) []run {
 	var runs []run
 	for _, e := range bySystemd {
 		if len(runs) == 0 || runs[len(runs)-1].ended != 0 && systemdBegins().MatchString(e.message) {
-			runs = append(runs, run{began: e.at})
+			runs = append(runs, newRun(e.at))
 		}
 		switch r := &runs[len(runs)-1]; {
 		case systemdEnds().MatchString(e.message):
@@ -94,6 +106,8 @@ func runsOf(bySystemd []entry) []run {
 		case systemdRestarts().MatchString(e.message):
 			r.restarted = true
 			r.end(e.at)
+		case strings.HasPrefix(e.message, "Start request repeated too quickly"):
+			r.hitStartLimit = true
 		case systemdDeclines().MatchString(e.message):
 			r.declined = e.message
 			r.end(e.at)
@@ -143,6 +157,9 @@ func (u *unit) failure(files []logFile) excerpt {
 	if r.ended == 0 {
 		return excerpt{}
 	}
+	if failure := u.stepFailure(r); failure != "" {
+		return excerpt{text: failure}
+	}
 	var candidates []excerpt
 	for _, file := range writtenSince(files, r.began) {
 		line := file.pick()
@@ -169,6 +186,26 @@ func (u *unit) failure(files []logFile) excerpt {
 		return excerpt{text: join("it timed out", "; its last log line was: ", own.text)}
 	}
 	return excerpt{text: quote(r.summary)}
+}
+
+// stepFailure is for a run that a command before or after the daemon's start has ended. Otherwise it is "".
+func (u *unit) stepFailure(r run) string {
+	if !strings.HasPrefix(strings.ToLower(r.summary), "control process exited") {
+		return ""
+	}
+	for _, setting := range []string{"ExecStartPre", "ExecStartPost"} {
+		for _, match := range step().FindAllStringSubmatch(u.properties[setting], -1) {
+			program, argv, ignored, code, status := match[1], match[2], match[3], match[4], match[5]
+			switch {
+			case ignored == "yes", code != "exited", status == "0":
+			case status == "203":
+				return quote(setting + "=" + program + " is missing or cannot be run (status=203/EXEC)")
+			default:
+				return join(quote(setting+"="+argv)+" exited with status "+status, ": ", quote(r.lastLineBy[path.Base(program)]))
+			}
+		}
+	}
+	return ""
 }
 
 // lastWords returns the line that matters of the run in progress.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,7 @@ func TestServiceDiagnosis(t *testing.T) {
 		"not installed, not started, masked": testAbsentUnits,
 		"a bad config":                       testBadConfig,
 		"a unit that cannot run":             testUnitCannotRun,
+		"a step or a requirement fails":      testFailedSteps,
 		"killed after each start":            testKilledRepeatedly,
 		"stuck, then timed out":              testStuckStart,
 		"running":                            testRunningUnit,
@@ -191,6 +193,40 @@ func testUnitCannotRun(t *testing.T, n serviceNode) {
 	n.becomes(t, verdict{"crio.service", "has an invalid unit file", "systemctl status crio", false}, crioSocket)
 }
 
+func testFailedSteps(t *testing.T, n serviceNode) {
+	start := func(lines ...string) {
+		n.unit(t, "containerd.service.d/test.conf", append([]string{"[Unit]", "StartLimitIntervalSec=0", "[Service]", "Restart=no"}, lines...)...)
+		n.sh(t, "systemctl stop containerd; systemctl reset-failed; systemctl start containerd || true")
+	}
+	// The pauses let journald file each line under the unit.
+	const ignored = `ExecStartPre=-/bin/bash -c 'rm /run/absent; sleep 0.2'`
+	for step, cause := range map[string]string{
+		"ExecStartPre=/usr/bin/test -d /data":                       "has failed: ExecStartPre=/usr/bin/test -d /data exited with status 1",
+		`ExecStartPre=/bin/sh -c 'echo no disk; sleep 0.2; exit 3'`: "exit 3 exited with status 3: no disk",
+		"ExecStartPost=/usr/bin/absent -x":                          "ExecStartPost=/usr/bin/absent is missing or cannot be run",
+	} {
+		start(ignored, step)
+		n.becomes(t, verdict{"containerd.service", cause, "systemctl restart containerd", true}, containerdSocket)
+	}
+	// The drop-in is repaired, but systemd has not read it.
+	n.sh(t, "echo >/run/systemd/system/containerd.service.d/test.conf")
+	n.followHint(t, n.becomes(t, verdict{"containerd.service", "has failed", "daemon-reload", true}, containerdSocket))
+
+	n.unit(t, "disk.service", "[Service]", "Type=oneshot", "ExecStart=/bin/false")
+	for setting, cause := range map[string]string{
+		"Requires=disk.service\nAfter=disk.service": "it requires disk.service, which has failed",
+		"Requires=absent.service":                   "it requires absent.service, which is not installed",
+		"AssertPathExists=/absent":                  "is not started: Assertion failed",
+	} {
+		start("[Unit]", setting)
+		n.becomes(t, verdict{"containerd.service", cause, "systemctl status", false}, containerdSocket)
+	}
+
+	n.reset(t)
+	n.sh(t, "systemctl mask --runtime containerd")
+	n.followHint(t, n.becomes(t, verdict{"containerd.service", "is masked", "unmask --runtime", true}, containerdSocket))
+}
+
 func testKilledRepeatedly(t *testing.T, n serviceNode) {
 	n.unit(t, "containerd.service.d/test.conf", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "RestartSec=500ms",
 		"ExecStartPost=/bin/sh -c '(sleep 0.3; kill -KILL $MAINPID) &'")
@@ -256,6 +292,22 @@ func testDockerUnits(t *testing.T, n serviceNode) {
 	n.sh(t, "rm /run/docker.sock")
 	n.followHint(t, n.becomes(t, verdict{"docker.socket", "is listening, but its socket /run/docker.sock is gone", "restart docker.socket", false}, dockerSocket))
 	n.sh(t, "test -S /run/docker.sock")
+
+	// Each client of docker.socket makes systemd start containerd again, until both have hit their limits.
+	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no")
+	n.sh(t, "systemctl stop docker containerd; "+breakContainerdConfig)
+	lab.Eventually(t, func() string {
+		lab.Try(command("--once", n.Endpoint()+dockerSocket)...)
+		if d = diagnosis(t, n, dockerSocket); !strings.Contains(d.Hint, "then start Docker again") {
+			return fmt.Sprintf("got %+v", d)
+		}
+		return ""
+	})
+	n.sh(t, "cp /root/config.toml /etc/containerd; sleep 3") // a socket's trigger limit holds for 2 s
+	for _, inParentheses := range regexp.MustCompile(`\((systemctl [^)]*)\)`).FindAllStringSubmatch(d.Hint, -1) {
+		n.sh(t, inParentheses[1])
+	}
+	lab.Run(t, command(n.Endpoint()+dockerSocket)...)
 }
 
 // The real containerd runs as k3s runs it.
