@@ -1,3 +1,5 @@
+//go:build unix
+
 package readiness_test
 
 import (

@@ -22,9 +22,6 @@ type nodeBehavior = readinesstest.NodeBehavior
 
 var everyAPI = []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker}
 
-// A timeout would make the library start another command, so tests that count commands allow for a loaded machine.
-var unhurried = readiness.WithAttemptTimeout(patience)
-
 // bothWays runs test on one node over container:// and on another through WithExec.
 func bothWays(t *testing.T, script nodeBehavior, test func(t *testing.T, n *readinesstest.Node, endpoint string, via readiness.Option)) {
 	t.Run("container", func(t *testing.T) {

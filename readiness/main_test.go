@@ -32,6 +32,9 @@ func patient(t *testing.T) context.Context {
 	return ctx
 }
 
+// A timeout would make the library start another command, so tests that count commands allow for a loaded machine.
+var unhurried = readiness.WithAttemptTimeout(patience)
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
