@@ -26,6 +26,7 @@ var (
 	SSHAlgorithms     = newKind(ReasonUnsupported, "allow one of the host's algorithms in ssh's config, or upgrade its sshd").paced(afterRefusedLogin)
 	SSHUnreachable    = newKind(ReasonUnreachable, "check that the host is up and that its sshd listens on that port")
 	SSHMasterSilent   = newKind(ReasonUnreachable, "stop that master (ssh -O exit {login}), and log in again (ssh {login})").paced(afterRefusedLogin)
+	NoDialStdio       = newKind(ReasonUnreachable, "make docker work on the host, with no other output (ssh {login} docker version)")
 	SSHDropped        = newKind(ReasonUnreachable, "check that the host's sshd has started, and that its MaxStartups and PerSourcePenalties let this client in").paced(afterDroppedLogin)
 	SSHKey            = newKind(ReasonPermissionDenied, "check the user's name, and add a key that the host accepts to ssh-agent or to ssh's config").paced(afterRefusedLogin)
 	HostKeyUnknown    = newKind(ReasonPermissionDenied, "log in once by hand (ssh {login}), and verify the key before you accept it").paced(afterRefusedLogin)

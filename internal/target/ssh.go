@@ -25,7 +25,11 @@ func newSSH(b *base, s discover.Setting, o *Options) *sshHost {
 	shell := &ssh.Shell{Host: s.Endpoint}
 	t := &sshHost{shellNode: newShellNode(b, shell, s.Endpoint.Path, o), shell: shell, forDockerCLI: s.ForDockerCLI}
 	if s.ForDockerCLI {
-		b.config.Route = &ssh.DockerStdio{Shell: t.probes, Socket: s.Endpoint.Path, Fallback: t.bridge}
+		route := &ssh.DockerStdio{Shell: t.probes, Socket: s.Endpoint.Path}
+		if o.DockerCLI == nil {
+			route.Fallback = t.bridge
+		}
+		b.config.Route = route
 	}
 	return t
 }

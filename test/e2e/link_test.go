@@ -225,7 +225,7 @@ func TestSSHUsesTheUsersControlMaster(t *testing.T) {
 	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
 	sharing := "ControlMaster auto\nControlPath " + sshd.Dir + "/%C\n"
 	sshd.ConfigureClient(sharing)
-	master := startControlMaster(t)
+	master := startControlMaster(t, "alias")
 	// As with a second factor, no new login can succeed.
 	sshd.ConfigureClient(sharing + "IdentityFile " + sshd.Dir + "/other")
 	exits(t, 0, command(endpoint))

@@ -43,7 +43,7 @@ func startUsersMaster(t *testing.T, sshd *lab.SSHD, link *lab.Link) string {
 	_, port, _ := strings.Cut(link.Address, ":")
 	settings := "Port " + port + "\nControlMaster auto\nControlPath " + sshd.Dir + "/%C\n"
 	sshd.ConfigureClient(settings)
-	startControlMaster(t)
+	startControlMaster(t, "alias")
 	return settings
 }
 
@@ -80,6 +80,17 @@ func TestSSHWithASilentMasterOfTheUsers(t *testing.T) {
 		link.Drop() // the first command still holds a connection, which would keep containerd from stopping
 	})
 
+	t.Run("a jump host's", func(t *testing.T) {
+		link := lab.NewLink(t, 0)
+		_, port, _ := strings.Cut(link.Address, ":")
+		sshd.ConfigureClient("Host jump\nHostName 127.0.0.1\nPort " + port + "\nControlMaster auto\nControlPath " + sshd.Dir + "/%C\nHost alias\nProxyJump jump\nHost *")
+		startControlMaster(t, "jump")
+		exits(t, 0, command("--once", endpoint))
+		link.Freeze()
+		exits(t, 0, command("--once", endpoint))
+		exits(t, 0, []string{"ssh", "-O", "check", "jump"}, "Master running")
+	})
+
 	t.Run("slow, and the only way in", func(t *testing.T) {
 		settings := startUsersMaster(t, sshd, lab.NewLink(t, 600*time.Millisecond))
 		sshd.ConfigureClient(settings + otherKey)
@@ -87,17 +98,42 @@ func TestSSHWithASilentMasterOfTheUsers(t *testing.T) {
 	})
 }
 
-// startControlMaster starts a master for the host "alias", as a user would, and returns once it serves.
-func startControlMaster(t *testing.T) *lab.Daemon {
+// startControlMaster starts a master for a host, as a user would, and returns once it serves.
+func startControlMaster(t *testing.T, host string) *lab.Daemon {
 	t.Helper()
 	master := lab.NewDaemon(t, "ssh")
-	master.Argv = []string{"ssh", "-N", "alias"}
+	master.Argv = []string{"ssh", "-N", host}
 	master.Launch()
 	lab.Eventually(t, func() string {
-		if output, code := lab.Try("ssh", "-O", "check", "alias"); code != 0 {
+		if output, code := lab.Try("ssh", "-O", "check", host); code != 0 {
 			return output
 		}
 		return ""
 	})
 	return master
+}
+
+func TestSSHLoginScripts(t *testing.T) {
+	sshd := lab.NewSSHD(t)
+	for user, script := range map[string]string{"slow": "sleep 3", "noisy": "echo Welcome", "rootless": "export DOCKER_HOST=unix:///run/rootless.sock"} {
+		home := lab.Dir(t)
+		lab.WriteFile(t, home+"/.bashrc", script+"\n")
+		sshd.AddUser(user, "--non-unique", "--uid", "0", "--shell", "/bin/bash", "--home-dir", home)
+	}
+	sshd.Start()
+	docker := lab.Dockerd(t, "--host", "unix:///var/run/docker.sock").Start()
+
+	// The relay could reach the daemon, but docker cannot.
+	for user, cause := range map[string]string{"noisy": "a login script", "rootless": "/run/rootless.sock does not exist"} {
+		t.Setenv("DOCKER_HOST", "ssh://"+user+"@alias")
+		exits(t, 0, command("--once"))
+		exits(t, 1, []string{"docker", "ps"})
+		exits(t, 1, command("--once", "--", "docker", "ps"), cause)
+	}
+	t.Setenv("DOCKER_HOST", "ssh://root@alias")
+	exits(t, 0, command("--once", "--", "docker", "ps"), "CONTAINER ID")
+
+	// A shell that is slow to start does not make the link look dead.
+	docker.Pause()
+	startWait(t, "ssh://slow@alias"+docker.Socket).reaches(readiness.ReasonNoAnswer, "stopped by a signal")
 }

@@ -18,6 +18,7 @@ type hostConfig struct {
 	canShare bool
 	// controlPath is where the user's own shared connection would be, or "".
 	controlPath string
+	jump        jumpHost
 }
 
 // commonOptions override settings that every OpenSSH has.
@@ -59,6 +60,7 @@ func (s *Shell) readConfig(ctx context.Context) (*hostConfig, error) {
 	}
 	config.canShare = settings["controlmaster"] == "true" && runtime.GOOS != "windows"
 	config.controlPath = settings["controlpath"]
+	config.jump = readJumpHost(ctx, settings["proxyjump"])
 
 	for _, setting := range newerSettings {
 		if settings[strings.ToLower(setting.name)] != "" {

@@ -24,7 +24,7 @@ type DockerStdio struct {
 	Shell node.Shell
 	// Socket is the daemon's on the host, or "" for the one that the host's docker CLI chooses.
 	Socket string
-	// Fallback is used on a host that has no working docker CLI.
+	// Fallback is used on a host that has no working docker CLI. It is nil before a docker command, which has no other way.
 	Fallback dial.Route
 
 	unusable atomic.Bool
@@ -41,7 +41,9 @@ func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol 
 		return nil, err
 	case conn != nil:
 		return []dial.Outcome{{Address: addresses[0], Conn: conn}}, nil
-	case refusal == nil:
+	case d.Fallback == nil:
+		return nil, refusal
+	case refusal.Kind == fault.NoDialStdio:
 		return d.fallBack(ctx, addresses, protocol)
 	}
 	// The CLI may point at a daemon that is not there, on a host where another listens on a well-known socket.
@@ -59,8 +61,7 @@ func (d *DockerStdio) fallBack(ctx context.Context, addresses []string, protocol
 	return outcomes, err
 }
 
-// connect returns a connection, the daemon's refusal, or an error if the host was not reached.
-// It returns none of them if the command is of no use on this host.
+// connect returns a connection, a refusal, or an error if the host was not reached.
 func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, *fault.Error, error) {
 	argv := []string{"docker", "system", dialStdio}
 	if d.Socket != "" {
@@ -87,7 +88,7 @@ func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, 
 		return nil, nil, fault.Newf(fault.Silent, "the daemon did not answer through docker system dial-stdio")
 	}
 	if limited.N < dial.MaxHeader {
-		return nil, nil, nil // a login script has printed into the stream
+		return nil, fault.Newf(fault.NoDialStdio, "a login script on the host prints into the stream of docker system dial-stdio"), nil
 	}
 	code, stderr, err := process.Wait(ctx)
 	if err != nil {
@@ -105,5 +106,5 @@ func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, 
 	case code == 0:
 		return nil, fault.Newf(fault.HungUp, "the daemon closed the connection without an answer"), nil
 	}
-	return nil, nil, nil
+	return nil, fault.Newf(fault.NoDialStdio, "docker system dial-stdio exited with %d on the host%s", code, text.Suffix(text.LastLines(stderr, 1))), nil
 }

@@ -11,6 +11,9 @@ import (
 
 var errTimedOut = fault.Newf(fault.SSHUnreachable, "ssh did not get through in time")
 
+// sudoNotFound matches env's complaint. sudo's own warnings, and those about its command, have its name too.
+var sudoNotFound = text.Pattern(`(?m)^env: .*sudo`)
+
 // withoutNotices drops what ssh prints on a login that goes well, which would be taken for the cause of a failure.
 // The lines that begin with "** " are OpenSSH 10's warning about a key exchange that is not post-quantum.
 func withoutNotices(stderr string) string {
@@ -50,7 +53,7 @@ func explain(code int, said string, sudo bool) *fault.Error {
 		return fault.Newf(fault.SSHUnreachable, "ssh failed: %s", cmp.Or(words, "the connection was closed"))
 	case code == 1 && says("Unmatched '", "Event not found."):
 		return fault.Newf(fault.LoginShell, "the user's login shell is csh or tcsh, which cannot pass a script on")
-	case code == 127 && sudo && says("sudo"):
+	case code == 127 && sudo && sudoNotFound().MatchString(said):
 		return fault.Newf(fault.NoSudo, "the host has no sudo")
 	case code == 1 && sudo && says("must have a tty"):
 		return fault.Wrapf(fault.SudoNeedsTerminal, fs.ErrPermission, "sudo refused, since sudoers has requiretty: %s", words)

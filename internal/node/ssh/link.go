@@ -53,7 +53,7 @@ func isListening(socket string) bool {
 }
 
 // logIn starts a master. It returns no link and no error if there can be none: each command may still log in by itself.
-func (s *Shell) logIn(ctx context.Context, config *hostConfig) (*sharedLink, error) {
+func (s *Shell) logIn(ctx context.Context, config *hostConfig, more ...string) (*sharedLink, error) {
 	if ctx.Err() != nil {
 		return nil, errTimedOut
 	}
@@ -65,7 +65,7 @@ func (s *Shell) logIn(ctx context.Context, config *hostConfig) (*sharedLink, err
 	}
 	link := &sharedLink{controlPath: filepath.Join(dir, "s")}
 	options := []string{"-N", "-oControlMaster=yes", "-oControlPersist=no", link.controlOption(), "--", s.Host.Host}
-	link.master, err = s.start(slices.Concat(config.options, options), &child.Watchdog{Socket: link.controlPath})
+	link.master, err = s.start(slices.Concat(config.options, more, options), &child.Watchdog{Socket: link.controlPath})
 	if err != nil {
 		os.Remove(dir)
 		return nil, err

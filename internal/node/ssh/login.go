@@ -27,7 +27,7 @@ func (s *Shell) Login(ctx context.Context) error {
 	if isListening(config.controlPath) {
 		link, err = s.borrowOrLogIn(ctx, config)
 	} else {
-		link, err = s.logIn(ctx, config)
+		link, err = s.logInPastJumpMaster(ctx, config)
 	}
 	s.link.Swap(link).close()
 	return err
@@ -64,7 +64,7 @@ func (s *Shell) borrowOrLogIn(ctx context.Context, config *hostConfig) (*sharedL
 	case <-checkCtx.Done():
 	case <-time.After(headStart):
 	}
-	ours, err := s.logIn(loginCtx, config)
+	ours, err := s.logInPastJumpMaster(loginCtx, config)
 	if ours != nil {
 		stopCheck()
 	}
@@ -88,8 +88,8 @@ func (s *Shell) CheckLink(ctx context.Context) error {
 	if link == nil {
 		return nil
 	}
-	// A command takes fewer round trips than the login did. The rest is for a busy host.
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+link.loginTook)
+	// A command takes fewer round trips than the login did, but also starts the user's shell. The rest is for a busy host.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+max(link.loginTook, s.quickestStart.get()))
 	defer cancel()
 	if s.answers(ctx, s.config.Load(), link) {
 		link.suspect.Store(false)

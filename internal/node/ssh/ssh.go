@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
@@ -23,6 +25,28 @@ type Shell struct {
 
 	config atomic.Pointer[hostConfig] // nil until it has been read
 	link   atomic.Pointer[sharedLink] // nil while not logged in
+	// quickestStart is the least time that a command has taken to print. A login script can make that seconds.
+	quickestStart shortest
+}
+
+// shortest keeps the least of several durations. It is 0 until there is one.
+type shortest struct {
+	mu    sync.Mutex
+	least time.Duration
+}
+
+func (s *shortest) add(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.least == 0 || d < s.least {
+		s.least = d
+	}
+}
+
+func (s *shortest) get() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.least
 }
 
 // Start implements [node.Shell].
@@ -45,6 +69,8 @@ func (s *Shell) Start(ctx context.Context, argv []string) (node.Process, error) 
 		return nil, err
 	}
 	process.mustPrint = isBridge
+	began := time.Now()
+	process.onOutput = sync.OnceFunc(func() { s.quickestStart.add(time.Since(began)) })
 	return process, nil
 }
 
@@ -91,11 +117,16 @@ type command struct {
 	head text.Buffer
 	// mustPrint marks a command that prints something whenever it runs.
 	mustPrint bool
+	// onOutput, if set, is called when the command has printed.
+	onOutput func()
 }
 
 func (p *command) Read(data []byte) (int, error) {
 	n, err := p.Process.Read(data)
 	_, _ = p.head.Write(data[:n]) // it never fails
+	if n > 0 && p.onOutput != nil {
+		p.onOutput()
+	}
 	return n, err
 }
 

@@ -74,6 +74,18 @@ func TestNoticesAreNotTakenForTheCause(t *testing.T) {
 	}
 }
 
+func TestOnlyAMissingSudoIsBlamedOnSudo(t *testing.T) {
+	for said, missing := range map[string]bool{
+		"env: ‘sudo’: No such file or directory":                   true,
+		"env: can't execute 'sudo': No such file or directory":     true,
+		"sudo: unable to resolve host node\nsh: docker: not found": false,
+	} {
+		if got := fault.Has(explain(127, said, true), fault.NoSudo); got != missing {
+			t.Errorf("%q is taken for a missing sudo: %t", said, got)
+		}
+	}
+}
+
 func FuzzShellQuote(f *testing.F) {
 	for _, arg := range []string{"", "a b", "it's", `\'"`, "$(echo x)", "`echo x`", "-n", "a\nb", "*"} {
 		f.Add(arg)
