@@ -80,7 +80,7 @@ func (r *report) exited(s socket, d daemon, t Trouble) explanation {
 		e.Cause = "the log " + text.Sanitize(line.path) + " ends, with no error, at: " + line.text
 		e.Hint = "read its log (" + e.ReadLog + "), and start it again if it has ended"
 		if d.OnDemand {
-			e.Hint += "; it ends when it is idle, unless it is run as: " + d.Run
+			e.Hint += "; it exits when idle, unless you turn that off (" + d.Run + ")"
 		}
 	}
 	others := r.daemonsOf(d)

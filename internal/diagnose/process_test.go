@@ -233,7 +233,7 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"a service that ends when it is idle": {
 			Trouble{LogFile: "out"}, bareNode("absent /run/podman/podman.sock", section("log named out", stamp(999), "level=info msg=listening")),
 			"podman is not running, and the log out ends, with no error, at: listening",
-			"read its log (tail -n 100 out), and start it again if it has ended; it ends when it is idle, unless it is run as: podman system service --time 0",
+			"read its log (tail -n 100 out), and start it again if it has ended; it exits when idle, unless you turn that off (podman system service --time 0)",
 		},
 		"a named log": {
 			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "FATA[0000] no disk")), "the log out says: no disk", "read",
