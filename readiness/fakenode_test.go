@@ -124,12 +124,17 @@ func TestOneCommandServesAWholeWait(t *testing.T) {
 	w.reaches(readiness.ReasonServerError)
 	time.Sleep(100 * time.Millisecond)
 	n.Runtime().Set(behavior{})
-	attempts := w.endsReady().Attempts
+	ready := w.endsReady()
+	attempts := ready.Attempts
 	if bridges := runsOf(n, node.BridgeScript); bridges != 1 {
 		t.Errorf("%d attempts started %d bridges, want 1", attempts, bridges)
 	}
 	// An exec takes its connection over, and a diagnosis may need one alongside.
-	if dials, most := int(client.dials.Load()), 2*len(n.Commands()); dials > most {
+	commands := len(n.Commands())
+	if ready.Elapsed >= 2*time.Second {
+		commands++ // a diagnosis may have connected, and been cut short before its command began
+	}
+	if dials, most := int(client.dials.Load()), 2*commands; dials > most {
 		t.Errorf("%d attempts made %d connections to the engine, want at most %d", attempts, dials, most)
 	}
 }

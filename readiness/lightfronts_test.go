@@ -51,12 +51,17 @@ func endpointsInEveryState(t *testing.T) map[string]string {
 }
 
 // agree runs a light wait and a full one side by side, for longer than the grace period, and compares how they end.
-func agree(t *testing.T, name string, light, full func(context.Context) error, sameWords bool) {
-	ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), 9*time.Second)
+func agree(t *testing.T, name string, light func(context.Context) error, endpoint string, option readiness.Option, sameWords bool) {
+	// A wait that ends by itself gets all the time that it needs. On a loaded machine, a deadline could come between the two ends.
+	limit := 9 * time.Second
+	if status, _ := readiness.Check(patient(t), endpoint, option); status.Ready || status.Reason.Permanent() {
+		limit = patience
+	}
+	ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
 	defer cancel()
 	var want error
 	var waiting sync.WaitGroup
-	waiting.Go(func() { want = full(ctx) })
+	waiting.Go(func() { want = readiness.WaitForRuntime(ctx, endpoint, option) })
 	got := light(ctx)
 	waiting.Wait()
 	for _, cause := range []error{nil, context.DeadlineExceeded, fs.ErrNotExist} {
@@ -87,18 +92,14 @@ func TestTheLightFrontsEndAsTheFullOneDoes(t *testing.T) {
 		comparing.Go(func() {
 			agree(t, "cri.Wait on "+name,
 				func(ctx context.Context) error { return cri.Wait(ctx, endpoint) },
-				func(ctx context.Context) error {
-					return readiness.WaitForRuntime(ctx, endpoint, readiness.WithAPI(readiness.CRI))
-				}, true)
+				endpoint, readiness.WithAPI(readiness.CRI), true)
 		})
 		// Without gRPC, dockerapi cannot ask a CRI runtime for its name.
 		speaksCRI := slices.Contains([]string{"containerd", "CRI-O", "initializing", "CRI disabled"}, name)
 		comparing.Go(func() {
 			agree(t, "dockerapi.Wait on "+name,
 				func(ctx context.Context) error { return dockerapi.Wait(ctx, socketClient(endpoint)) },
-				func(ctx context.Context) error {
-					return readiness.WaitForRuntime(ctx, "auto", readiness.WithDockerClient(socketClient(endpoint)))
-				}, !speaksCRI)
+				"auto", readiness.WithDockerClient(socketClient(endpoint)), !speaksCRI)
 		})
 	}
 }
