@@ -294,6 +294,18 @@ func TestDiagnose(t *testing.T) {
 	}
 }
 
+// The script names a unit twice if both the catalog and a process's cgroup have it.
+func TestAUnitThatIsShownTwiceKeepsItsConfig(t *testing.T) {
+	node := fakeNode{
+		units: slices.Repeat(containerd(isRunning), 2),
+		facts: section("settings system containerd.service", "[grpc]", `address = "/run/moved.sock"`),
+	}
+	d := diagnoseFor(node.String(), Missing)
+	if d.Cause != "" || !strings.Contains(d.Hint, "is configured for /run/moved.sock") {
+		t.Errorf("want the other socket and no blame, got %+v", d)
+	}
+}
+
 func TestOutputCutShort(t *testing.T) {
 	moved := fakeNode{units: containerd(isFailed), facts: section("settings system containerd.service", "[grpc]", `address = "/run/moved.sock"`)}.String()
 	for i := range moved {

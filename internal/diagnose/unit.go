@@ -41,7 +41,9 @@ func parseUnits(s scope, shown string) []*unit {
 			key, value, _ := strings.Cut(line, "=")
 			u.properties[key] = strings.TrimSpace(u.properties[key] + " " + value) // Listen repeats
 		}
-		if u.name() != "" {
+		// systemctl shows a unit once for each time that it is named. A second copy would lack the config and the journal.
+		isNew := find(units, u.name()).name() == ""
+		if u.name() != "" && isNew {
 			units = append(units, u)
 		}
 	}

@@ -267,6 +267,9 @@ func testRunningUnit(t *testing.T, n serviceNode) {
 	n.sh(t, "crictl info; rm "+containerdSocket)
 	n.followHint(t, n.becomes(t, verdict{"containerd.service", "is running, but its socket " + containerdSocket + " is gone", "restart", false}))
 	n.sh(t, "test -S "+containerdSocket)
+
+	n.sh(t, `printf '[grpc]\naddress = "/run/moved.sock"\n' >>/etc/containerd/config.toml; systemctl restart containerd; rm -f `+containerdSocket)
+	n.becomes(t, verdict{"", "listens on /run/moved.sock", "name that endpoint", false}, containerdSocket)
 }
 
 func testDockerUnits(t *testing.T, n serviceNode) {
@@ -325,10 +328,13 @@ func testSupervisorLog(t *testing.T, n serviceNode) {
 	n.sh(t, "cp "+dir+"/*.bolt/meta.db /var/lib/containerd/*.bolt; systemctl start containerd || true")
 	n.becomes(t, verdict{"containerd.service", "has failed: panic: invalid freelist page", "journalctl", true}, containerdSocket)
 
+	// A k3s that uses another runtime starts no containerd, and is not blamed for that socket.
+	n.sh(t, "systemctl stop k3s")
+	n.unit(t, "k3s.service", "[Service]", "Type=notify", "ExecStart=/bin/false")
+	n.sh(t, "systemctl start k3s || true")
+	n.becomes(t, verdict{"k3s.service", "has failed", "k3s", true}, k3sSocket)
 	n.sh(t, "mkdir -p /etc/rancher/k3s; echo 'container-runtime-endpoint: /run/crio/crio.sock' >/etc/rancher/k3s/config.yaml")
-	if d := diagnosis(t, n, k3sSocket); d.Cause != "" {
-		t.Errorf("a k3s that uses another runtime is blamed: %+v", d)
-	}
+	n.becomes(t, verdict{}, k3sSocket)
 }
 
 func testStandInUnits(t *testing.T, n serviceNode) {
