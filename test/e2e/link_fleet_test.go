@@ -58,9 +58,14 @@ func TestSSHOnceReachesAHostAfterHungOnes(t *testing.T) {
 	}
 }
 
+// allReady counts in the JSON. The text has a line for each version, and a busy runtime may not give its own in time.
 func allReady(t *testing.T, count int, argv ...string) {
 	t.Helper()
-	exits(t, 0, argv, fmt.Sprintf("%d of %d endpoints Ready", count, count))
+	output, code := lab.Try(append(argv, "--json")...)
+	ready := strings.Count(output, `"reason": "Ready"`)
+	if code != 0 || ready != count {
+		t.Fatalf("%d of %d endpoints are ready, and the exit code is %d:\n%s", ready, count, code, output)
+	}
 }
 
 func TestSSHOnceWithDefaultMaxStartups(t *testing.T) {
