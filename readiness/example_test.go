@@ -63,11 +63,11 @@ func ExampleWaitForAll() {
 
 	statuses, _ := readiness.WaitForAll(context.Background(), []string{crio.Endpoint(), docker.Endpoint()})
 	for _, status := range statuses {
-		fmt.Println(status.Runtime, status.API, status.Reason)
+		fmt.Println(status.API, status.Reason)
 	}
 	// Output:
-	// cri-o cri Ready
-	// docker docker Ready
+	// cri Ready
+	// docker Ready
 }
 
 func ExamplePreflight() {
@@ -77,8 +77,8 @@ func ExamplePreflight() {
 	report, _ := readiness.Preflight(context.Background(), runtime.Endpoint(), preflight.Config{KubeletVersion: "v1.34.3"})
 	for _, finding := range report.Findings {
 		if finding.Result == preflight.Fail {
-			fmt.Printf("%s: %s\n", finding.Check, finding.Message)
+			fmt.Printf("%s: %s\n", finding.Check, finding.Hint)
 		}
 	}
-	// Output: cri-version: containerd 1.5.2 serves only CRI v1alpha2, which a kubelet of 1.26 or later cannot use, and the kubelet is 1.34
+	// Output: cri-version: upgrade to containerd 1.6, CRI-O 1.21 or cri-dockerd 0.3, or later
 }

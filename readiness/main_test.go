@@ -32,7 +32,7 @@ func patient(t *testing.T) context.Context {
 	return ctx
 }
 
-// A timeout would make the library start another command, so tests that count commands allow for a loaded machine.
+// On a loaded machine, an attempt that timed out would add a status, a connection or a command.
 var unhurried = readiness.WithAttemptTimeout(patience)
 
 func must(t *testing.T, err error) {
@@ -65,6 +65,19 @@ func fails(t *testing.T, err error, reason readiness.Reason, words ...string) re
 func check(t *testing.T, endpoint string, opts ...readiness.Option) error {
 	_, err := readiness.Check(patient(t), endpoint, opts...)
 	return err
+}
+
+// untilNamed returns status, or asks again if a stall has cost it the runtime's name and version:
+// the library leaves them out when they come late. A quick status without them is returned for the test to reject.
+func untilNamed(t *testing.T, status readiness.Status, askAgain func() readiness.Status) readiness.Status {
+	t.Helper()
+	const versionGrace = 250 * time.Millisecond
+	ctx := patient(t)
+	for status.Version == "" && status.Elapsed >= versionGrace && ctx.Err() == nil {
+		t.Logf("no version came in %s, so asking again", status.Elapsed)
+		status = askAgain()
+	}
+	return status
 }
 
 // waiting is a wait that runs while the test changes things.
@@ -176,10 +189,13 @@ func staleSocket(t *testing.T, path string) {
 	must(t, listener.Close())
 }
 
+// closedPort is that of a connection's client end. Nothing listens there, and no other test is given the port meanwhile.
 func closedPort(t *testing.T) string {
-	listener, endpoint := listen(t, "tcp")
-	must(t, listener.Close())
-	return endpoint
+	listener, _ := listen(t, "tcp")
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return "tcp://" + conn.LocalAddr().String()
 }
 
 func pathOf(endpoint string) string { return strings.TrimPrefix(endpoint, "unix://") }

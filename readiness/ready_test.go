@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -109,10 +111,18 @@ func TestReady(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c.want.Endpoint = c.endpoint
-			detected, chosen := startWait(t, c.endpoint), startWait(t, c.endpoint, readiness.WithAPI(c.want.API))
-			checked, err := readiness.Check(patient(t), c.endpoint)
-			must(t, err)
-			for _, got := range []readiness.Status{checked, detected.endsReady(), chosen.endsReady()} {
+			withAPI := readiness.WithAPI(c.want.API)
+			checked := func() readiness.Status {
+				status, err := readiness.Check(patient(t), c.endpoint)
+				must(t, err)
+				return status
+			}
+			detected, chosen := startWait(t, c.endpoint), startWait(t, c.endpoint, withAPI)
+			for _, got := range []readiness.Status{
+				untilNamed(t, checked(), checked),
+				untilNamed(t, detected.endsReady(), func() readiness.Status { return startWait(t, c.endpoint).endsReady() }),
+				untilNamed(t, chosen.endsReady(), func() readiness.Status { return startWait(t, c.endpoint, withAPI).endsReady() }),
+			} {
 				if diff := cmp.Diff(c.want, got, cmpopts.IgnoreFields(got, "Conditions", "Attempts", "Elapsed")); diff != "" {
 					t.Error(diff)
 				}
@@ -177,6 +187,13 @@ func TestRecovers(t *testing.T) {
 	})
 }
 
+// placeSocket gives path a socket that already listens. A stall between bind and listen would bring no second notice.
+func placeSocket(t *testing.T, api readiness.API, path string) {
+	listening := pathOf(simulate(t, api, behavior{Path: testenv.Dir(t) + "/x.sock"}))
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.Link(listening, path))
+}
+
 func TestASocketEndsTheSleep(t *testing.T) {
 	if _, err := os.Stat("/proc/sys/fs/inotify"); err != nil {
 		t.Skip("only Linux watches sockets")
@@ -184,9 +201,26 @@ func TestASocketEndsTheSleep(t *testing.T) {
 	dir := testenv.Dir(t)
 	must(t, os.Symlink(dir+"/real/place", dir+"/link"))
 	for path, watched := range map[string]string{"/x.sock": "/x.sock", "/not/yet/x.sock": "/not/yet/x.sock", "/real/place/x.sock": "/link/x.sock"} {
-		w := startWait(t, dir+watched, readiness.WithBackoff(time.Hour, time.Hour))
+		w := startWait(t, dir+watched, readiness.WithBackoff(time.Hour, time.Hour), unhurried)
 		w.reaches(readiness.ReasonSocketMissing)
-		simulate(t, readiness.CRI, behavior{Path: dir + path, StartAfter: 20 * time.Millisecond})
+		time.Sleep(20 * time.Millisecond) // as a rule the wait is asleep by then, but it has to end either way
+		placeSocket(t, readiness.CRI, dir+path)
 		w.endsReady()
+	}
+}
+
+// A server makes its socket with bind, and the listen that follows gives no notice.
+func TestOnlyANewSocketThatRefusesIsSoonTriedAgain(t *testing.T) {
+	path := testenv.Dir(t) + "/x.sock"
+	staleSocket(t, path)
+	for age, want := range map[time.Duration]bool{0: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
+			err := readiness.WaitForRuntime(patient(t), path, readiness.WithBackoff(time.Hour, time.Hour))
+			attempts := fails(t, err, readiness.ReasonConnectionRefused).Status.Attempts
+			if (attempts > 1) != want {
+				t.Errorf("a socket that is %s old got %d attempts", age, attempts)
+			}
+		})
 	}
 }

@@ -43,11 +43,25 @@ func TestWaitForAllCountsAnEndpointOnceReady(t *testing.T) {
 	}
 }
 
+func TestWaitForAllSaysWhichRuntimeEachIs(t *testing.T) {
+	endpoints := []string{simulate(t, readiness.CRI, behavior{}), simulate(t, readiness.Docker, behavior{})}
+	for i, want := range []string{"cri-o", "docker"} {
+		ask := func() readiness.Status {
+			statuses, err := readiness.WaitForAll(patient(t), endpoints)
+			must(t, err)
+			return statuses[i]
+		}
+		if got := untilNamed(t, ask(), ask); got.Runtime != want {
+			t.Errorf("want %s, got %+v", want, got)
+		}
+	}
+}
+
 func TestWaitForAllNamesThoseNotReady(t *testing.T) {
 	endpoints := []string{simulate(t, readiness.CRI, behavior{}), testenv.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{InitFor: time.Hour})}
 	ctx, cancel := context.WithCancel(patient(t))
 	reports := 0
-	statuses, err := readiness.WaitForAll(ctx, endpoints, readiness.WithProgress(func(readiness.Status) {
+	statuses, err := readiness.WaitForAll(ctx, endpoints, unhurried, readiness.WithProgress(func(readiness.Status) {
 		if reports++; reports == len(endpoints) {
 			cancel()
 		}
@@ -61,7 +75,7 @@ func TestWaitForAllNamesThoseNotReady(t *testing.T) {
 
 func TestWaitForAllGivesUpWithOne(t *testing.T) {
 	endpoints := []string{testenv.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{DisableCRI: true})}
-	statuses, err := readiness.WaitForAll(patient(t), endpoints, readiness.WithFailFast(time.Second))
+	statuses, err := readiness.WaitForAll(patient(t), endpoints, readiness.WithFailFast(time.Second), unhurried)
 	hasReasons(t, statuses, "SocketMissing", "CRIDisabled")
 	if fails(t, err, readiness.ReasonCRIDisabled, endpoints[1]); errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		t.Error("the error is taken for the context's")
