@@ -1,6 +1,7 @@
 package readiness_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 	"unicode"
 
 	"github.com/runtimewait/runtimewait/readiness"
@@ -34,7 +34,14 @@ func TestEndlessRepliesAreCutOff(t *testing.T) {
 					sent.Add(int64(len(block)))
 				}
 			})
-			status, err := readiness.Check(patient(t), endpoint, readiness.WithAPI(readiness.Docker))
+			// One attempt, but not a Check: half a million chunks can take more than its 10 s on a loaded machine.
+			ctx, cancel := context.WithCancel(patient(t))
+			defer cancel()
+			var status readiness.Status
+			err := readiness.WaitForRuntime(ctx, endpoint, readiness.WithAPI(readiness.Docker), unhurried, readiness.WithProgress(func(s readiness.Status) {
+				status = s
+				cancel()
+			}))
 			if fails(t, err, status.Reason); sent.Load() > 4<<20 || len(err.Error()) > 2048 || status.Reason == readiness.ReasonNoAnswer {
 				t.Errorf("after %d bytes: %v", sent.Load(), err)
 			}
@@ -45,15 +52,6 @@ func TestEndlessRepliesAreCutOff(t *testing.T) {
 func TestAHugeGRPCReplyIsRefused(t *testing.T) {
 	huge := []readiness.Condition{{Type: "RuntimeReady", Status: true, Message: strings.Repeat("x", 2<<20)}}
 	fails(t, check(t, simulate(t, readiness.CRI, behavior{Conditions: huge})), readiness.ReasonServerError, "larger than max")
-}
-
-func TestADrippingReplyEndsWithTheAttempt(t *testing.T) {
-	endpoint := serveRaw(t, "unix", func(conn net.Conn) {
-		for _, err := io.WriteString(conn, "HTTP/1.1 200 OK\r\nApi-Version: 1.51\r\n\r\n"); err == nil; _, err = io.WriteString(conn, "O") {
-			time.Sleep(5 * time.Millisecond)
-		}
-	})
-	fails(t, check(t, endpoint, readiness.WithAPI(readiness.Docker), readiness.WithAttemptTimeout(200*time.Millisecond)), readiness.ReasonNoAnswer)
 }
 
 func TestGarbageIsNeverReady(t *testing.T) {

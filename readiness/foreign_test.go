@@ -42,8 +42,6 @@ func TestWithDialerLooksOnlyAtTheFarSide(t *testing.T) {
 	if s, err := readiness.Check(patient(t), "auto", dialBelow(far)); err != nil || s.Endpoint != "unix://"+crioSocket {
 		t.Errorf("got %+v", s)
 	}
-	hung := pathOf(serveRaw(t, "unix", staySilent))
-	fails(t, check(t, hung, dialBelow(""), readiness.WithAttemptTimeout(100*time.Millisecond)), readiness.ReasonNoAnswer)
 }
 
 type dialerFunc func(context.Context) (net.Conn, error)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +22,29 @@ import (
 
 func answerWith(code int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, code) }
+}
+
+const hopeful, permanent = false, true
+
+// reasonCase is an endpoint, and how a check of it fails.
+type reasonCase struct {
+	endpoint  string
+	opts      []readiness.Option
+	reason    readiness.Reason
+	permanent bool
+	words     string
+}
+
+func (c reasonCase) matches(t *testing.T, status readiness.Status, err error) {
+	t.Helper()
+	failure := fails(t, err, c.reason, c.words)
+	if failure.Permanent != c.permanent || status.Reason != c.reason || status.Message != failure.Status.Message {
+		t.Errorf("got %+v and %+v", status, failure)
+	}
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fs.ErrNotExist) != (c.reason == "SocketMissing") ||
+		errors.Is(err, fs.ErrPermission) && c.reason != "PermissionDenied" {
+		t.Errorf("the causes are %v", failure.Unwrap())
+	}
 }
 
 // TestReasons has those of a local socket or port. The others are with TLS, containers, ssh, stability and preflight.
@@ -37,26 +61,11 @@ func TestReasons(t *testing.T) {
 		return containerd(behavior{Conditions: append([]readiness.Condition{}, list...)})
 	}
 	ask := func(api readiness.API) []readiness.Option { return options(readiness.WithAPI(api)) }
-	briefly := options(readiness.WithAttemptTimeout(100 * time.Millisecond))
-	patiently := options(readiness.WithAttemptTimeout(time.Second)) // for both protocols to be tried
-	stall := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
-	const hopeful, permanent = false, true
-	for name, c := range map[string]struct {
-		endpoint  string
-		opts      []readiness.Option
-		reason    readiness.Reason
-		permanent bool
-		words     string
-	}{
+	for name, c := range map[string]reasonCase{
 		"no socket":            {dir + "/no/x.sock", nil, "SocketMissing", hopeful, "/no/x.sock does not exist"},
 		"a stale socket":       {dir + "/stale.sock", nil, "ConnectionRefused", hopeful, "nothing listens"},
 		"a closed port":        {closedPort(t), nil, "ConnectionRefused", hopeful, "refused the connection"},
-		"silence":              {serveRaw(t, "unix", staySilent), briefly, "NoAnswer", hopeful, "did not answer"},
-		"a hung CRI":           {containerd(behavior{Hang: true}), briefly, "NoAnswer", hopeful, "did not answer"},
-		"a starting dockerd":   {simulate(t, readiness.Docker, behavior{InitFor: time.Hour}), append(ask("docker"), briefly...), "NoAnswer", hopeful, "did not answer"},
-		"a stalled Docker 29":  {docker29(t, stall), patiently, "NoAnswer", hopeful, "did not answer"},
-		"a stalled CRI-O":      {inFrontOf(t, containerd(behavior{Hang: true}), func(*http.Request) bool { return true }), patiently, "NoAnswer", hopeful, "did not answer"},
 		"a hang-up":            {serveRaw(t, "unix", func(net.Conn) {}), nil, "NoAnswer", hopeful, "closed the connection"},
 		"a hang-up over TCP":   {serveRaw(t, "tcp", func(net.Conn) {}), nil, "NoAnswer", hopeful, "closed the connection"},
 		"containerd 1 starts":  {containerd(behavior{Version: "v1.7.27", InitFor: time.Hour}), nil, "Initializing", hopeful, "not initialized yet"},
@@ -78,8 +87,6 @@ func TestReasons(t *testing.T) {
 		"CRI of Docker":        {simulate(t, readiness.Docker, behavior{}), ask("cri"), "WrongProtocol", permanent, "--api docker"},
 		"CRI of Docker 29":     {docker29(t, answerPing), ask("cri"), "WrongProtocol", permanent, "--api docker"},
 		"Docker of containerd": {containerd(behavior{}), ask("docker"), "WrongProtocol", permanent, "--api cri"},
-		"Docker of CRI-O":      {crio(t), ask("docker"), "WrongProtocol", permanent, "cri-o"},
-		"containerd of CRI-O":  {crio(t), ask("containerd"), "WrongProtocol", permanent, "cri-o"},
 		"200 to everything":    {serveHTTP(t, "tcp", answerWith(200, "It works")), nil, "WrongProtocol", permanent, "a web server that is not Docker"},
 		"another gRPC server":  {strangeEndpoint, nil, "WrongProtocol", permanent, "neither CRI nor containerd"},
 		"an SSH server":        {serveRaw(t, "tcp", func(c net.Conn) { _, _ = io.WriteString(c, "SSH-2.0-OpenSSH_9.2\r\n"); staySilent(c) }), nil, "WrongProtocol", permanent, "SSH-2.0"},
@@ -88,14 +95,56 @@ func TestReasons(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			status, err := readiness.Check(patient(t), c.endpoint, c.opts...)
-			failure := fails(t, err, c.reason, c.words)
-			if failure.Permanent != c.permanent || status.Reason != c.reason || status.Message != failure.Status.Message {
-				t.Errorf("got %+v and %+v", status, failure)
-			}
-			if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fs.ErrNotExist) != (c.reason == "SocketMissing") ||
-				errors.Is(err, fs.ErrPermission) && c.reason != "PermissionDenied" {
-				t.Errorf("the causes are %v", failure.Unwrap())
-			}
+			c.matches(t, status, err)
+		})
+	}
+}
+
+func TestTheWrongAPIOfCRIOIsReportedWithItsName(t *testing.T) {
+	for _, api := range []readiness.API{readiness.Docker, readiness.Containerd} {
+		c := reasonCase{crio(t), options(readiness.WithAPI(api)), "WrongProtocol", permanent, "cri-o"}
+		var err error
+		ask := func() (status readiness.Status) {
+			status, err = readiness.Check(patient(t), c.endpoint, c.opts...)
+			return status
+		}
+		status := untilNamed(t, ask(), ask)
+		c.matches(t, status, err)
+	}
+}
+
+// An attempt that runs out before it has connected and tried both protocols has another reason.
+// So these attempts are long, and run side by side.
+func TestAnUnfinishedAnswerEndsWithTheAttempt(t *testing.T) {
+	t.Parallel()
+	const timeout = 8 * time.Second
+	hung := simulate(t, readiness.Containerd, behavior{Hang: true})
+	stall := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	drip := func(conn net.Conn) {
+		for _, err := io.WriteString(conn, "HTTP/1.1 200 OK\r\nApi-Version: 1.51\r\n\r\n"); err == nil; _, err = io.WriteString(conn, "O") {
+			time.Sleep(timeout / 40)
+		}
+	}
+	asDocker := options(readiness.WithAPI(readiness.Docker))
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	for name, c := range map[string]struct {
+		endpoint string
+		opts     []readiness.Option
+	}{
+		"silence":                   {serveRaw(t, "unix", staySilent), nil},
+		"silence with no deadlines": {pathOf(serveRaw(t, "unix", staySilent)), options(dialBelow(""))},
+		"a hung CRI":                {hung, nil},
+		"a starting dockerd":        {simulate(t, readiness.Docker, behavior{InitFor: time.Hour}), asDocker},
+		"a stalled Docker 29":       {docker29(t, stall), nil},
+		"a stalled CRI-O":           {inFrontOf(t, hung, func(*http.Request) bool { return true }), nil},
+		"a dripping reply":          {serveRaw(t, "unix", drip), asDocker},
+	} {
+		checking.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				status, err := readiness.Check(patient(t), c.endpoint, append(c.opts, readiness.WithAttemptTimeout(timeout))...)
+				reasonCase{reason: "NoAnswer", permanent: hopeful, words: "did not answer"}.matches(t, status, err)
+			})
 		})
 	}
 }

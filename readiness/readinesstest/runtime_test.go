@@ -22,15 +22,22 @@ func TestAScript(t *testing.T) {
 	testenv.NeedUnix(t)
 	for _, api := range []readiness.API{readiness.CRI, readiness.Containerd, readiness.Docker} {
 		runtime := readinesstest.Start(t, api, readinesstest.Behavior{StartAfter: time.Hour})
-		is := func(want readiness.Reason, opts ...readiness.Option) {
+		isWithin := func(limit time.Duration, want readiness.Reason) {
 			t.Helper()
-			if status, _ := readiness.Check(testenv.Rooted(t.Context()), runtime.Endpoint(), opts...); status.Reason != want {
+			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
+			defer cancel()
+			if status, _ := readiness.Check(ctx, runtime.Endpoint()); status.Reason != want {
 				t.Errorf("%s: want %s, got %+v", api, want, status)
 			}
 		}
+		is := func(want readiness.Reason) {
+			t.Helper()
+			isWithin(time.Minute, want)
+		}
 		is(readiness.ReasonSocketMissing)
 		runtime.Restart(readinesstest.Behavior{Hang: true})
-		is(readiness.ReasonNoAnswer, readiness.WithAttemptTimeout(50*time.Millisecond))
+		// An attempt's own timeout would give Unreachable if a stall let it pass before the connection was made.
+		isWithin(50*time.Millisecond, readiness.ReasonNoAnswer)
 		runtime.Set(readinesstest.Behavior{})
 		is(readiness.ReasonReady)
 		runtime.Stop()
