@@ -130,7 +130,7 @@ func TestWhichWellKnownSocketCounts(t *testing.T) {
 
 func TestASocketThatIsHeldBackCausesNoSpinning(t *testing.T) {
 	root := testenv.Root(t)
-	w := startWait(t, "auto", readiness.WithBackoff(200*time.Millisecond, 200*time.Millisecond))
+	w := startWait(t, "auto", readiness.WithBackoff(200*time.Millisecond, 200*time.Millisecond), unhurried)
 	w.reaches(readiness.ReasonSocketMissing)
 	simulate(t, readiness.Containerd, behavior{Path: root + containerdSocket, InitFor: time.Hour})
 	w.reaches(readiness.ReasonInitializing)

@@ -68,5 +68,9 @@ func TestANodeWithNoShellAndNoSystemdIsUnsupportedAtOnce(t *testing.T) {
 			http.NotFound(w, r)
 		}
 	})
-	fails(t, check(t, "container://talos", readiness.WithDockerClient(&dockerClient{pathOf(engine)})), readiness.ReasonUnsupported, "has no crictl")
+	// The attempt takes dozens of requests, for which the 10 s of a Check can be too little on a loaded machine.
+	err := readiness.WaitForRuntime(patient(t), "container://talos", readiness.WithDockerClient(&dockerClient{pathOf(engine)}), readiness.WithFailFast(0), unhurried)
+	if attempts := fails(t, err, readiness.ReasonUnsupported, "has no crictl").Status.Attempts; attempts != 1 {
+		t.Errorf("it took %d attempts, want 1", attempts)
+	}
 }

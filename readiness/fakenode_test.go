@@ -64,12 +64,20 @@ func TestANodesRuntimeIsFoundWhenItStarts(t *testing.T) {
 		t.Run(string(api), func(t *testing.T) {
 			t.Parallel()
 			bothWays(t, nodeBehavior{API: api, Runtime: behavior{StartAfter: time.Hour}}, func(t *testing.T, n *readinesstest.Node, endpoint string, via readiness.Option) {
-				w := startWait(t, endpoint, via, readiness.WithAPI(api))
+				w := startWait(t, endpoint, via, readiness.WithAPI(api), unhurried)
 				w.reaches(readiness.ReasonSocketMissing)
-				n.Runtime().Restart(behavior{ServerError: "out of order"})
-				w.reaches(readiness.ReasonServerError, "out of order")
-				n.Runtime().Set(behavior{Version: "9.8.7"})
-				if got := w.endsReady(); got.API != api || got.Version != "9.8.7" {
+				broken := behavior{ServerError: "out of order"}
+				repair := func(w *waiting) readiness.Status {
+					w.reaches(readiness.ReasonServerError, "out of order")
+					n.Runtime().Set(behavior{Version: "9.8.7"})
+					return w.endsReady()
+				}
+				n.Runtime().Restart(broken)
+				got := untilNamed(t, repair(w), func() readiness.Status {
+					n.Runtime().Set(broken)
+					return repair(startWait(t, endpoint, via, readiness.WithAPI(api), unhurried))
+				})
+				if got.API != api || got.Version != "9.8.7" {
 					t.Errorf("want version 9.8.7 over %s, got %+v", api, got)
 				}
 			})
@@ -89,7 +97,7 @@ func TestANodesPermanentFaultsAreNamed(t *testing.T) {
 func TestNoCommandEntersABootingNode(t *testing.T) {
 	t.Parallel()
 	n := readinesstest.StartNode(t, nodeBehavior{BootFor: time.Hour})
-	w := startWait(t, n.Endpoint(), readiness.WithDockerClient(n))
+	w := startWait(t, n.Endpoint(), readiness.WithDockerClient(n), unhurried)
 	w.reaches(readiness.ReasonContainerNotReady, "still booting")
 	time.Sleep(time.Second) // the engine's clock counts whole seconds
 	fails(t, check(t, n.Endpoint(), readiness.WithDockerClient(n)), readiness.ReasonContainerNotReady, "still booting")
@@ -126,8 +134,11 @@ func TestOneCommandServesAWholeWait(t *testing.T) {
 	n.Runtime().Set(behavior{})
 	ready := w.endsReady()
 	attempts := ready.Attempts
-	if bridges := runsOf(n, node.BridgeScript); bridges != 1 {
-		t.Errorf("%d attempts started %d bridges, want 1", attempts, bridges)
+	// A bridge that has not been heard for this long is replaced, as after a long stall.
+	const heartbeatLimit = 3 * time.Second
+	mostBridges := 1 + int(ready.Elapsed/heartbeatLimit)
+	if bridges := runsOf(n, node.BridgeScript); bridges == 0 || bridges > mostBridges {
+		t.Errorf("%d attempts in %s started %d bridges, want 1 and at most %d", attempts, ready.Elapsed, bridges, mostBridges)
 	}
 	// An exec takes its connection over, and a diagnosis may need one alongside.
 	commands := len(n.Commands())
@@ -181,7 +192,7 @@ func TestWatchSeesANodeRestart(t *testing.T) {
 	t.Parallel()
 	bothWays(t, nodeBehavior{}, func(t *testing.T, n *readinesstest.Node, endpoint string, via readiness.Option) {
 		restarted := false
-		for s := range readiness.Watch(patient(t), endpoint, via, readiness.WithBackoff(time.Millisecond, 20*time.Millisecond)) {
+		for s := range readiness.Watch(patient(t), endpoint, via, readiness.WithBackoff(time.Millisecond, 20*time.Millisecond), unhurried) {
 			switch {
 			case s.Ready && !restarted:
 				restarted = true

@@ -148,7 +148,7 @@ func TestFailFast(t *testing.T) {
 
 func TestProgressComesOncePerState(t *testing.T) {
 	runtime := startRuntime(t, readiness.Containerd, behavior{StartAfter: time.Hour})
-	w := startWait(t, runtime.Endpoint())
+	w := startWait(t, runtime.Endpoint(), unhurried, readiness.WithFailFast(patience))
 	var reasons []readiness.Reason
 	for s := range w.statuses {
 		time.Sleep(30 * time.Millisecond) // for several attempts

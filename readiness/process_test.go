@@ -42,7 +42,9 @@ func TestWatchesOfOneNodeShareADiagnosis(t *testing.T) {
 	defer watching.Wait()
 	defer cancel()
 	for range watches {
-		watching.Go(func() { _ = slices.Collect(readiness.Watch(ctx, n.Endpoint(), readiness.WithDockerClient(n))) })
+		watching.Go(func() {
+			_ = slices.Collect(readiness.Watch(ctx, n.Endpoint(), readiness.WithDockerClient(n), unhurried))
+		})
 	}
 	for runsOf(n, node.ServiceScript) == 0 && ctx.Err() == nil {
 		time.Sleep(50 * time.Millisecond)
@@ -58,7 +60,7 @@ func TestATouchOfTheSocketIsNoRestart(t *testing.T) {
 	for _, api := range []readiness.API{readiness.Containerd, readiness.Docker} {
 		endpoint := simulate(t, api, behavior{})
 		touch := func(readiness.Status) { must(t, os.Chtimes(pathOf(endpoint), time.Now(), time.Now().Add(-time.Hour))) }
-		statuses, err := readiness.WaitForAll(patient(t), []string{endpoint}, readiness.WithStableFor(200*time.Millisecond), readiness.WithProgress(touch))
+		statuses, err := readiness.WaitForAll(patient(t), []string{endpoint}, readiness.WithStableFor(200*time.Millisecond), readiness.WithProgress(touch), unhurried)
 		if err != nil || statuses[0].Restarts != 0 {
 			t.Errorf("%s: got %d restarts and %v", api, statuses[0].Restarts, err)
 		}

@@ -22,7 +22,7 @@ func spansNoBreak(t *testing.T, runtime *readinesstest.Runtime, endpoint string,
 	const period = 500 * time.Millisecond
 	var upsetAt time.Time
 	// The wait stands still during a report, so no probe sees a restart.
-	err := readiness.WaitForRuntime(patient(t), endpoint, readiness.WithAPI(api), readiness.WithStableFor(period),
+	err := readiness.WaitForRuntime(patient(t), endpoint, readiness.WithAPI(api), readiness.WithStableFor(period), unhurried,
 		readiness.WithProgress(func(s readiness.Status) {
 			if runtime.Set(behavior{}); upsetAt.IsZero() && s.Reason == readiness.ReasonUnstable {
 				time.Sleep(period)
@@ -44,6 +44,17 @@ func TestStableForSpansNoBreak(t *testing.T) {
 	}
 }
 
+// hangUp ends a reply's TCP connection, and returns when the client has closed its end too.
+func hangUp(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	_ = conn.(*net.TCPConn).CloseWrite() // the client may have gone already
+	staySilent(conn)
+}
+
 func TestStableForSeesARestartBehindAProxy(t *testing.T) {
 	t.Parallel()
 	runtime := startRuntime(t, readiness.Docker, behavior{})
@@ -53,13 +64,20 @@ func TestStableForSeesARestartBehindAProxy(t *testing.T) {
 		ErrorLog:  log.New(io.Discard, "", 0),
 	}
 	for _, connection := range []string{"keep-alive", "close"} {
+		noticed, notice := context.WithCancel(patient(t))
+		defer notice()
 		endpoint := serveHTTP(t, "tcp", func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Connection", connection)
+			if strings.HasSuffix(r.URL.Path, "/events") {
+				defer notice()
+				defer hangUp(w)
+			}
 			proxy.ServeHTTP(w, r)
 		})
 		spansNoBreak(t, runtime, endpoint, readiness.Docker, func() {
 			runtime.Restart(behavior{})
-			time.Sleep(200 * time.Millisecond) // for the proxy to notice
+			<-noticed.Done()
+			time.Sleep(50 * time.Millisecond) // the library closes the stream a moment before it records its end
 		})
 	}
 }
@@ -85,7 +103,7 @@ func TestStableForAdmitsWhenItCannotDetectRestarts(t *testing.T) {
 		answerPing(w, r)
 	})
 	for endpoint, want := range map[string]bool{noEvents: true, simulate(t, readiness.Docker, behavior{}): false} {
-		got := startWait(t, endpoint, readiness.WithStableFor(10*time.Millisecond)).endsReady().Message
+		got := startWait(t, endpoint, readiness.WithStableFor(10*time.Millisecond), unhurried).endsReady().Message
 		if strings.Contains(got, "could not be detected") != want {
 			t.Errorf("admitting it should be %t, but the message is %q", want, got)
 		}

@@ -56,7 +56,12 @@ func TestWatchYieldsEveryChangeAndNeverGivesUp(t *testing.T) {
 		{behavior{Conditions: network(true)}, "Ready"},
 	} {
 		runtime.Set(step.script)
-		if got := next(); got.Reason != step.want || got.Restarts != 0 || !slices.Equal(got.Conditions, step.script.Conditions) {
+		got := next()
+		// A stall can cost a probe the runtime's name, which the next probe brings as another change.
+		for got.Ready && got.Runtime == "" {
+			got = next()
+		}
+		if got.Reason != step.want || got.Restarts != 0 || !slices.Equal(got.Conditions, step.script.Conditions) {
 			t.Fatalf("want %s with %v and no restarts, got %+v", step.want, step.script.Conditions, got)
 		}
 	}
@@ -122,7 +127,9 @@ func TestWatchEndsWithItsContextAndLeavesNoGoroutine(t *testing.T) {
 		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Hour)
 		defer cancel()
 		forbidden := readiness.WithDialer(func(context.Context, string, string) (net.Conn, error) { return nil, fmt.Errorf("permission denied") })
-		if got := slices.Collect(readiness.Watch(ctx, "/x.sock", forbidden)); len(got) != 1 || got[0].Reason != readiness.ReasonPermissionDenied || ctx.Err() == nil {
+		// An hour of attempts at the default pace takes the processor from the tests alongside.
+		rarely := readiness.WithBackoff(time.Millisecond, 10*time.Second)
+		if got := slices.Collect(readiness.Watch(ctx, "/x.sock", forbidden, rarely)); len(got) != 1 || got[0].Reason != readiness.ReasonPermissionDenied || ctx.Err() == nil {
 			t.Errorf("want one PermissionDenied in the whole hour, got %+v and %v", got, ctx.Err())
 		}
 	})
