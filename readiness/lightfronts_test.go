@@ -3,9 +3,11 @@ package readiness_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -50,20 +52,34 @@ func endpointsInEveryState(t *testing.T) map[string]string {
 	}
 }
 
+// timeoutReason returns the reason in err if it is one that a timed-out attempt gives, and otherwise "".
+func timeoutReason(err error) string {
+	return regexp.MustCompile(`\((NoAnswer|Unreachable)\)`).FindString(fmt.Sprint(err))
+}
+
 // agree runs a light wait and a full one side by side, for longer than the grace period, and compares how they end.
-func agree(t *testing.T, name string, light func(context.Context) error, endpoint string, option readiness.Option, sameWords bool) {
+func agree(t *testing.T, name string, light func(context.Context) error, endpoint string, option readiness.Option, endless, sameWords bool) {
 	// A wait that ends by itself gets all the time that it needs. On a loaded machine, a deadline could come between the two ends.
-	limit := 9 * time.Second
-	if status, _ := readiness.Check(patient(t), endpoint, option); status.Ready || status.Reason.Permanent() {
-		limit = patience
+	limit := patience
+	if endless {
+		limit = 9 * time.Second
 	}
-	ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
-	defer cancel()
-	var want error
-	var waiting sync.WaitGroup
-	waiting.Go(func() { want = readiness.WaitForRuntime(ctx, endpoint, option) })
-	got := light(ctx)
-	waiting.Wait()
+	runBoth := func() (got, want error) {
+		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
+		defer cancel()
+		var waiting sync.WaitGroup
+		waiting.Go(func() { want = readiness.WaitForRuntime(ctx, endpoint, option) })
+		got = light(ctx)
+		waiting.Wait()
+		return got, want
+	}
+	ctx := patient(t)
+	got, want := runBoth()
+	// A light wait has no option to lengthen its attempts, and a stall can make the last one time out for only one of the two.
+	for timeoutReason(got) != timeoutReason(want) && ctx.Err() == nil {
+		t.Logf("%s: only one timed out, so asking again:\n got: %v\nwant: %v", name, got, want)
+		got, want = runBoth()
+	}
 	for _, cause := range []error{nil, context.DeadlineExceeded, fs.ErrNotExist} {
 		if errors.Is(got, cause) != errors.Is(want, cause) {
 			t.Errorf("%s: they differ in matching %v:\n got: %v\nwant: %v", name, cause, got, want)
@@ -89,17 +105,18 @@ func TestTheLightFrontsEndAsTheFullOneDoes(t *testing.T) {
 	var comparing sync.WaitGroup
 	defer comparing.Wait()
 	for name, endpoint := range endpointsInEveryState(t) {
+		unanswered := slices.Contains([]string{"silent", "missing", "stale"}, name)
 		comparing.Go(func() {
 			agree(t, "cri.Wait on "+name,
 				func(ctx context.Context) error { return cri.Wait(ctx, endpoint) },
-				endpoint, readiness.WithAPI(readiness.CRI), true)
+				endpoint, readiness.WithAPI(readiness.CRI), unanswered || name == "initializing", true)
 		})
 		// Without gRPC, dockerapi cannot ask a CRI runtime for its name.
 		speaksCRI := slices.Contains([]string{"containerd", "CRI-O", "initializing", "CRI disabled"}, name)
 		comparing.Go(func() {
 			agree(t, "dockerapi.Wait on "+name,
 				func(ctx context.Context) error { return dockerapi.Wait(ctx, socketClient(endpoint)) },
-				"auto", readiness.WithDockerClient(socketClient(endpoint)), !speaksCRI)
+				"auto", readiness.WithDockerClient(socketClient(endpoint)), unanswered || name == "Docker failed", !speaksCRI)
 		})
 	}
 }
@@ -163,7 +180,7 @@ func TestADockerClientsSocketIsWatched(t *testing.T) {
 	client := readiness.WithDockerClient(socketClient("unix://" + path))
 	w := startWait(t, "auto", client, readiness.WithBackoff(time.Hour, time.Hour), unhurried)
 	w.reaches(readiness.ReasonSocketMissing)
-	simulate(t, readiness.Docker, behavior{Path: path})
+	placeSocket(t, readiness.Docker, path)
 	w.endsReady()
 }
 

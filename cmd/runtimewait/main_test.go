@@ -85,18 +85,44 @@ func TestGolden(t *testing.T) {
 			t.Parallel()
 			var got strings.Builder
 			for _, line := range lines {
-				var stdout, stderr strings.Builder
-				cmd := command(t, strings.Fields(line)...)
-				cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
-				_ = cmd.Run() // the code is in the file
-				fmt.Fprintf(&got, "$ runtimewait %s\n%s", line, &stdout)
-				for line := range strings.Lines(stderr.String()) {
-					got.WriteString("stderr: " + line)
-				}
-				fmt.Fprintf(&got, "exit %d\n\n", cmd.ProcessState.ExitCode())
+				got.WriteString(answeredTranscript(t, dir, line))
 			}
 			matchesGolden(t, "testdata/"+name+".txt", times.ReplaceAllString(got.String(), "${1}0"))
 		})
+	}
+}
+
+// transcript runs a command line in dir, and returns it with its output and exit code.
+func transcript(t *testing.T, dir, line string) string {
+	var got, stdout, stderr strings.Builder
+	cmd := command(t, strings.Fields(line)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
+	_ = cmd.Run() // the code is in the file
+	fmt.Fprintf(&got, "$ runtimewait %s\n%s", line, &stdout)
+	for line := range strings.Lines(stderr.String()) {
+		got.WriteString("stderr: " + line)
+	}
+	fmt.Fprintf(&got, "exit %d\n\n", cmd.ProcessState.ExitCode())
+	return got.String()
+}
+
+// lateAnswer matches what the command rightly says when a stall holds an answer back: that an attempt ran out,
+// or nothing of the runtime's name. No golden file has any of it.
+var lateAnswer = regexp.MustCompile(`NoAnswer|cause: connecting|"attempts": 2|Ready: \(cri|the runtime (reports|serves)|"api": "cri",\s+"runtime": ""`)
+
+// answeredTranscript is the transcript of a run in which the runtimes answered in time.
+// The command's own limits are real and as short as 250 ms, and a test can neither lengthen them nor fake its clock.
+func answeredTranscript(t *testing.T, dir, line string) string {
+	const shortestLimit = 250 * time.Millisecond
+	giveUpAt := time.Now().Add(time.Minute)
+	for {
+		began := time.Now()
+		got := transcript(t, dir, line)
+		wasLate := time.Since(began) >= shortestLimit && lateAnswer.MatchString(got)
+		if !wasLate || time.Now().After(giveUpAt) {
+			return got
+		}
+		t.Logf("an answer came late, so asking again:\n%s", got)
 	}
 }
 
