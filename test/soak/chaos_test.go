@@ -41,6 +41,7 @@ func TestChaos(t *testing.T) {
 	d := lab.Containerd(t, lab.Containerd2, "")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
+	stopRecording := recordStalls(t)
 	outcomes := make([][]outcome, waiters)
 	var group sync.WaitGroup
 	for i := range waiters {
@@ -50,13 +51,15 @@ func TestChaos(t *testing.T) {
 	past := wreakHavoc(t, d, rounds, rand.New(rand.NewPCG(seed, waiters)))
 	stop()
 	group.Wait()
+	stalled := stopRecording()
 
 	var total, ready, stable int
 	var latest time.Duration
 	for _, list := range outcomes {
 		for _, o := range list {
 			total++
-			latest = max(latest, o.to.Sub(o.deadline))
+			overtime := span{o.deadline, o.to}
+			latest = max(latest, o.to.Sub(o.deadline)-stalled.within(overtime))
 			if !o.ready {
 				continue
 			}
@@ -74,8 +77,11 @@ func TestChaos(t *testing.T) {
 		}
 	}
 	// A wait that hung on the stopped daemon would be late by an attempt's 2 s.
-	if latest > time.Second || stable == 0 || ready == total {
-		t.Error("a wait outlasted its deadline, or the outcomes were not mixed")
+	if latest > time.Second {
+		t.Error("a wait outlasted its deadline")
+	}
+	if stable == 0 || ready == total {
+		t.Error("the outcomes were not mixed")
 	}
 	t.Logf("%d rounds, %d waits: %d ready, %d of them stable; at most %v past a deadline", rounds, total, ready, stable, latest.Round(100*time.Microsecond))
 }

@@ -26,10 +26,11 @@ func TestFreezes(t *testing.T) {
 	d := lab.Containerd(t, lab.Containerd2, "").Start()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
+	stopRecording := recordStalls(t)
 	outcomes := make([][]outcome, waiters)
 	var group sync.WaitGroup
 	for i := range waiters {
-		group.Go(func() { outcomes[i] = waitForStability(ctx, d.Socket, rand.New(rand.NewPCG(seed, uint64(i)))) })
+		group.Go(func() { outcomes[i] = waitForStability(ctx, t, d.Socket, rand.New(rand.NewPCG(seed, uint64(i)))) })
 	}
 	var freezes []span
 	random := rand.New(rand.NewPCG(seed, waiters))
@@ -41,9 +42,9 @@ func TestFreezes(t *testing.T) {
 		freezes = append(freezes, span{from, time.Now()})
 		d.Signal(syscall.SIGCONT)
 	}
-	time.Sleep(2 * time.Second)
 	stop()
 	group.Wait()
+	stalled := stopRecording()
 
 	var stable, afterFreeze int
 	for _, list := range outcomes {
@@ -52,7 +53,7 @@ func TestFreezes(t *testing.T) {
 			if longestOverlap(freezes, o.span) > 0 {
 				afterFreeze++
 			}
-			if running := timeRunning(freezes, o.span); running < o.stableFor {
+			if running := timeRunning(freezes, stalled, o.span); running < o.stableFor {
 				t.Errorf("stable for %v, though the daemon had run for %v without a break: %+v", o.stableFor, running, o.span)
 			}
 		}
@@ -63,8 +64,8 @@ func TestFreezes(t *testing.T) {
 	t.Logf("%d freezes, %d stable periods, %d of them in a wait that met a freeze", len(freezes), stable, afterFreeze)
 }
 
-// waitForStability returns the waits that succeeded.
-func waitForStability(ctx context.Context, socket string, random *rand.Rand) []outcome {
+// waitForStability begins waits until ctx ends, and lets the last one finish. It returns those that succeeded.
+func waitForStability(ctx context.Context, t *testing.T, socket string, random *rand.Rand) []outcome {
 	var outcomes []outcome
 	for ctx.Err() == nil {
 		o := outcome{span: span{from: time.Now()}, stableFor: 500*time.Millisecond + upTo(random, time.Second)}
@@ -72,20 +73,23 @@ func waitForStability(ctx context.Context, socket string, random *rand.Rand) []o
 		if random.IntN(2) == 0 {
 			opts = append(opts, readiness.WithAttemptTimeout(time.Hour)) // a probe then sits the freeze out
 		}
-		if readiness.WaitForRuntime(ctx, socket, opts...) == nil {
-			o.to = time.Now()
-			outcomes = append(outcomes, o)
+		if err := readiness.WaitForRuntime(lab.Context(t), socket, opts...); err != nil {
+			t.Errorf("a wait did not become stable: %v", err)
+			break
 		}
+		o.to = time.Now()
+		outcomes = append(outcomes, o)
 	}
 	return outcomes
 }
 
 // timeRunning is the most that a wait may count: the time since its last break, less the shorter freezes.
-func timeRunning(freezes []span, wait span) time.Duration {
+// The part of a freeze that falls in a stall cannot be seen.
+func timeRunning(freezes []span, stalled stalls, wait span) time.Duration {
 	from := wait.from
 	frozen := time.Duration(0)
 	for _, freeze := range freezes {
-		switch overlap := freeze.overlap(wait); {
+		switch overlap := freeze.overlap(wait) - stalled.within(freeze); {
 		case overlap >= breakingFreeze:
 			from = freeze.to
 			frozen = 0
