@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -130,7 +131,16 @@ func TestContainerWaitsLeakNothing(t *testing.T) {
 	state := func() string {
 		return node.Sh(`echo processes: $(ps -eo comm= >/tmp/ps; sort /tmp/ps), mounts: $(wc -l </proc/1/mountinfo), cgroups: $(find /sys/fs/cgroup -type d | wc -l)`)
 	}
-	before := state()
+	// The first wait's command may still be ending, and a process that systemd is starting has a name such as "(agetty)".
+	var before string
+	lab.Eventually(t, func() string {
+		previous := before
+		before = state()
+		if before != previous || strings.Contains(before, "perl") || strings.Contains(before, "(") {
+			return "the node has not settled, and has " + before
+		}
+		return ""
+	})
 	soak(t, scaled(1000), 2, []mixedWait{
 		{node.Endpoint(), time.Hour, readiness.ReasonReady, nil},
 		{node.Endpoint(), 100 * time.Millisecond, readiness.ReasonReady, nil},
