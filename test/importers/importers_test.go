@@ -117,7 +117,7 @@ func TestOnANode(t *testing.T) {
 			if waitErr != nil || !status.Ready || status.Endpoint != engine.Endpoint() {
 				t.Errorf("%T: %v, %+v", docker, waitErr, status)
 			}
-			node.Sh("crictl --max-retries=0 ps")
+			node.Sh("crictl --max-retries=0 --timeout=1m ps")
 		}
 	})
 

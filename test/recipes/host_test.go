@@ -39,7 +39,8 @@ func TestInitContainersArguments(t *testing.T) {
 	run := append([]string{"runtimewait"}, yamlRecipe[pod](t, "A Kubernetes init container").InitContainers[0].Args...)
 	containerd := usualContainerd(t)
 	launchLate(containerd)
-	lab.Contains(t, lab.Run(t, run...), "Ready: containerd")
+	lab.Contains(t, lab.Run(t, run...), "Ready: ", "(cri v1)")
+	findsContainerd(t, run)
 
 	restartWithoutCRI(containerd)
 	fails(t, run, "CRIDisabled", "fix: remove")
@@ -47,7 +48,7 @@ func TestInitContainersArguments(t *testing.T) {
 
 func TestAProgramThatStartsItsOwnDaemon(t *testing.T) {
 	d := lab.Containerd(t, lab.Containerd1, "")
-	run := append([]string{"daemon", d.Dir + "/config.toml", d.Socket}, d.Crictl("--max-retries=0", "version")...)
+	run := append([]string{"daemon", d.Dir + "/config.toml", d.Socket}, d.Crictl("--max-retries=0", "--timeout=1m", "version")...)
 	lab.Contains(t, lab.Run(t, run...), "RuntimeName:  containerd")
 	if left, code := lab.Try("pgrep", "-a", "-x", "containerd"); code == 0 {
 		t.Errorf("the program left its daemon running: %s", left)

@@ -51,5 +51,16 @@ func fails(t *testing.T, argv []string, words ...string) {
 	lab.Contains(t, output, words...)
 }
 
+// findsContainerd checks that a wait names containerd. A single wait may not, since it leaves out a name that comes late.
+func findsContainerd(t *testing.T, argv []string) {
+	t.Helper()
+	lab.Eventually(t, func() string {
+		if output := lab.Run(t, argv...); !strings.Contains(output, "Ready: containerd") {
+			return "the wait does not name containerd:\n" + output
+		}
+		return ""
+	})
+}
+
 // withoutCRI is the line of containerd's config that breaks a runtime for good.
 const withoutCRI = `disabled_plugins = ["io.containerd.grpc.v1.cri"]`

@@ -11,8 +11,9 @@ import (
 )
 
 // kubeadmStandIn asks the runtime once, as kubeadm's preflight does, and leaves a record of whether it answered.
+// The timeout is only for a slow answer: crictl fails at once if nothing listens.
 const kubeadmStandIn = `#!/bin/sh
-if crictl --max-retries=0 ps >/dev/null; then echo "$1 worked"; else echo "$1 failed"; fi >>/run/kubeadm-ran
+if crictl --max-retries=0 --timeout=1m ps >/dev/null; then echo "$1 worked"; else echo "$1 failed"; fi >>/run/kubeadm-ran
 `
 
 // addProvisioners makes cloud-init and Ansible look installed.

@@ -47,7 +47,8 @@ func TestKubeletDropIn(t *testing.T) {
 			}
 			return ""
 		})
-		lab.Contains(t, journal(), "unix://"+socket+" Ready: containerd")
+		lab.Contains(t, journal(), "unix://"+socket+" Ready: ")
+		findsContainerd(t, node.Exec("runtimewait", "--api", "cri", socket))
 	}
 
 	// With a runtime that cannot start, the journal has the cause, and the kubelet and the boot go on.

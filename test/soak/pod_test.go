@@ -16,7 +16,7 @@ import (
 
 // sandboxes returns their IDs. Without a config, crictl would add a warning.
 func sandboxes(t *testing.T, d *lab.Daemon) string {
-	return lab.Run(t, d.Crictl("--config", os.DevNull, "pods", "--quiet")...)
+	return lab.Run(t, d.Crictl("--config", os.DevNull, "--timeout", "1m", "pods", "--quiet")...)
 }
 
 // holdings lists what a containerd's pods take up.
