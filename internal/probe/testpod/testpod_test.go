@@ -205,7 +205,7 @@ func TestPodSuitsTheCgroupDriver(t *testing.T) {
 		{"", fmt.Sprintf(config, false), ""},
 	} {
 		r := &podRuntime{driver: c.driver, config: c.config}
-		podGives(t, New(r).Probe(t.Context()), nil)
+		synctest.Test(t, func(t *testing.T) { podGives(t, New(r).Probe(t.Context()), nil) })
 		linux := r.latest.GetLinux()
 		if linux.GetCgroupParent() != c.want || linux.GetSecurityContext().GetNamespaceOptions().GetNetwork() != runtimeapi.NamespaceMode_NODE {
 			t.Errorf("%+v: want that parent and the host's network, got %v", c, linux)
