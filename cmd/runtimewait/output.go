@@ -11,6 +11,8 @@ import (
 const (
 	// patience is how long one write may stall once the wait has ended.
 	patience = 400 * time.Millisecond
+	// lastChance follows it. If this whole process was held up, the write has had no time yet.
+	lastChance = 50 * time.Millisecond
 	// chunkSize is the most bytes in one write. A pipe makes room a page at a time, so a larger write would make
 	// a slow reader look like one that has stopped.
 	chunkSize = 4096
@@ -101,7 +103,12 @@ func (w *impatientWriter) Flush() error {
 		}
 		select {
 		case <-drained:
+			continue
 		case <-time.After(time.Until(giveUpAt)):
+		}
+		select {
+		case <-drained:
+		case <-time.After(lastChance):
 			w.giveUpIfStalled()
 		}
 	}

@@ -55,9 +55,21 @@ func TestAStoppedReaderIsLeftOnlyOnceTheWaitHasEnded(t *testing.T) {
 		began := time.Now()
 		for range 3 {
 			fmt.Fprintln(w, "a line")
-			if err := w.Flush(); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) != time.Minute {
+			if err := w.Flush(); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) != time.Minute+lastChance {
 				t.Fatalf("got %v after %s", err, time.Since(began))
 			}
+		}
+	})
+}
+
+// When a process that was held up goes on, its timer may come just before its write.
+func TestAWriteThatEndsJustAfterTheLimitIsNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := &slowReader{perPage: patience + time.Millisecond}
+		w := afterTheWait(reader)
+		fmt.Fprintln(w, "the cause")
+		if err := w.Flush(); err != nil || reader.got.String() != "the cause\n" {
+			t.Errorf("it got %q, and the error is %v", &reader.got, err)
 		}
 	})
 }
