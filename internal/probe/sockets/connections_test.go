@@ -95,6 +95,30 @@ func TestAServerThatOnlyHangsUpDoesNotWakeTheLoop(t *testing.T) {
 	}
 }
 
+func TestAGRPCServerIsNotForeignUntilHTTPHasBeenTried(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	go func() { _ = server.Serve(listener) }() // it ends when stopped
+	defer server.Stop()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var connected atomic.Bool
+	result := machineOver(t, runtimes.CRI, func() (*dial.Conn, error) {
+		if connected.Swap(true) { // the attempt runs out as the second trial begins
+			cancel()
+			return nil, ctx.Err()
+		}
+		conn, err := net.Dial("tcp", listener.Addr().String())
+		return &dial.Conn{Conn: conn}, err
+	}, func() {}).Probe(ctx)
+	if !fault.Has(result.Fault, fault.Silent) {
+		t.Errorf("got %v, want no answer", result.Fault)
+	}
+}
+
 func TestAnswersFromTwoRunsOfContainerdAreNotAWrongProtocol(t *testing.T) {
 	var restarted atomic.Bool
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {

@@ -183,6 +183,9 @@ func (c *connections) explainUnknownServer(ctx context.Context, s runtimes.Socke
 		return first.result
 	case second.maybeStarting:
 		return second.result
+	case ctx.Err() != nil && fault.Has(first.result.Fault, fault.UnknownGRPCServer):
+		// Docker 29 answers gRPC too, so without the second trial nothing shows that this is no runtime.
+		return probe.Result{}.Failed(fault.Silent, "the server did not answer in time to show which API it serves")
 	case fault.Has(second.result.Fault, fault.ProxyForbidden, fault.ProxyFailed):
 		second = trial{} // many proxies forward a request, but open no tunnel to the same port
 	}
