@@ -12,8 +12,12 @@ FUZZTIME ?= 20s
 
 .PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak newest fuzz lint dist apidiff runtimes
 
+E2E = cd test && go test -count=1 -short -timeout=60m $(TESTFLAGS)
+
+# The package e2e runs alone. It keeps every core busy, and other packages' builds would starve its daemons.
 e2e: runtimes
-	cd test && go test -count=1 -p=2 -short -timeout=60m $(TESTFLAGS) $$(go list ./... | grep -v /test/bench)
+	$(E2E) ./e2e
+	$(E2E) -p=2 $$(go list ./... | grep -vE '/test/(bench|e2e)')
 
 BENCH = cd test/bench && go test -run='^$$' -benchtime=1x -timeout=60m
 # These mostly sleep, so they run side by side.

@@ -182,13 +182,13 @@ func TestWithoutInotify(t *testing.T) {
 }
 
 func TestDiscoveryAtTheRealPaths(t *testing.T) {
-	exits(t, 124, command("-t", "300ms", "--verbose"), "none of the well-known sockets exists", "/run/crio/crio.sock")
+	exits(t, 124, command("-t", "2", "--verbose"), "none of the well-known sockets exists", "/run/crio/crio.sock")
 
 	docker := lab.Dockerd(t, "--host", "unix:///var/run/docker.sock").Start()
 	defer os.Remove("/var/run/docker.sock")
 	exits(t, 0, command(), "unix:///var/run/docker.sock Ready: docker", "from well-known sockets")
-	exits(t, 124, command("-t", "300ms", "--api", "cri"), "SocketMissing")
-	exits(t, 124, command("-t", "300ms", "/run/absent.sock"), "a runtime is listening on unix:///var/run/docker.sock")
+	exits(t, 124, command("-t", "2", "--api", "cri"), "SocketMissing")
+	exits(t, 124, command("-t", "2", "/run/absent.sock"), "a runtime is listening on unix:///var/run/docker.sock")
 
 	containerd := lab.Containerd(t, lab.Containerd1, "")
 	containerd.Socket = "/run/containerd/containerd.sock"

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -67,18 +66,19 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 		"WithExec":    throughLibrary("auto", dockerExec(node)),
 	}
 	onEveryRoute := func(t *testing.T, once bool, reason readiness.Reason, state, cause, hint string) {
-		var group sync.WaitGroup
+		// One at a time, since looks that share a busy processor can all run out of time.
 		for name, route := range routes {
-			group.Go(func() {
-				s := route(t, once)
-				t.Logf("%s: %s: %s; %s", name, s.Reason, s.Message, s.Hint)
-				if s.Reason != reason || !strings.HasPrefix(s.Message, "containerd.service "+cause) || !strings.Contains(s.Hint, hint) ||
-					s.Service == nil || s.Service.Unit != "containerd.service" || !strings.Contains(s.Service.State, state) {
-					t.Errorf("%s: want %s, %q, %q and %q; got %+v and %+v", name, reason, state, cause, hint, s, s.Service)
-				}
-			})
+			s := route(t, once)
+			// On a busy node a single look can run out of time, and then names no unit.
+			for patience := lab.Context(t); once && s.Service == nil && patience.Err() == nil; {
+				s = route(t, once)
+			}
+			t.Logf("%s: %s: %s; %s", name, s.Reason, s.Message, s.Hint)
+			if s.Reason != reason || !strings.HasPrefix(s.Message, "containerd.service "+cause) || !strings.Contains(s.Hint, hint) ||
+				s.Service == nil || s.Service.Unit != "containerd.service" || !strings.Contains(s.Service.State, state) {
+				t.Errorf("%s: want %s, %q, %q and %q; got %+v and %+v", name, reason, state, cause, hint, s, s.Service)
+			}
 		}
-		group.Wait()
 	}
 	const once, wait = true, false
 

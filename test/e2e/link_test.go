@@ -65,8 +65,6 @@ func TestSSHLinks(t *testing.T) {
 		"one login":                 func(t *testing.T) { testOneLogin(t, "root") },
 		"MaxSessions 1":             func(t *testing.T) { testOneSession(t, socket) },
 		"hung runtime":              testHungRuntimeKeepsLogin,
-		"slow link":                 func(t *testing.T) { testSlowLink(t, socket) },
-		"deadlines on a slow link":  func(t *testing.T) { testDeadlinesOnSlowLink(t, socket) },
 		"refused logins are spaced": testRefusedLoginsAreSpaced,
 		"caller's backoff":          testCallersBackoff,
 		"caller's attempt timeout":  testCallersAttemptTimeout,
@@ -159,7 +157,9 @@ func testHungRuntimeKeepsLogin(t *testing.T) {
 	hasLogins(t, link, 1)
 }
 
-func testSlowLink(t *testing.T, socket string) {
+func TestSSHOnASlowLink(t *testing.T) {
+	lab.StartSSHD(t)
+	socket := lab.Containerd(t, lab.Containerd2, "").Start().Socket
 	link := lab.NewLink(t, time.Second)
 	once := startCommand(t, command("--once", "ssh://"+link.Address+socket)...)
 	w := startWait(t, "ssh://"+link.Address+socket)
@@ -172,7 +172,9 @@ func testSlowLink(t *testing.T, socket string) {
 }
 
 // Wherever in the login or the probe the time runs out, the runtime is not blamed.
-func testDeadlinesOnSlowLink(t *testing.T, socket string) {
+func TestSSHDeadlinesOnASlowLink(t *testing.T) {
+	lab.StartSSHD(t)
+	socket := lab.Containerd(t, lab.Containerd2, "").Start().Socket
 	endpoint := "ssh://" + lab.NewLink(t, 500*time.Millisecond).Address + socket
 	var group sync.WaitGroup
 	for limit := 3 * time.Second; limit < 8*time.Second; limit += 500 * time.Millisecond {

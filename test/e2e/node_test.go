@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -138,6 +139,19 @@ func dockerExec(node *lab.Node) readiness.Option {
 	})
 }
 
+// waitAWhile cancels a wait once it has reported the reason and has lasted 3 s. A slow attempt is not cut off and repeated.
+func waitAWhile(t *testing.T, endpoint string, opts []readiness.Option, reason readiness.Reason) error {
+	ctx, cancel := context.WithCancel(lab.Context(t))
+	defer cancel()
+	end := time.Now().Add(3 * time.Second)
+	cancelAtEnd := readiness.WithProgress(func(s readiness.Status) {
+		if s.Reason == reason {
+			time.AfterFunc(time.Until(end), cancel)
+		}
+	})
+	return readiness.WaitForRuntime(ctx, endpoint, slices.Concat(opts, options(cancelAtEnd, readiness.WithAttemptTimeout(lab.Patience)))...)
+}
+
 // testRoutes takes every way into a node through the same faults.
 func testRoutes(t *testing.T, engine *lab.Engine) {
 	const socket = "/run/containerd/containerd.sock"
@@ -161,10 +175,8 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 			node.Sh(setup + "; systemctl daemon-reload; systemctl stop containerd; rm -f " + socket)
 
 			began := time.Now()
-			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
-			defer cancel()
-			err := readiness.WaitForRuntime(ctx, endpoint, opts...)
-			if !errors.Is(err, os.ErrNotExist) || !errors.Is(err, context.DeadlineExceeded) {
+			err := waitAWhile(t, endpoint, opts, readiness.ReasonSocketMissing)
+			if !errors.Is(err, os.ErrNotExist) || !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
 			}
 			if execs := len(execTimes(t, node, began)); execs == 0 || execs > 2 && route != "crictl" && route != "WithExec" {
@@ -205,12 +217,14 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 				t.Errorf("the wait counted %d restarts, not 1", s.Restarts)
 			}
 
-			w = startWait(t, endpoint, append(opts, readiness.WithStableFor(4*time.Second))...)
+			const period = 4 * time.Second
+			w = startWait(t, endpoint, append(opts, readiness.WithStableFor(period))...)
 			w.reaches(readiness.ReasonUnstable)
-			node.Sh("systemctl restart containerd")
-			restarted := time.Now()
+			// The node's own clock says when, since docker exec can be slow to start and to return.
+			stopped, err := time.Parse(time.RFC3339Nano, node.Sh("systemctl stop containerd; date --iso-8601=ns; systemctl start containerd"))
+			lab.Must(t, err)
 			w.endsReady()
-			if time.Since(restarted) < 3*time.Second {
+			if time.Since(stopped) < period {
 				t.Error("the stable period spanned a restart")
 			}
 			_, err = readiness.Check(lab.Context(t), endpoint, append(opts, readiness.WithAPI(readiness.Containerd))...)
@@ -306,7 +320,8 @@ func testSixTogether(t *testing.T, engine *lab.Engine) {
 	for i := range 6 {
 		node := engine.Create(t)
 		node.DelayContainerd(time.Duration(6-i) * time.Second)
-		start = append(start, node.Name)
+		// docker starts one after the other, so the quickest goes first.
+		start = slices.Insert(start, 2, node.Name)
 		endpoints = append(endpoints, node.Endpoint())
 	}
 	defer startCommand(t, start...)()

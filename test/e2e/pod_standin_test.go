@@ -172,7 +172,6 @@ func TestPodOnCRIOAndCRIDockerd(t *testing.T) {
 		unavailable = readiness.ReasonSandboxImageUnavailable
 		failed      = readiness.ReasonSandboxFailed
 	)
-	tests := map[string]func(*testing.T){}
 	for _, c := range []struct {
 		name, runtime, pullError string
 		sandboxExits             bool
@@ -189,7 +188,8 @@ func TestPodOnCRIOAndCRIDockerd(t *testing.T) {
 		{name: "unknown words", runtime: criDockerd, pullError: "closed for the day", want: unavailable, hint: "docker load"},
 	} {
 		for client, opts := range podClients {
-			tests[c.runtime+"/"+c.name+"/"+client] = func(t *testing.T) {
+			t.Run(c.runtime+"/"+c.name+"/"+client, func(t *testing.T) {
+				t.Parallel()
 				runtime := &standIn{name: c.runtime, pullError: c.pullError, sandboxExits: c.sandboxExits}
 				endpoint := runtime.start(t)
 				opts := append(options(readiness.WithAttemptTimeout(lab.Patience)), opts...)
@@ -201,10 +201,9 @@ func TestPodOnCRIOAndCRIDockerd(t *testing.T) {
 				if strings.Contains(got.Message, "k8s_") {
 					t.Errorf("the message has the pod's random name: %s", got.Message)
 				}
-			}
+			})
 		}
 	}
-	together(t, tests)
 }
 
 func TestCRIDockerdWithNoVersionIsNotReadyWithoutDockerd(t *testing.T) {

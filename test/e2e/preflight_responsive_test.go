@@ -25,36 +25,38 @@ var onThisMachine = readiness.WithExec("lab", func(ctx context.Context, argv []s
 	return cmd.Run()
 })
 
-func TestResponsiveNeedsDockersContainerd(t *testing.T) {
-	for name, dockerd := range map[string]func(testing.TB, ...string) *lab.Daemon{"20.10": lab.Dockerd, "29": lab.Dockerd29} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			containerd := lab.Containerd(t, lab.Containerd2, disableCRI).Start()
-			d := dockerd(t, "--containerd", containerd.Socket).Start()
-			finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Pass)
+func TestResponsiveNeedsDocker20sContainerd(t *testing.T) {
+	testResponsiveNeedsContainerd(t, lab.Dockerd)
+}
+func TestResponsiveNeedsDocker29sContainerd(t *testing.T) {
+	testResponsiveNeedsContainerd(t, lab.Dockerd29)
+}
 
-			containerd.Pause()
-			output := exits(t, 3, command("-v", "-t", "2m", "--preflight", "--shared-mount", "/run", d.Socket), "did not answer a request for its info within 10 s")
-			lab.Contains(t, output, "/run is mounted on /run, which is not a shared mount")
-			lab.Contains(t, output, "Docker depends on containerd", "stopped by a signal", fmt.Sprint("kill -CONT ", containerd.PID()))
+func testResponsiveNeedsContainerd(t *testing.T, dockerd func(testing.TB, ...string) *lab.Daemon) {
+	containerd := lab.Containerd(t, lab.Containerd2, disableCRI).Start()
+	d := dockerd(t, "--containerd", containerd.Socket).Start()
+	finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Pass)
 
-			ctx, cancel := context.WithTimeout(t.Context(), 9*time.Second)
-			defer cancel()
-			report, err := readiness.Preflight(ctx, d.Endpoint(), preflight.Config{})
-			result := func(check preflight.Check) preflight.Result {
-				return report.Findings[slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Check == check })].Result
-			}
-			if !errors.Is(err, context.DeadlineExceeded) || result(preflight.Responsive) != preflight.Unknown || result(preflight.MountPropagation) != preflight.Warn {
-				t.Errorf("a timeout does not keep the findings so far: %v, %+v", err, report)
-			}
-			lab.Contains(t, fmt.Sprint(err), "a request for its info", "stopped by a signal")
+	containerd.Pause()
+	output := exits(t, 3, command("-v", "-t", "2m", "--preflight", "--shared-mount", "/run", d.Socket), "did not answer a request for its info within 10 s")
+	lab.Contains(t, output, "/run is mounted on /run, which is not a shared mount")
+	lab.Contains(t, output, "Docker depends on containerd", "stopped by a signal", fmt.Sprint("kill -CONT ", containerd.PID()))
 
-			containerd.Stop(syscall.SIGKILL)
-			finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "containerd")
-			finds(t, d.Endpoint(), preflight.Config{}, options(onThisMachine), preflight.Responsive, preflight.Fail, "containerd")
-			containerd.Start() // dockerd is slow to stop without it
-		})
+	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Second)
+	defer cancel()
+	report, err := readiness.Preflight(ctx, d.Endpoint(), preflight.Config{})
+	result := func(check preflight.Check) preflight.Result {
+		return report.Findings[slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Check == check })].Result
 	}
+	if !errors.Is(err, context.DeadlineExceeded) || result(preflight.Responsive) != preflight.Unknown || result(preflight.MountPropagation) != preflight.Warn {
+		t.Errorf("a timeout does not keep the findings so far: %v, %+v", err, report)
+	}
+	lab.Contains(t, fmt.Sprint(err), "a request for its info", "stopped by a signal")
+
+	containerd.Stop(syscall.SIGKILL)
+	finds(t, d.Endpoint(), preflight.Config{}, nil, preflight.Responsive, preflight.Fail, "containerd")
+	finds(t, d.Endpoint(), preflight.Config{}, options(onThisMachine), preflight.Responsive, preflight.Fail, "containerd")
+	containerd.Start() // dockerd is slow to stop without it
 }
 
 func TestResponsiveJudgesDockerAPIVersion(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -82,7 +83,11 @@ func TestAContainerdThatWasStartedByHand(t *testing.T) {
 		explains(t, d.Socket, nil, name, "the mount at "+d.Dir+"/run hides it")
 	})
 	t.Run("its socket taken, and deleted", func(t *testing.T) {
-		lab.Try("timeout", "-s", "KILL", "0.5", "socat", "UNIX-LISTEN:"+d.Socket+",unlink-early", "/dev/null")
+		lab.Must(t, os.Remove(d.Socket))
+		second, err := net.ListenUnix("unix", &net.UnixAddr{Name: d.Socket})
+		lab.Must(t, err)
+		second.SetUnlinkOnClose(false)
+		lab.Must(t, second.Close())
 		explains(t, d.Socket, nil, name, "was replaced")
 		lab.Must(t, os.Remove(d.Socket))
 		explains(t, d.Socket, nil, name+" is running, but its socket "+d.Socket+" is gone", "restart it")

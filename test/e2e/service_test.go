@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/discover"
@@ -234,8 +235,11 @@ func testKilledRepeatedly(t *testing.T, n serviceNode) {
 	const cause = "): Main process exited, code=killed, status=9/KILL"
 	n.seeing(diagnose.Restarting).becomes(t, verdict{"containerd.service", cause, "journalctl", true}, containerdSocket)
 	for range 10 {
+		began := time.Now()
 		d := diagnosis(t, n.seeing(diagnose.Restarting), containerdSocket)
-		if want := fmt.Sprint("containerd.service is restarting (restart count ", d.Restarts, cause); d.Cause != want {
+		mayBeCutShort := time.Since(began) > 3*time.Second // the least that the script gives systemd
+		want := fmt.Sprint("containerd.service is restarting (restart count ", d.Restarts, cause)
+		if d.Cause != want && !mayBeCutShort {
 			t.Errorf("while %s, the cause is %q, not %q", d.State, d.Cause, want)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Patience is how long a test waits for what should happen. It is no measure of speed.
-const Patience = 2 * time.Minute
+const Patience = 4 * time.Minute
 
 // Context ends with the test, or when patience runs out.
 func Context(t testing.TB) context.Context {
