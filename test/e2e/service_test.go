@@ -353,9 +353,11 @@ func testStandInUnits(t *testing.T, n serviceNode) {
 		n.unit(t, unit, "[Service]", `ExecStart=/bin/sh -c 'echo "level=fatal msg=broken"; echo "level=error msg=noise"; exit 1'`)
 		n.sh(t, "systemctl start "+unit)
 		n.becomes(t, verdict{unit, unit + " has failed: broken", "journalctl -u " + strings.TrimSuffix(unit, ".service"), true}, socket)
+		// Each installed unit takes some of the time that a look has.
+		n.sh(t, "systemctl reset-failed; rm /run/systemd/system/"+unit)
 	}
 	n.unit(t, "k3s-edge.service", "[Service]", "ExecStart=/bin/sh -c 'echo panic: named; exit 1' /bin/k3s agent")
-	n.sh(t, "systemctl reset-failed rke2-agent; systemctl start k3s-edge")
+	n.sh(t, "systemctl start k3s-edge")
 	n.becomes(t, verdict{"k3s-edge.service", "has failed: panic: named", "journalctl -u k3s-edge", true}, k3sSocket)
 
 	n.unit(t, "cri-docker.socket", "[Socket]", "ListenStream=/run/cri-dockerd.sock")
