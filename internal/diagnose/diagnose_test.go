@@ -269,6 +269,13 @@ func TestDiagnose(t *testing.T) {
 			},
 			symptom: Failing, cause: "cri-dockerd depends on Docker, and docker.service has failed: failed to start daemon: no bridge",
 		},
+		"the same, with a program that has another name": {
+			node: fakeNode{
+				sockets: []string{"present /run/cri-dockerd.sock"}, units: []string{shown("cri-docker.service", isRunning, "MainPID=60"), shown("docker.service", isFailed)},
+				facts: section("related absent /run/docker.sock") + proc(60, "cri-shim", 1, 900, "listens here /run/cri-dockerd.sock"),
+			},
+			symptom: Failing, cause: "cri-dockerd depends on Docker, and docker.service has failed: its result is exit-code",
+		},
 		"dockerd has failed, and its containerd is merely stopped": {
 			node: fakeNode{
 				sockets: docker, units: append(containerd(isStopped), shown("docker.service", isFailed)), facts: section("related present " + containerdSocket),

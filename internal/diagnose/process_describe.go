@@ -110,14 +110,17 @@ func (s suspect) explainBadAnswer(line excerpt) (cause, hint string) {
 	return "", ""
 }
 
-// runtime tells the two runtimes of a k3s apart by the socket.
+// runtime tells the two runtimes of a k3s apart by the socket. A program with another name is known by its unit.
 func (s suspect) runtime() daemon {
 	for _, d := range usualRuntimes(s.socket) {
 		if s.process.runs(d) {
 			return d
 		}
 	}
-	return s.process.runtime()
+	if d := s.process.runtime(); d.Name != "" {
+		return d
+	}
+	return runtimeOf(s.unit)
 }
 
 func (s suspect) name() string {
