@@ -172,7 +172,8 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 				opts = append(opts, dockerExec(node))
 			}
 			node.Put("/etc/systemd/system/containerd.service.d/quick.conf", "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=no\n", 0)
-			node.Sh(setup + "; systemctl daemon-reload; systemctl stop containerd; rm -f " + socket)
+			node.Sh(setup + "; systemctl daemon-reload")
+			node.StopContainerd()
 
 			began := time.Now()
 			err := waitAWhile(t, endpoint, opts, readiness.ReasonSocketMissing)
@@ -237,8 +238,8 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 func testReplacedContainer(t *testing.T, engine *lab.Engine) {
 	old, successor := engine.Create(t).Start(), engine.Create(t).Start()
 	lab.Run(t, command(old.Endpoint(), successor.Endpoint())...)
-	old.Sh("systemctl stop containerd")
-	successor.Sh("systemctl stop containerd")
+	old.StopContainerd()
+	successor.StopContainerd()
 	w := startWait(t, old.Endpoint()+containerdSocket)
 	renamed := engine.Name(t)
 	w.reaches(readiness.ReasonSocketMissing)

@@ -142,7 +142,8 @@ func testAbsentUnits(t *testing.T, n serviceNode) {
 	n.sh(t, "systemctl mask containerd")
 	n.followHint(t, n.becomes(t, verdict{"containerd.service", "containerd.service is masked", "unmask", true}, containerdSocket))
 
-	n.sh(t, "systemctl stop containerd; mv /lib/systemd/system/containerd.service /root; systemctl daemon-reload")
+	n.StopContainerd()
+	n.sh(t, "mv /lib/systemd/system/containerd.service /root; systemctl daemon-reload")
 	defer n.sh(t, "mv /root/containerd.service /lib/systemd/system")
 	n.becomes(t, verdict{"", "no container runtime is installed", "install", false})
 }
@@ -229,7 +230,7 @@ func testFailedSteps(t *testing.T, n serviceNode) {
 }
 
 func testKilledRepeatedly(t *testing.T, n serviceNode) {
-	n.unit(t, "containerd.service.d/test.conf", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "RestartSec=500ms",
+	n.unit(t, "containerd.service.d/test.conf", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "RestartSec=1s",
 		"ExecStartPost=/bin/sh -c '(sleep 0.3; kill -KILL $MAINPID) &'")
 	n.sh(t, "systemctl start containerd")
 	const cause = "): Main process exited, code=killed, status=9/KILL"
@@ -320,7 +321,7 @@ func testDockerUnits(t *testing.T, n serviceNode) {
 // The real containerd runs as k3s runs it.
 func testSupervisorLog(t *testing.T, n serviceNode) {
 	const dir = "/var/lib/rancher/k3s/agent/containerd"
-	n.unit(t, "k3s.service", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "Type=notify", "Restart=always", "RestartSec=300ms",
+	n.unit(t, "k3s.service", "[Unit]", "StartLimitIntervalSec=0", "[Service]", "Type=notify", "Restart=always", "RestartSec=1s",
 		"ExecStart=/bin/sh -c 'containerd -a "+k3sSocket+" --root "+dir+" >>"+dir+`/containerd.log 2>&1; echo "level=fatal msg=exited"; exit 1'`)
 	// Everything after the two meta pages of the database is zeroed.
 	n.sh(t, "systemctl start containerd; systemctl stop containerd; mkdir -p "+dir+"; cp -r /var/lib/containerd/*.bolt "+dir+

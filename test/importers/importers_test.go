@@ -137,7 +137,7 @@ func TestOnANode(t *testing.T) {
 		ctx := lab.Context(t)
 		g := gomega.NewWithT(t)
 
-		container.Sh("systemctl stop containerd")
+		container.StopContainerd()
 		_, err = readiness.Check(ctx, "auto", readiness.WithAPI(readiness.CRI), through(node))
 		g.Expect(err).To(gomega.MatchError(os.ErrNotExist))
 		container.Sh("systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl start containerd")

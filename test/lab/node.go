@@ -100,6 +100,12 @@ func (n *Node) Put(path, content string, mode os.FileMode) {
 	Run(n.t, "docker", "cp", root+"/.", n.Name+":/")
 }
 
+// StopContainerd returns once its socket has gone too. A containerd that is stopped soon after its start can leave that behind.
+func (n *Node) StopContainerd() {
+	n.t.Helper()
+	n.Sh("systemctl stop containerd; rm -f /run/containerd/containerd.sock")
+}
+
 // DelayContainerd makes the node's containerd, and so its boot, late.
 func (n *Node) DelayContainerd(delay time.Duration) {
 	n.Put("/etc/systemd/system/containerd.service.d/late.conf", fmt.Sprintf("[Service]\nExecStartPre=/bin/sleep %f\n", delay.Seconds()), 0)
