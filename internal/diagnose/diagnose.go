@@ -141,17 +141,18 @@ func (r *report) explainByUnits(findings []finding, suspects []suspect, sure boo
 	e := r.explainByUnit(best, t)
 	if i := slices.IndexFunc(suspects, func(s suspect) bool { return s.unit == best.unit }); i >= 0 {
 		s := suspects[i]
-		switch o := s.obstacle(); {
-		case best.state == running, best.state == starting, best.state == socketGone && !s.process.denied:
-			return explanation{} // systemd sees no fault, so the process says more
-		case o.cause != "":
+		if s.saysMoreThan(best.state) {
+			return explanation{}
+		}
+		if o := s.obstacle(); o.cause != "" {
 			e.Cause += "; now " + o.cause
 			e.Hint = o.hint
 		}
 	}
 
 	otherUnit := slices.ContainsFunc(findings, func(f finding) bool { return f.unit != best.unit && f.mayServe() })
-	otherProcess := slices.ContainsFunc(suspects, func(s suspect) bool { return s.unit != best.service })
+	// A live daemon may come to serve even if systemd has given up on it.
+	otherProcess := slices.ContainsFunc(suspects, func(s suspect) bool { return !s.isTurnOfLoop(best) })
 	// A daemon that answers is not dead, whatever becomes of it next.
 	alone := t.Symptom <= Restarting && sure && r.allDaemons && !otherUnit && !otherProcess
 	e.Dead = alone && best.dead()
@@ -163,6 +164,26 @@ func (r *report) explainByUnits(findings []finding, suspects []suspect, sure boo
 		e.rank = broken
 	}
 	return e
+}
+
+// saysMoreThan reports whether the process explains more than its unit, which is in the given state.
+func (s suspect) saysMoreThan(unit state) bool {
+	switch unit {
+	case running:
+		return true
+	case starting:
+		// A dependency is not probed. That it answers is only assumed, and systemd knows better.
+		return !s.socket.related || !s.trouble.answers()
+	case socketGone:
+		// A supervisor never listens on the socket itself.
+		return !s.process.denied && !s.process.runtime().Supervisor
+	}
+	return false
+}
+
+// isTurnOfLoop reports whether the process is only the latest run of a unit that keeps restarting.
+func (s suspect) isTurnOfLoop(f finding) bool {
+	return s.unit == f.service && f.state == restarting && s.process.age(s.clock) < briefRun
 }
 
 // explainNoOwner is for sockets that neither a unit nor a process is known to own.

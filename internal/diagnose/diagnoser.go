@@ -297,7 +297,7 @@ func (d *Diagnoser) judge() {
 		return
 	}
 	previous := d.diagnosis
-	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Message: d.message, LogFile: d.config.LogFile}
+	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Message: d.message, LogFile: d.config.LogFile, AwaitsNetwork: d.awaitsNetwork}
 	d.diagnosis = trouble.Diagnose(d.latest.stdout)
 	if d.config.LogFile == "" && d.diagnosis.LogFile != "" {
 		d.logFile = d.diagnosis.LogFile

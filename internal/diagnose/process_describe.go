@@ -28,7 +28,7 @@ func (r *report) suspect(p *process, s socket, t Trouble) suspect {
 	for _, m := range r.managers {
 		for _, u := range m.units {
 			// A daemon that a script started is in the cgroup of that script's unit, such as cloud-init's, which is not its own.
-			inUnit := slices.ContainsFunc(manager.cgroups, func(cgroup string) bool { return strings.Contains(cgroup+"/", "/"+u.name()+"/") })
+			inUnit := slices.ContainsFunc(manager.cgroups, u.hasCgroup)
 			if number(u.properties["MainPID"]) == manager.pid || inUnit && isKnownService(u.name()) {
 				found.unit = u
 			}
@@ -81,8 +81,10 @@ func (s suspect) explain() explanation {
 	case s.process.age(s.clock) < longTime && line.severity < fatal:
 		e.Hint = "allow more time, or " + e.Hint
 	}
-	if s.process.denied {
+	if s.process.denied && line.text == "" {
 		e.Cause += "; its open files and its log cannot be seen without root"
+	} else if s.process.denied {
+		e.Cause += "; its open files cannot be seen without root"
 	}
 	// It will listen on this socket once it has read its config again.
 	if outdated := s.outdated(); outdated != "" && s.trouble.Symptom == Missing && s.process.listensOnAnySocket() {
@@ -104,7 +106,7 @@ func (s suspect) explainBadAnswer(line excerpt) (cause, hint string) {
 		return s.name() + " is out of date: " + outdated, s.restart()
 	case outdated != "":
 		return s.name() + " is out of date: " + outdated, s.restart() + "; if that does not help, {usual}"
-	case line.severity > routine && !s.trouble.repeats(line):
+	case line.severity > routine && !s.trouble.repeats(line) && !s.trouble.AwaitsNetwork:
 		return s.name() + " logged: " + line.text, ""
 	}
 	return "", ""

@@ -32,6 +32,8 @@ type Trouble struct {
 	Message string
 	// LogFile is the one that the caller named.
 	LogFile string
+	// AwaitsNetwork says that the daemon itself is ready, so that the errors in its log are about other things.
+	AwaitsNetwork bool
 
 	depth int // how many dependencies have been followed
 }

@@ -99,6 +99,12 @@ func (u *unit) is(property string, values ...string) bool {
 	return slices.Contains(values, u.properties[property])
 }
 
+// hasCgroup tells a rootless daemon's unit from the system's unit of the same name.
+func (u *unit) hasCgroup(cgroup string) bool {
+	isUsers := strings.Contains(cgroup, "/user@")
+	return isUsers == (u.scope == user) && strings.Contains(cgroup+"/", "/"+u.name()+"/")
+}
+
 func (u *unit) installed() bool { return !u.is("LoadState", "", "not-found") }
 
 func (u *unit) active() bool { return u.is("ActiveState", "active", "reloading", "refreshing") }

@@ -29,6 +29,8 @@ const (
 	loopRestarts = 3
 	// settleTime is how long a run must last, at least, before it counts as more than a turn of a restart loop.
 	settleTime = 10 * time.Second
+	// briefRun is the longest that a run in progress may have lasted, if a wait is to give up on its unit.
+	briefRun = 2 * time.Second
 	// longestTurn is the longest run that counts as such a turn. It covers systemd's default start timeout.
 	longestTurn = 2 * time.Minute
 	// healthyTime is how long a daemon must have served for its failure to be a new one.
@@ -45,7 +47,7 @@ type finding struct {
 }
 
 func (o owner) examine(now time.Duration, symptom Symptom) finding {
-	f := finding{owner: o, unit: o.service, state: o.stateOf(o.service, now), justStarted: o.service.youngerThan(2*time.Second, now)}
+	f := finding{owner: o, unit: o.service, state: o.stateOf(o.service, now), justStarted: o.service.hasJustStarted(now)}
 	listener := o.stateOf(o.listener, now)
 	switch {
 	case o.listener.active() && !o.socket.present && symptom == Missing && (f.state == running || f.state == notStarted):
@@ -108,6 +110,15 @@ func (u *unit) probation() time.Duration {
 		return max(settleTime, 2*last)
 	}
 	return settleTime
+}
+
+// hasJustStarted is false of a run that has far outlived the one before, as the first after a repair does.
+func (u *unit) hasJustStarted(now time.Duration) bool {
+	limit := briefRun
+	if last := u.lastEndedRun().length(); last > 0 {
+		limit = min(limit, 2*last)
+	}
+	return u.youngerThan(limit, now)
 }
 
 func (u *unit) youngerThan(limit, now time.Duration) bool {

@@ -262,6 +262,12 @@ func testStuckStart(t *testing.T, n serviceNode) {
 	n.becomes(t, verdict{"crio.service", "has failed: it timed out; its last log line was: Restoring", "journalctl -u crio", true}, crioSocket)
 	// containerd may yet start.
 	n.becomes(t, verdict{"crio.service", "has failed", "journalctl -u crio", false})
+
+	// So it may if systemd has ended only the script that started it.
+	n.sh(t, "systemctl kill --signal KILL containerd; systemctl stop containerd")
+	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no", "KillMode=process", "ExecStart=", "ExecStart=/bin/sh -c 'containerd & exit 1'")
+	n.sh(t, "systemctl start containerd || true")
+	n.becomes(t, verdict{"containerd.service", "; now it is waiting for the lock", "(kill ", false}, containerdSocket)
 }
 
 func testRunningUnit(t *testing.T, n serviceNode) {
