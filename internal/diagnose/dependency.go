@@ -43,6 +43,7 @@ func (r *report) withDependency(own explanation, d daemon, settings string, p *p
 		own.rank = broken
 	}
 	own.Hint = other.Hint
+	own.Blocked = other.Blocked
 	if own.restart != "" {
 		own.Hint += ", then start " + d.Name + " again (" + own.restart + ")"
 	}

@@ -31,6 +31,8 @@ type Diagnosis struct {
 	// LogFile is where a live daemon's output goes, so that it can be read once the daemon has gone.
 	LogFile string
 
+	// Blocked is set if Cause is something in the way of a live process, which cannot be seen once that has exited.
+	Blocked bool
 	// Crashed is set if a daemon that no unit runs has exited with an error.
 	Crashed bool
 	// Dead is set if the unit has failed, is masked or is in a crash loop, and no other runtime is on its way.

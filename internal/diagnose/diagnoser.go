@@ -83,6 +83,8 @@ type Diagnoser struct {
 	diagnosis Diagnosis
 	// logFile is the caller's, or else the one that the daemon was last seen to write to.
 	logFile string
+	// obstacle is what was in the daemon's way when it was last seen alive, or "".
+	obstacle string
 }
 
 // NewDiagnoser returns one that asks nothing once ctx has ended. It has to be closed.
@@ -162,6 +164,7 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 	if sockets == nil {
 		d.troubledSince = time.Time{}
 		d.symptomChanges = 0
+		d.obstacle = ""
 		d.forget()
 		return false
 	}
@@ -302,6 +305,7 @@ func (d *Diagnoser) judge() {
 	if d.config.LogFile == "" && d.diagnosis.LogFile != "" {
 		d.logFile = d.diagnosis.LogFile
 	}
+	d.recallObstacle()
 	// One look at a loop rarely falls between two runs. Two looks show that it keeps dying.
 	if d.diagnosis.Looping && d.diagnosis.Unit == previous.Unit && d.diagnosis.Restarts >= previous.Restarts+2 {
 		d.diagnosis.Dead = true
@@ -312,6 +316,19 @@ func (d *Diagnoser) judge() {
 	select {
 	case d.found <- struct{}{}:
 	default:
+	}
+}
+
+// recallObstacle keeps what a daemon was blocked on once it has given up, since its log often says only that it timed out.
+// The hint of that time is dropped: the processes that it names may have gone.
+func (d *Diagnoser) recallObstacle() {
+	switch {
+	case d.diagnosis.Blocked:
+		d.obstacle = d.diagnosis.Cause
+	case !d.diagnosis.Crashed:
+		d.obstacle = ""
+	case d.obstacle != "":
+		d.diagnosis.Cause += " (before it exited: " + d.obstacle + ")"
 	}
 }
 

@@ -93,6 +93,41 @@ func TestALiveDaemonsLogIsAskedForAgain(t *testing.T) {
 	})
 }
 
+func TestAnObstacleOutlivesItsDaemon(t *testing.T) {
+	const absent, exited = "absent " + containerdSocket, "containerd is not running, and the log /out says: gave up"
+	starting := bareNode(absent, proc(60, "containerd", 1, 990))
+	blocked := bareNode(absent, proc(60, "containerd", 1, 990, "waits rpc_wait"))
+	gone := bareNode(absent, section("log named /out", stamp(999), "level=fatal msg=\"gave up\""))
+	const ready = ""
+	for name, c := range map[string]struct {
+		looks []string
+		cause string
+	}{
+		"it gave up": {
+			[]string{blocked, gone, gone},
+			exited + " (before it exited: containerd (PID 60) is starting: it is blocked in the kernel, in rpc_wait)",
+		},
+		"it got past it": {[]string{blocked, starting, gone}, exited},
+		"it was ready":   {[]string{blocked, ready, gone}, exited},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := watch(t.Context(), Config{LogFile: "/out"}, "")
+			defer w.Close()
+			for _, output := range c.looks {
+				if output == ready {
+					w.Observe(&probe.Result{}, time.Now())
+					continue
+				}
+				w.Observe(&probe.Result{Fault: &fault.Error{Kind: fault.SocketMissing}}, time.Now())
+				w.receive(&look{sockets: []string{containerdSocket}, began: time.Now(), stdout: output})
+			}
+			if w.diagnosis.Cause != c.cause {
+				t.Errorf("%s:\nwant %q\n got %q", name, c.cause, w.diagnosis.Cause)
+			}
+		})
+	}
+}
+
 func TestANodeWithNothingToTellIsAskedOnceMoreBeforeTheDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ var (
 	logTime        = text.Pattern(`\btime(?:=|":)"([^"]+)"`)
 	crash          = text.Pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
 	complaint      = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault)\b`)
+	timeout        = text.Pattern(`(?i)\b(?:timeout|timed out|deadline exceeded)\b`)
 	// harmless lines are those that healthy daemons log too, and our own, which may share a job's output with the daemon's.
 	// A line about the test pod repeats the error that the message quotes already, with a UID that changes.
 	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +
@@ -47,13 +49,21 @@ func pick(lines []string) excerpt {
 	var found excerpt
 	atEnd := true
 	lines = lines[latestRun(lines):]
+	crashSite := ""
 	for i, line := range slices.Backward(lines) {
+		if function, isFrame := strings.CutPrefix(line, frameMarker); isFrame {
+			crashSite = function
+			continue
+		}
 		level, message := parseLine(line)
 		isError := level == "error" || level == "" && complaint().MatchString(message)
 		switch {
 		case level == "fatal" || level == "panic":
-			return excerpt{text: quote(message), severity: fatal}
+			message = withEarlierError(message, lines[:i])
+			return excerpt{text: quote(message + describeCrashSite(crashSite)), severity: fatal}
 		case found.severity == lastError || harmless().MatchString(strings.TrimSpace(line)):
+		case isError && atEnd && level == "": // dockerd prints the error that ends it with no level
+			found = excerpt{text: withEarlierError(message, lines[:i]), severity: lastError}
 		case isError && atEnd:
 			found = excerpt{text: message, severity: lastError}
 		case found.text == "" && level == "warning":
@@ -66,6 +76,36 @@ func pick(lines []string) excerpt {
 	}
 	found.text = quote(found.text)
 	return found
+}
+
+// withEarlierError adds the error before a timeout, since a timeout says only what did not happen.
+func withEarlierError(last string, earlier []string) string {
+	if !timeout().MatchString(last) {
+		return last
+	}
+	for _, line := range slices.Backward(earlier) {
+		level, message := parseLine(line)
+		if level == "error" && !harmless().MatchString(line) && !timeout().MatchString(message) {
+			return message + " | " + last
+		}
+	}
+	return last
+}
+
+// frameMarker begins the one frame of a Go stack trace that the scripts keep.
+const frameMarker = "runtimewait-frame "
+
+// describeCrashSite says where a panic happened, which its own line often does not.
+func describeCrashSite(function string) string {
+	if function == "" {
+		return ""
+	}
+	site := ", in " + path.Base(function)
+	// Every runtime keeps its state in bolt, which panics on a damaged file.
+	if strings.Contains(site, "bolt.") {
+		site += ": one of its database files (*.db) may be damaged"
+	}
+	return site
 }
 
 // warningsJustBefore returns the warnings that were logged in one go with a line. A daemon splits a long

@@ -53,6 +53,7 @@ func (s suspect) explain() explanation {
 	if o := s.obstacle(); o.cause != "" {
 		e.Cause = subject + ": " + o.cause
 		e.Hint = o.hint
+		e.Blocked = true
 		return e
 	}
 	if previous := s.previousFailure(); previous.text != "" {

@@ -60,8 +60,12 @@ units() {
 journal() {
 	case $1 in system) match=--unit ;; *) match=--user-unit ;; esac
 	section journal "$1" "$2"
+	header='[^]]*\][^]]*\]: '
+	# The newest line comes first, so sed holds each frame until it meets the line that begins the goroutine.
 	bounded journalctl --no-pager --quiet --all --boot --reverse --lines 2000 --output short-monotonic "$match=$2" |
-		grep -avE "^[^]]*\][^]]*\]: $frames" | head -c 262144
+		sed -E -e "/^$header$module_frame/{s/^($header)$module_frame/\\1runtimewait-frame \\2/;h;d;}" \
+			-e "/^$header$goroutine$running/{x;b" -e '}' -e "/^$header$goroutine/h" |
+		grep -avE "^$header$frames" | head -c 262144
 }
 
 # ask_systemd OTHER_UNITS

@@ -88,7 +88,9 @@ func parseJournal(journal string, since time.Duration) []run {
 		if r.timedOut == 0 || e.at < r.timedOut { // what follows a timeout is only the shutdown
 			r.began = min(r.began, e.at)
 			r.lines = append(r.lines, e.message)
-			r.lastLineBy[e.program] = e.message
+			if !strings.HasPrefix(e.message, frameMarker) {
+				r.lastLineBy[e.program] = e.message
+			}
 		}
 	}
 	return runs

@@ -94,6 +94,21 @@ func TestAContainerdThatWasStartedByHand(t *testing.T) {
 	})
 }
 
+func TestADamagedDatabaseIsNamed(t *testing.T) {
+	d := lab.Containerd(t, lab.Containerd1, "").Start()
+	d.Stop(syscall.SIGTERM)
+	// The first two pages are kept, since bolt reports their loss without a panic.
+	lab.Run(t, "sh", "-ec", `size=$(stat -c %s "$0"); truncate -s $((2 * $(getconf PAGESIZE))) "$0"; truncate -s "$size" "$0"`,
+		d.Dir+"/root/io.containerd.metadata.v1.bolt/meta.db")
+	d.Launch()
+	parts := []string{", in bbolt.", "database files (*.db) may be damaged"}
+	explains(t, d.Socket, options(readiness.WithLogFile(d.Dir+"/log")), parts...)
+
+	tools := lab.Dir(t)
+	lab.Run(t, "busybox", "--install", "-s", tools)
+	exits(t, 1, []string{"env", "PATH=" + tools, lab.Shared() + "/bin/runtimewait", "--once", "--log-file", d.Dir + "/log", d.Socket}, parts...)
+}
+
 func TestTheOutputOfADaemonIsOnlyReadFromAFile(t *testing.T) {
 	d := lab.Containerd(t, lab.Containerd1, "")
 	pipe := d.Dir + "/pipe"
