@@ -100,7 +100,8 @@ func TestADamagedDatabaseIsNamed(t *testing.T) {
 	// The first two pages are kept, since bolt reports their loss without a panic.
 	lab.Run(t, "sh", "-ec", `size=$(stat -c %s "$0"); truncate -s $((2 * $(getconf PAGESIZE))) "$0"; truncate -s "$size" "$0"`,
 		d.Dir+"/root/io.containerd.metadata.v1.bolt/meta.db")
-	d.Launch()
+	// It is run until it prints the database's panic alone: see secondPanic.
+	lab.Run(t, append([]string{"sh", "-c", `until "$@" >"$0" 2>&1 || ! grep -q '` + secondPanic + `' "$0"; do :; done`, d.Dir + "/log"}, d.Argv...)...)
 	parts := []string{", in bbolt.", "database files (*.db) may be damaged"}
 	explains(t, d.Socket, options(readiness.WithLogFile(d.Dir+"/log")), parts...)
 

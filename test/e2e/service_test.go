@@ -22,6 +22,9 @@ const (
 
 	breakContainerdConfig = "echo 'BinaryName = /usr/bin/x' >>/etc/containerd/config.toml"
 	tomlError             = "failed to load TOML: /etc/containerd/config.toml: ("
+	// When containerd 1.6 panics as it starts, its main goroutine goes on with no server. At times that makes its socket,
+	// or panics too and exits before the first panic is printed.
+	secondPanic = "nil pointer dereference"
 )
 
 // serviceNode is a systemd node that tests share.
@@ -100,8 +103,16 @@ func (n serviceNode) reset(t *testing.T) {
 	n.sh(t, `units=$(ls /run/systemd/system | grep -E '\.(service|socket)$' | sed s/@/@0/) || true
 		systemctl kill --signal KILL $units containerd || true
 		systemctl stop $units containerd || true
-		rm -rf /run/systemd/system/* /etc/systemd/system/containerd.service /run/containerd /run/*.sock /var/lib/containerd /var/lib/rancher /etc/docker /etc/rancher
+		rm -rf /run/systemd/system/* /etc/systemd/system/containerd.service /run/containerd /run/k3s /run/*.sock /var/lib/containerd /var/lib/rancher /etc/docker /etc/rancher
 		cp /root/config.toml /etc/containerd; systemctl daemon-reload; systemctl reset-failed`)
+}
+
+// describeIfFailed shows what an earlier test may have left on the node.
+func (n serviceNode) describeIfFailed(t *testing.T) {
+	if t.Failed() {
+		state, _ := lab.Try(n.Exec("sh", "-c", "find /run -type s; ps -eo pid,ppid,stat,cgroup:60,args; systemctl list-jobs")...)
+		t.Log(state)
+	}
 }
 
 func TestServiceDiagnosis(t *testing.T) {
@@ -129,6 +140,7 @@ func TestServiceDiagnosis(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) {
 			n.reset(t)
+			defer n.describeIfFailed(t)
 			tests[name](t, n)
 		})
 	}
@@ -337,7 +349,18 @@ func testSupervisorLog(t *testing.T, n serviceNode) {
 	// In the journal too, the panic comes before its stack trace.
 	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no")
 	n.sh(t, "cp "+dir+"/*.bolt/meta.db /var/lib/containerd/*.bolt; systemctl start containerd || true")
-	n.becomes(t, verdict{"containerd.service", "has failed: panic: invalid freelist page", "journalctl", true}, containerdSocket)
+	const cause = "has failed: panic: invalid freelist page"
+	lab.Eventually(t, func() string {
+		d := diagnosis(t, n, containerdSocket)
+		if strings.Contains(d.Cause, secondPanic) {
+			n.sh(t, "systemctl reset-failed; systemctl start containerd || true")
+		}
+		if !strings.Contains(d.Cause, cause) || !strings.Contains(d.Cause, "may be damaged") {
+			return fmt.Sprintf("got %+v", d)
+		}
+		return ""
+	})
+	n.becomes(t, verdict{"containerd.service", cause, "journalctl", true}, containerdSocket)
 
 	// A k3s that uses another runtime starts no containerd, and is not blamed for that socket.
 	n.sh(t, "systemctl stop k3s")
