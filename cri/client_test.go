@@ -7,10 +7,13 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/cri"
 	"github.com/runtimewait/runtimewait/readiness"
@@ -21,7 +24,11 @@ type behavior = readinesstest.Behavior
 
 func connect(t *testing.T, script behavior) (*cri.Client, *readinesstest.Runtime) {
 	runtime := readinesstest.Start(t, readiness.Containerd, script)
-	conn, err := net.Dial("unix", strings.TrimPrefix(runtime.Endpoint(), "unix://"))
+	return dial(t, "unix", strings.TrimPrefix(runtime.Endpoint(), "unix://")), runtime
+}
+
+func dial(t *testing.T, network, address string) *cri.Client {
+	conn, err := net.Dial(network, address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +37,7 @@ func connect(t *testing.T, script behavior) (*cri.Client, *readinesstest.Runtime
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { client.Close() })
-	return client, runtime
+	return client
 }
 
 func TestStatusSpeaksEitherVersionOfCRI(t *testing.T) {
@@ -41,6 +48,34 @@ func TestStatusSpeaksEitherVersionOfCRI(t *testing.T) {
 		if err != nil || got.APIVersion != want || !slices.Equal(got.Conditions, []cri.Condition{cri.Condition(condition)}) {
 			t.Errorf("want the condition over %s, got %+v and %v", want, got, err)
 		}
+	}
+}
+
+// verboseEcho says in its info whether the request was verbose.
+type verboseEcho struct {
+	runtimeapi.UnimplementedRuntimeServiceServer
+}
+
+func (verboseEcho) Status(_ context.Context, request *runtimeapi.StatusRequest) (*runtimeapi.StatusResponse, error) {
+	return &runtimeapi.StatusResponse{Info: map[string]string{"verbose": strconv.FormatBool(request.GetVerbose())}}, nil
+}
+
+func TestOnlyVerboseStatusRequestsTheConfig(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	runtimeapi.RegisterRuntimeServiceServer(server, verboseEcho{})
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+
+	client := dial(t, "tcp", listener.Addr().String())
+	if got, err := client.VerboseStatus(t.Context()); err != nil || got.Info["verbose"] != "true" {
+		t.Errorf("want a verbose request, got %+v and %v", got, err)
+	}
+	if got, err := client.Status(t.Context()); err != nil || got.Info["verbose"] != "false" {
+		t.Errorf("want a plain request, got %+v and %v", got, err)
 	}
 }
 
