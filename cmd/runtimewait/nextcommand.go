@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -242,12 +241,7 @@ func choosesItsOwnDaemon(command string) bool {
 	if text.ContainsAny(filepath.Base(target), "podman", "nerdctl") {
 		return true
 	}
-	program, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer program.Close()
 	const scriptLimit = 4096
-	head, _ := io.ReadAll(io.LimitReader(program, scriptLimit)) // what was read is enough
+	head, _ := readHead(path, scriptLimit) // what was read is enough
 	return bytes.HasPrefix(head, []byte("#!")) && scriptChoosesDaemon().Match(head)
 }

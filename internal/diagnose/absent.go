@@ -117,19 +117,20 @@ func (r *report) listensElsewhere(s socket, usual []daemon) explanation {
 	for _, d := range runtimes.All {
 		for _, p := range r.daemonsOf(d) {
 			endpoints := p.endpoints()
-			if endpoints == "" && p.configUnreadable && slices.ContainsFunc(usual, p.runs) && !s.related {
+			isUsual := slices.ContainsFunc(usual, p.runs)
+			if endpoints == "" && p.configUnreadable && isUsual && !s.related {
 				return r.mayOwn(p, s)
 			}
 			if endpoints == "" || d.Supervisor {
 				continue
 			}
 			e := explanation{rank: elsewhere}
-			if slices.ContainsFunc(usual, p.runs) && isTCP(s.path) { // the port may be meant to lead on to another machine
+			if isUsual && isTCP(s.path) { // the port may be meant to lead on to another machine
 				e.rank = guess
 				e.Hint = fmt.Sprintf("if you meant %s, name %s, where it listens; otherwise {usual}", p, endpoints)
 				return e
 			}
-			if slices.ContainsFunc(usual, p.runs) {
+			if isUsual {
 				e.Cause = fmt.Sprintf("%s listens on %s, and not on %s", p, endpoints, text.Sanitize(s.path))
 				e.Hint = "name that endpoint, or make " + d.Process + " listen on this one too"
 				return e

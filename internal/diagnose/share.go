@@ -67,12 +67,11 @@ func (n *sharedNode) leave() {
 
 // look returns a finished look at the sockets that began after notBefore: another call's, or else one of its own.
 func (n *sharedNode) look(ctx context.Context, config *Config, sockets []string, logFile string, notBefore time.Time) *look {
-	argv := Command(sockets, logFile)
 	key := logFile + "\x00" + strings.Join(sockets, "\x00")
 	for {
 		l, isOurs := n.findOrAdd(key, config.Unique, sockets, notBefore)
 		if isOurs {
-			n.run(ctx, config.Node, argv, l)
+			n.run(ctx, config.Node, Command(sockets, logFile), l)
 			return l
 		}
 		select {

@@ -41,7 +41,7 @@ func KubeadmSockets(root, goos string) []Socket {
 		case goos != "windows":
 			sockets = append(sockets, Socket{endpoint.Endpoint{Scheme: endpoint.Unix, Path: root + r.Sockets[0]}, r.APIs})
 		case r.Pipe != "":
-			sockets = append(sockets, Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs})
+			sockets = append(sockets, r.pipe())
 		}
 	}
 	return sockets
@@ -56,11 +56,15 @@ func Addresses(sockets []Socket) []string {
 	return addresses
 }
 
+func (r Runtime) pipe() Socket {
+	return Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs}
+}
+
 func pipes(api string) []Socket {
 	var sockets []Socket
 	for _, r := range All {
 		if r.Pipe != "" && r.Serves(api) {
-			sockets = append(sockets, Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs})
+			sockets = append(sockets, r.pipe())
 		}
 	}
 	return sockets

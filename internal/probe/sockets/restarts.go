@@ -36,8 +36,7 @@ func (c *restartCounter) observe(r *probe.Result) {
 }
 
 func showsAStop(r *probe.Result) bool {
-	kind := r.Fault.Kind
-	return r.AfterHangUp || kind == fault.SocketMissing || kind == fault.SocketRefused || kind == fault.PortRefused
+	return r.AfterHangUp || fault.Has(r.Fault, fault.SocketMissing, fault.SocketRefused, fault.PortRefused)
 }
 
 // isAnotherInstance is false on a connection that has lasted, whatever has happened to the socket's file.
