@@ -4,7 +4,7 @@ MODULE := github.com/runtimewait/runtimewait
 CACHE := $(or $(RUNTIMEWAIT_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/runtimewait)
 LINT := $(CACHE)/lint/env/bin/golangci-lint
 # The latest release, whose exported API has to keep working.
-RELEASED := bbc67ca
+RELEASED := a79d390
 BASE ?= $(RELEASED)
 # The commits that the benchmarks run beside the working tree.
 COMMITS ?= $(RELEASED)

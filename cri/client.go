@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	answers "github.com/runtimewait/runtimewait/internal/probe/cri"
 	"github.com/runtimewait/runtimewait/internal/probe/crigrpc"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 // Client sends a CRI runtime or containerd one request at a time. It never dials and never retries,
@@ -35,10 +35,10 @@ type ServerError struct {
 	Message string
 }
 
-func (e *ServerError) Error() string { return (*answers.ServerError)(e).Error() }
+func (e *ServerError) Error() string { return (*criprobe.ServerError)(e).Error() }
 
 func publicError(err error) error {
-	if answer := answers.AsServerError(err); answer != nil {
+	if answer := criprobe.AsServerError(err); answer != nil {
 		return (*ServerError)(answer)
 	}
 	return err

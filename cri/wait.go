@@ -16,5 +16,5 @@ import (
 // Its error says what was seen and what to do. If ctx ends first, the error wraps the context's. It gives up sooner
 // when a fault that waiting cannot fix, such as a disabled CRI plugin, has held for 5 s.
 func Wait(ctx context.Context, endpoint string) error {
-	return lightwait.Local(ctx, endpoint, &sockets.Config{API: runtimes.CRI, OpenGRPC: crigrpc.Open, OpenHTTP: ping.Open})
+	return lightwait.Local(ctx, endpoint, "", &sockets.Config{API: runtimes.CRI, OpenGRPC: crigrpc.Open, OpenHTTP: ping.Open})
 }

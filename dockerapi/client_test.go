@@ -14,7 +14,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/dockerapi"
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/testtrace"
+	"github.com/runtimewait/runtimewait/internal/testutil/testtrace"
 )
 
 func connect(t *testing.T, base string, handler http.HandlerFunc) *dockerapi.Client {

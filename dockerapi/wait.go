@@ -18,5 +18,5 @@ import (
 func Wait(ctx context.Context, client interface {
 	Dialer() func(context.Context) (net.Conn, error)
 }) error {
-	return lightwait.DockerClient(ctx, client, &sockets.Config{API: runtimes.Docker, OpenHTTP: docker.Open})
+	return lightwait.DockerClient(ctx, client, "", &sockets.Config{API: runtimes.Docker, OpenHTTP: docker.Open})
 }

@@ -38,7 +38,7 @@ func TestEndlessRepliesAreCutOff(t *testing.T) {
 			ctx, cancel := context.WithCancel(patient(t))
 			defer cancel()
 			var status readiness.Status
-			err := readiness.WaitForRuntime(ctx, endpoint, readiness.WithAPI(readiness.Docker), unhurried, readiness.WithProgress(func(s readiness.Status) {
+			err := waitForRuntime(ctx, endpoint, readiness.WithAPI(readiness.Docker), unhurried, readiness.WithProgress(func(s readiness.Status) {
 				status = s
 				cancel()
 			}))
@@ -60,7 +60,7 @@ func TestGarbageIsNeverReady(t *testing.T) {
 		for range 10 {
 			garbage := make([]byte, 300)
 			_, _ = random.Read(garbage)
-			status, err := readiness.Check(patient(t), serveRaw(t, "unix", func(conn net.Conn) { _, _ = conn.Write(append([]byte(head), garbage...)) }))
+			status, err := checkOnce(patient(t), serveRaw(t, "unix", func(conn net.Conn) { _, _ = conn.Write(append([]byte(head), garbage...)) }))
 			fails(t, err, status.Reason)
 			isPrintable(t, err.Error())
 		}
@@ -77,7 +77,7 @@ func TestAServersTextHasNoControlCharacters(t *testing.T) {
 		serveHTTP(t, "unix", answerWith(http.StatusOK, nasty)),
 		"/run/" + nasty,
 	} {
-		status, err := readiness.Check(patient(t), endpoint)
+		status, err := checkOnce(patient(t), endpoint)
 		isPrintable(t, fmt.Sprintf("%v %+v", err, status))
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -29,10 +28,10 @@ func TestNoCallbackBeginsAfterTheDeadline(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const limit, each = time.Second, 21 * time.Millisecond
-		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
 		began := time.Now()
-		_, err := readiness.WaitForAll(ctx, slices.Repeat([]string{"/x.sock"}, 500), noSocket, readiness.WithProgress(func(readiness.Status) { time.Sleep(each) }))
+		_, err := waitForAll(ctx, slices.Repeat([]string{"/x.sock"}, 500), noSocket, readiness.WithProgress(func(readiness.Status) { time.Sleep(each) }))
 		if took := time.Since(began); took > limit+each || !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("the wait took %s of its %s, and gave %.100v", took, limit, err)
 		}
@@ -48,9 +47,9 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 func TestNoCallbackBeginsOnceTheContextHasEndedDuringLogging(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithCancel(testenv.Rooted(t.Context()))
+	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	err := readiness.WaitForRuntime(ctx, "/x.sock", noSocket, readiness.WithLogger(slog.New(slog.NewTextHandler(writerFunc(cancel), nil))),
+	err := waitForRuntime(ctx, "/x.sock", noSocket, readiness.WithLogger(slog.New(slog.NewTextHandler(writerFunc(cancel), nil))),
 		readiness.WithProgress(func(readiness.Status) { t.Error("the callback began after the context had ended") }))
 	fails(t, err, readiness.ReasonSocketMissing)
 }
@@ -67,7 +66,7 @@ func inEachOfTheCallersFunctions(t *testing.T, upset func(), test func(t *testin
 			t.Run(fmt.Sprint(name, "/", count), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					test(t, func() error {
-						_, err := readiness.WaitForAll(patient(t), slices.Repeat([]string{"auto"}, count), opts...)
+						_, err := waitForAll(patient(t), slices.Repeat([]string{"auto"}, count), opts...)
 						return err
 					})
 				})
@@ -97,7 +96,7 @@ func TestALaterPanicDoesNotBypassTheCallersRecover(t *testing.T) {
 			}
 			time.Sleep(time.Hour) // the second comes meanwhile
 		}()
-		_, _ = readiness.WaitForAll(patient(t), []string{"/1s", "/1m"}, readiness.WithDialer(func(_ context.Context, _, path string) (net.Conn, error) {
+		_, _ = waitForAll(patient(t), []string{"/1s", "/1m"}, readiness.WithDialer(func(_ context.Context, _, path string) (net.Conn, error) {
 			delay, _ := time.ParseDuration(path[1:])
 			time.Sleep(delay)
 			panic(path)
@@ -125,9 +124,9 @@ func TestThePaceOfCommandsOnADeadNode(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var commands atomic.Int32
 			began := time.Now()
-			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), settle+measured)
+			ctx, cancel := context.WithTimeout(t.Context(), settle+measured)
 			defer cancel()
-			err := readiness.WaitForRuntime(ctx, "auto", append(opts, readiness.WithExec("node", func(context.Context, []string, io.Writer, io.Writer) error {
+			err := waitForRuntime(ctx, "auto", append(opts, readiness.WithExec("node", func(context.Context, []string, io.Writer, io.Writer) error {
 				if time.Since(began) > settle {
 					commands.Add(1)
 				}
@@ -158,6 +157,6 @@ func TestAPanicInATLSCallbackIsRaisedInTheCallersGoroutine(t *testing.T) {
 			t.Errorf("recovered %v, want the callback's own panic", value)
 		}
 	}()
-	_, err := readiness.WaitForAll(patient(t), []string{server.URL, server.URL}, readiness.WithTLSConfig(config))
+	_, err := waitForAll(patient(t), []string{server.URL, server.URL}, readiness.WithTLSConfig(config))
 	t.Errorf("the wait returned %v, want a panic", err)
 }

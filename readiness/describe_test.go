@@ -30,7 +30,7 @@ func preflightWithoutContainerd(t *testing.T, config preflight.Config) (diagnose
 		}
 		return n.Exec(ctx, argv, stdout, stderr)
 	}
-	_, err = readiness.Preflight(ctx, "auto", config, readiness.WithExec("node", exec), unhurried)
+	_, err = runPreflight(ctx, "auto", config, readiness.WithExec("node", exec), unhurried)
 	return ctx.Err() != nil, err
 }
 

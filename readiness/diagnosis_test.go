@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -76,9 +75,9 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 			_, err := io.WriteString(stdout, output)
 			return err
 		}
-		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
-		err := readiness.WaitForRuntime(ctx, socket, append(opts, readiness.WithExec("node", exec),
+		err := waitForRuntime(ctx, socket, append(opts, readiness.WithExec("node", exec),
 			readiness.WithProgress(func(s readiness.Status) { w.reports = append(w.reports, s) }))...)
 		w.end = time.Since(began)
 		errors.As(err, &w.failure)
@@ -171,7 +170,7 @@ func TestAHungDiagnosisDoesNotLengthenACheck(t *testing.T) {
 			_, err := io.WriteString(stdout, node.Marker+"missing\n")
 			return err
 		}
-		status, _ := readiness.Check(testenv.Rooted(t.Context()), "/run/containerd/containerd.sock", readiness.WithExec("node", slowNode))
+		status, _ := checkOnce(t.Context(), "/run/containerd/containerd.sock", readiness.WithExec("node", slowNode))
 		if status.Reason != readiness.ReasonSocketMissing || status.Elapsed > 10*time.Second {
 			t.Errorf("want SocketMissing within 10 s, got %+v", status)
 		}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -26,7 +26,7 @@ func TestSettingsInTheirOrder(t *testing.T) {
 	testenv.WriteFile(t, fmt.Sprintf("%s/.docker/contexts/meta/%x/meta.json", root, sha256.Sum256([]byte("mine"))),
 		`{"Endpoints": {"docker": {"Host": "unix://`+root+`/5"}}}`)
 
-	if s, _ := readiness.Check(patient(t), "auto", readiness.WithAPI(readiness.Docker)); s.Source != "DOCKER_HOST" {
+	if s, _ := checkOnce(patient(t), "auto", readiness.WithAPI(readiness.Docker)); s.Source != "DOCKER_HOST" {
 		t.Errorf("for Docker, got %+v", s)
 	}
 	for i, c := range []struct {
@@ -54,9 +54,9 @@ func TestSettingsInTheirOrder(t *testing.T) {
 func TestABadSettingFailsAtOnce(t *testing.T) {
 	testenv.Root(t)
 	t.Setenv("DOCKER_CONTEXT", "gone")
-	fails(t, readiness.WaitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_CONTEXT", `"gone"`)
+	fails(t, waitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_CONTEXT", `"gone"`)
 	t.Setenv("DOCKER_HOST", "unix://var/run/docker.sock")
-	fails(t, readiness.WaitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_HOST", "unix:///var/run/docker.sock")
+	fails(t, waitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_HOST", "unix:///var/run/docker.sock")
 }
 
 // lookedFor checks that the error's cause has the path, and its short message does not.
@@ -121,7 +121,7 @@ func TestWhichWellKnownSocketCounts(t *testing.T) {
 			root := testenv.Root(t)
 			c.first(t, root+containerdSocket)
 			c.second(t, root+dockerSocket)
-			if s, _ := readiness.Check(patient(t), "auto"); s.Reason != c.reason || s.Endpoint != "unix://"+root+c.socket {
+			if s, _ := checkOnce(patient(t), "auto"); s.Reason != c.reason || s.Endpoint != "unix://"+root+c.socket {
 				t.Errorf("got %+v", s)
 			}
 		})

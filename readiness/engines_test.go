@@ -69,7 +69,7 @@ func TestANodeWithNoShellAndNoSystemdIsUnsupportedAtOnce(t *testing.T) {
 		}
 	})
 	// The attempt takes dozens of requests, for which the 10 s of a Check can be too little on a loaded machine.
-	err := readiness.WaitForRuntime(patient(t), "container://talos", readiness.WithDockerClient(&dockerClient{pathOf(engine)}), readiness.WithFailFast(0), unhurried)
+	err := waitForRuntime(patient(t), "container://talos", readiness.WithDockerClient(&dockerClient{pathOf(engine)}), readiness.WithFailFast(0), unhurried)
 	if attempts := fails(t, err, readiness.ReasonUnsupported, "has no crictl").Status.Attempts; attempts != 1 {
 		t.Errorf("it took %d attempts, want 1", attempts)
 	}

@@ -111,7 +111,7 @@ func TestNoCommandEntersABootingNode(t *testing.T) {
 func TestTheEndOfABootEndsTheSleep(t *testing.T) {
 	t.Parallel()
 	n := readinesstest.StartNode(t, nodeBehavior{BootFor: 300 * time.Millisecond})
-	must(t, readiness.WaitForRuntime(patient(t), n.Endpoint(), readiness.WithDockerClient(n), readiness.WithBackoff(time.Hour, time.Hour), unhurried))
+	must(t, waitForRuntime(patient(t), n.Endpoint(), readiness.WithDockerClient(n), readiness.WithBackoff(time.Hour, time.Hour), unhurried))
 }
 
 func TestACommandDuringTheBootBreaksTheFakeNode(t *testing.T) {
@@ -173,7 +173,7 @@ func TestPreflightComparesANodesCgroupDrivers(t *testing.T) {
 					// containerd 1.x has no RuntimeConfig, so a kubelet of any version keeps its own driver.
 					n.Runtime().Set(behavior{CgroupDriver: driver, Version: "1.7.27"})
 					before := runsOf(n, node.FilesScript)
-					report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, via, unhurried)
+					report, err := runPreflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, via, unhurried)
 					i := slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Check == "cgroup-driver" })
 					if i < 0 || report.Findings[i].Result != want || (err == nil) != (want == preflight.Pass) {
 						t.Errorf("with %s, want cgroup-driver to be %s, got %v and %+v", driver, want, err, report.Findings)
@@ -192,7 +192,7 @@ func TestWatchSeesANodeRestart(t *testing.T) {
 	t.Parallel()
 	bothWays(t, nodeBehavior{}, func(t *testing.T, n *readinesstest.Node, endpoint string, via readiness.Option) {
 		restarted := false
-		for s := range readiness.Watch(patient(t), endpoint, via, readiness.WithBackoff(time.Millisecond, 20*time.Millisecond), unhurried) {
+		for s := range watchRuntime(patient(t), endpoint, via, readiness.WithBackoff(time.Millisecond, 20*time.Millisecond), unhurried) {
 			switch {
 			case s.Ready && !restarted:
 				restarted = true

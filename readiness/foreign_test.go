@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/preflight"
 	"github.com/runtimewait/runtimewait/readiness"
 )
@@ -39,7 +39,7 @@ func TestWithDialerLooksOnlyAtTheFarSide(t *testing.T) {
 		t.Errorf("got %v", failure)
 	}
 	simulate(t, readiness.CRI, behavior{Path: far + crioSocket})
-	if s, err := readiness.Check(patient(t), "auto", dialBelow(far)); err != nil || s.Endpoint != "unix://"+crioSocket {
+	if s, err := checkOnce(patient(t), "auto", dialBelow(far)); err != nil || s.Endpoint != "unix://"+crioSocket {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -63,8 +63,8 @@ func TestAFunctionThatIgnoresItsContext(t *testing.T) {
 			readiness.WithExec("node", func(context.Context, []string, io.Writer, io.Writer) error { return stuck() }),
 			readiness.WithDockerClient(dialerFunc(func(context.Context) (net.Conn, error) { return nil, stuck() })),
 		) {
-			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Hour)
-			failure := fails(t, readiness.WaitForRuntime(ctx, "auto", opt), readiness.ReasonNoAnswer)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			failure := fails(t, waitForRuntime(ctx, "auto", opt), readiness.ReasonNoAnswer)
 			if cancel(); failure.Status.Elapsed != time.Hour || calls.Swap(0) != 1 {
 				t.Errorf("got %+v", failure.Status)
 			}
@@ -73,7 +73,7 @@ func TestAFunctionThatIgnoresItsContext(t *testing.T) {
 }
 
 func TestWithDockerClientAsksTheEngineItself(t *testing.T) {
-	s, err := readiness.Check(patient(t), "auto", readiness.WithDockerClient(&dockerClient{pathOf(simulate(t, readiness.Docker, behavior{}))}))
+	s, err := checkOnce(patient(t), "auto", readiness.WithDockerClient(&dockerClient{pathOf(simulate(t, readiness.Docker, behavior{}))}))
 	if err != nil || s.Runtime != "docker" {
 		t.Errorf("got %+v", s)
 	}
@@ -120,7 +120,7 @@ func TestWithExecJudgesTheOutput(t *testing.T) {
 		"a server's such words":   {crictlSays("", "rpc error: code = Unknown desc = open /x: permission denied", true), "ServerError"},
 		"a node that has stopped": {crictlSays("", "Error response from daemon: container is not running", true), "Unreachable"},
 	} {
-		s, err := readiness.Check(patient(t), "/x.sock", c.node)
+		s, err := checkOnce(patient(t), "/x.sock", c.node)
 		if s.Reason != c.reason || strings.Contains(fmt.Sprint(s, err), "hunter2") {
 			t.Errorf("%s: %+v", name, s)
 		}
@@ -142,7 +142,7 @@ func TestWithExecKeepsTheRunnersError(t *testing.T) {
 
 func TestPreflight(t *testing.T) {
 	endpoint := simulate(t, readiness.Containerd, behavior{V1Alpha2Only: true})
-	report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, dialBelow(""))
+	report, err := runPreflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, dialBelow(""))
 	if !fails(t, err, readiness.ReasonPreflightFailed, "cri-version", "upgrade").Permanent || len(report.Findings) != 9 {
 		t.Fatalf("got %+v", report)
 	}
@@ -151,8 +151,8 @@ func TestPreflight(t *testing.T) {
 			t.Errorf("this machine's files stood in for the far side's: %+v", f)
 		}
 	}
-	_, err = readiness.Preflight(patient(t), endpoint, preflight.Config{Skip: []preflight.Check{"nope"}})
+	_, err = runPreflight(patient(t), endpoint, preflight.Config{Skip: []preflight.Check{"nope"}})
 	fails(t, err, readiness.ReasonInvalidOption, "nope")
-	_, err = readiness.Preflight(patient(t), testenv.Dir(t), preflight.Config{}, readiness.WithFailFast(0))
+	_, err = runPreflight(patient(t), testenv.Dir(t), preflight.Config{}, readiness.WithFailFast(0))
 	fails(t, err, readiness.ReasonNotASocket)
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/preflight"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
@@ -28,7 +28,7 @@ func TestKubeadmsSocketIsTheOneOnTheNode(t *testing.T) {
 		// kubeadm does not read crictl.yaml.
 		fails(t, check(t, endpoint, via, withCRISocket("")), readiness.ReasonSocketMissing)
 
-		report, err := readiness.Preflight(patient(t), endpoint, preflight.Config{}, via, withCRISocket(custom))
+		report, err := runPreflight(patient(t), endpoint, preflight.Config{}, via, withCRISocket(custom))
 		must(t, err)
 		for _, f := range report.Findings {
 			if f.Hint != "" || f.Result != preflight.Pass && (f.Check == preflight.CgroupDriver || f.Check == preflight.Inotify) {
@@ -36,7 +36,7 @@ func TestKubeadmsSocketIsTheOneOnTheNode(t *testing.T) {
 			}
 		}
 		onCgroupfs := withCRISocket(custom, "  kubeletExtraArgs: [{name: cgroup-driver, value: cgroupfs}]")
-		_, err = readiness.Preflight(patient(t), endpoint, preflight.Config{}, via, onCgroupfs)
+		_, err = runPreflight(patient(t), endpoint, preflight.Config{}, via, onCgroupfs)
 		fails(t, err, readiness.ReasonPreflightFailed, "uses systemd", "uses cgroupfs")
 	}
 }
@@ -45,14 +45,14 @@ func TestAnEndpointWinsOverKubeadmsSocketWithAWarning(t *testing.T) {
 	testenv.NeedUnix(t)
 	endpoint := readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{}).Endpoint()
 	var logged strings.Builder
-	status, err := readiness.Check(patient(t), endpoint, withCRISocket("/run/other.sock"), readiness.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))
+	status, err := checkOnce(patient(t), endpoint, withCRISocket("/run/other.sock"), readiness.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))
 	must(t, err)
 	want := "the endpoint is " + endpoint + " as given, but kubeadm will use unix:///run/other.sock"
 	if !strings.HasPrefix(status.Message, want) || !strings.Contains(logged.String(), `WARN msg="`+want) {
 		t.Errorf("want %q in the message %q and in the log:\n%s", want, status.Message, &logged)
 	}
 	for _, agreeing := range []string{endpoint, "auto"} {
-		status, err = readiness.Check(patient(t), agreeing, withCRISocket(endpoint))
+		status, err = checkOnce(patient(t), agreeing, withCRISocket(endpoint))
 		if err != nil || status.Message != "" || status.Endpoint != endpoint {
 			t.Errorf("%s gave %+v and %v", agreeing, status, err)
 		}

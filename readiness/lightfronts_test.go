@@ -17,7 +17,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/cri"
 	"github.com/runtimewait/runtimewait/dockerapi"
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -65,10 +65,10 @@ func agree(t *testing.T, name string, light func(context.Context) error, endpoin
 		limit = 9 * time.Second
 	}
 	runBoth := func() (got, want error) {
-		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
 		var waiting sync.WaitGroup
-		waiting.Go(func() { want = readiness.WaitForRuntime(ctx, endpoint, option) })
+		waiting.Go(func() { want = waitForRuntime(ctx, endpoint, option) })
 		got = light(ctx)
 		waiting.Wait()
 		return got, want
@@ -108,14 +108,14 @@ func TestTheLightFrontsEndAsTheFullOneDoes(t *testing.T) {
 		unanswered := slices.Contains([]string{"silent", "missing", "stale"}, name)
 		comparing.Go(func() {
 			agree(t, "cri.Wait on "+name,
-				func(ctx context.Context) error { return cri.Wait(ctx, endpoint) },
+				func(ctx context.Context) error { return criWait(ctx, endpoint) },
 				endpoint, readiness.WithAPI(readiness.CRI), unanswered || name == "initializing", true)
 		})
 		// Without gRPC, dockerapi cannot ask a CRI runtime for its name.
 		speaksCRI := slices.Contains([]string{"containerd", "CRI-O", "initializing", "CRI disabled"}, name)
 		comparing.Go(func() {
 			agree(t, "dockerapi.Wait on "+name,
-				func(ctx context.Context) error { return dockerapi.Wait(ctx, socketClient(endpoint)) },
+				func(ctx context.Context) error { return dockerWait(ctx, socketClient(endpoint)) },
 				"auto", readiness.WithDockerClient(socketClient(endpoint)), unanswered || name == "Docker failed", !speaksCRI)
 		})
 	}
@@ -149,11 +149,11 @@ func TestAnErrorHasTheCallersCause(t *testing.T) {
 	missing := "unix://" + testenv.Dir(t) + "/x.sock"
 	exited := errors.New("containerd exited: status 1")
 	for name, wait := range map[string]func(context.Context) error{
-		"WaitForRuntime": func(ctx context.Context) error { return readiness.WaitForRuntime(ctx, missing) },
-		"cri.Wait":       func(ctx context.Context) error { return cri.Wait(ctx, missing) },
-		"dockerapi.Wait": func(ctx context.Context) error { return dockerapi.Wait(ctx, socketClient(missing)) },
+		"WaitForRuntime": func(ctx context.Context) error { return waitForRuntime(ctx, missing) },
+		"cri.Wait":       func(ctx context.Context) error { return criWait(ctx, missing) },
+		"dockerapi.Wait": func(ctx context.Context) error { return dockerWait(ctx, socketClient(missing)) },
 		"WaitForAll": func(ctx context.Context) error {
-			_, err := readiness.WaitForAll(ctx, []string{missing, missing})
+			_, err := waitForAll(ctx, []string{missing, missing})
 			return err
 		},
 	} {

@@ -12,7 +12,7 @@ import (
 
 func TestABadLogFileIsAnInvalidOption(t *testing.T) {
 	for _, path := range []string{"", " ", "a\nb", "a\x00", strings.Repeat("x", 5000)} {
-		status, _ := readiness.Check(t.Context(), filepath.Join(t.TempDir(), "x"), readiness.WithLogFile(path))
+		status, _ := checkOnce(t.Context(), filepath.Join(t.TempDir(), "x"), readiness.WithLogFile(path))
 		if status.Reason != readiness.ReasonInvalidOption || !strings.Contains(status.Message, "log file") {
 			t.Errorf("%.20q: got %+v", path, status)
 		}

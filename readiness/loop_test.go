@@ -13,17 +13,17 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // onAFakeClock waits for at most limit, and returns when each dial came and when the wait ended.
 func onAFakeClock(t *testing.T, limit time.Duration, dial func(ctx context.Context, at time.Duration) error, opts ...readiness.Option) (dials []time.Duration, end time.Duration, err error) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
 		began := time.Now()
-		err = readiness.WaitForRuntime(ctx, "/x.sock", append(opts, readiness.WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) {
+		err = waitForRuntime(ctx, "/x.sock", append(opts, readiness.WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) {
 			dials = append(dials, time.Since(began))
 			return nil, dial(ctx, time.Since(began))
 		}))...)
@@ -69,8 +69,8 @@ func TestADoneContextDialsNothing(t *testing.T) {
 }
 
 func TestCancellingGivesItsCause(t *testing.T) {
-	ctx, cancel := context.WithCancelCause(testenv.Rooted(t.Context()))
-	err := readiness.WaitForRuntime(ctx, testenv.Dir(t)+"/x.sock", readiness.WithProgress(func(readiness.Status) { cancel(io.EOF) }))
+	ctx, cancel := context.WithCancelCause(t.Context())
+	err := waitForRuntime(ctx, testenv.Dir(t)+"/x.sock", readiness.WithProgress(func(readiness.Status) { cancel(io.EOF) }))
 	if fails(t, err, readiness.ReasonSocketMissing); !errors.Is(err, context.Canceled) || !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}
@@ -113,7 +113,7 @@ func TestAttemptTimeout(t *testing.T) {
 func TestCheckTakesAtMostTenSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dialer := readiness.WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return nil, hang(ctx, 0) })
-		status, err := readiness.Check(testenv.Rooted(t.Context()), "/x.sock", dialer, readiness.WithAttemptTimeout(time.Hour))
+		status, err := checkOnce(t.Context(), "/x.sock", dialer, readiness.WithAttemptTimeout(time.Hour))
 		if fails(t, err, readiness.ReasonNoAnswer); status.Elapsed != 10*time.Second || status.Attempts != 1 || errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %+v", status)
 		}
@@ -193,7 +193,7 @@ func TestBadOptionsFailAtOnce(t *testing.T) {
 		"http://host:1":    {{dialer, readiness.WithTLSConfig(&tls.Config{})}},
 	} {
 		for _, opts := range cases {
-			err := readiness.WaitForRuntime(patient(t), endpoint, append(opts, readiness.WithoutFailFast())...)
+			err := waitForRuntime(patient(t), endpoint, append(opts, readiness.WithoutFailFast())...)
 			if failure := fails(t, err, readiness.ReasonInvalidOption); !failure.Permanent || failure.Status.Attempts != 0 {
 				t.Errorf("%s: %+v", endpoint, failure)
 			}

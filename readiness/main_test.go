@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 const patience = time.Minute
 
 func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -63,7 +63,7 @@ func fails(t *testing.T, err error, reason readiness.Reason, words ...string) re
 }
 
 func check(t *testing.T, endpoint string, opts ...readiness.Option) error {
-	_, err := readiness.Check(patient(t), endpoint, opts...)
+	_, err := checkOnce(patient(t), endpoint, opts...)
 	return err
 }
 
@@ -93,7 +93,7 @@ func startWait(t *testing.T, endpoint string, opts ...readiness.Option) *waiting
 	w := &waiting{t: t, cancel: cancel, statuses: make(chan readiness.Status, 10000)}
 	go func() {
 		defer close(w.statuses)
-		w.err = readiness.WaitForRuntime(ctx, endpoint, append(opts, readiness.WithProgress(func(s readiness.Status) { w.statuses <- s }))...)
+		w.err = waitForRuntime(ctx, endpoint, append(opts, readiness.WithProgress(func(s readiness.Status) { w.statuses <- s }))...)
 	}()
 	t.Cleanup(func() { _ = w.stop() })
 	return w

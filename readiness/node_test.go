@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 

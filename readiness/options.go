@@ -1,16 +1,17 @@
 package readiness
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"strings"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/wait"
@@ -19,11 +20,17 @@ import (
 // Option changes how to wait. A bad one fails at once, with [ReasonInvalidOption].
 type Option func(*options) error
 
+type options struct {
+	config   call.Config
+	progress func(Status)
+	logger   *slog.Logger
+}
+
 // WithAPI chooses the API to probe. By default it is detected from the server's answers.
 // Before kubeadm, choose [CRI], so that Docker never stands in.
 func WithAPI(api API) Option {
 	return func(o *options) error {
-		o.target.API = string(api)
+		o.config.Target.API = string(api)
 		return require(api != "", "the API is empty")
 	}
 }
@@ -31,7 +38,7 @@ func WithAPI(api API) Option {
 // WithNetworkReady also needs CRI's NetworkReady, and implies [CRI]. Before kubeadm init it is normally false.
 func WithNetworkReady() Option {
 	return func(o *options) error {
-		o.target.NetworkReady = true
+		o.config.Target.NetworkReady = true
 		return nil
 	}
 }
@@ -44,7 +51,7 @@ func WithNetworkReady() Option {
 // after the context has ended. A pass holds until the daemon restarts, stops being ready, or the connection to it is lost.
 func WithTestPod() Option {
 	return func(o *options) error {
-		o.target.TestPod = true
+		o.config.Target.TestPod = true
 		return nil
 	}
 }
@@ -61,8 +68,8 @@ func WithTestPod() Option {
 func WithKubeadmConfig(config []byte) Option {
 	parsed, err := kubeadm.Parse(config, "the kubeadm config", "")
 	return func(o *options) error {
-		o.target.Kubeadm = parsed
-		o.hasKubeadmConfig = true
+		o.config.Target.Kubeadm = parsed
+		o.config.Target.API = cmp.Or(o.config.Target.API, string(CRI))
 		return err
 	}
 }
@@ -71,7 +78,7 @@ func WithKubeadmConfig(config []byte) Option {
 // is a break too, and so is a freeze of 2 s. The default is 0.
 func WithStableFor(d time.Duration) Option {
 	return func(o *options) error {
-		o.target.StableFor = d
+		o.config.Target.StableFor = d
 		return require(d >= 0, "the time to be stable for is negative")
 	}
 }
@@ -83,7 +90,7 @@ func WithStableFor(d time.Duration) Option {
 // watched runtime that is ready, and where each attempt runs commands on a node.
 func WithBackoff(initial, limit time.Duration) Option {
 	return func(o *options) error {
-		o.loop.Backoff = wait.Backoff{Initial: initial, Max: limit}
+		o.config.Loop.Backoff = wait.Backoff{Initial: initial, Max: limit}
 		return require(initial > 0 && limit >= initial, "the backoff must be positive, with a maximum no less than its start")
 	}
 }
@@ -92,7 +99,7 @@ func WithBackoff(initial, limit time.Duration) Option {
 // doubling after each timeout to 30 s, with 20 s more for a login.
 func WithAttemptTimeout(d time.Duration) Option {
 	return func(o *options) error {
-		o.attemptTimeout = d
+		o.config.AttemptTimeout = d
 		return require(d > 0, "the attempt timeout is not positive")
 	}
 }
@@ -101,8 +108,8 @@ func WithAttemptTimeout(d time.Duration) Option {
 // since provisioners do rewrite a config and restart.
 func WithFailFast(grace time.Duration) Option {
 	return func(o *options) error {
-		o.loop.FailFast = true
-		o.loop.Grace = grace
+		o.config.Loop.FailFast = true
+		o.config.Loop.Grace = grace
 		return require(grace >= 0, "the fail-fast grace period is negative")
 	}
 }
@@ -110,7 +117,7 @@ func WithFailFast(grace time.Duration) Option {
 // WithoutFailFast waits until the context ends, whatever the reason.
 func WithoutFailFast() Option {
 	return func(o *options) error {
-		o.loop.FailFast = false
+		o.config.Loop.FailFast = false
 		return nil
 	}
 }
@@ -120,7 +127,7 @@ func WithoutFailFast() Option {
 // Without it, such a unit only improves the message. A unit that is not installed never counts.
 func WithFailOnDeadService() Option {
 	return func(o *options) error {
-		o.failOnDeadService = true
+		o.config.FailOnDeadService = true
 		return nil
 	}
 }
@@ -130,16 +137,16 @@ func WithFailOnDeadService() Option {
 // It has no effect where no command can be run on the node, as over TCP to another machine.
 func WithLogFile(path string) Option {
 	return func(o *options) error {
-		const maxPath = 4096
-		switch {
-		case strings.TrimSpace(path) == "":
-			return errors.New("the log file's path is empty")
-		case len(path) > maxPath:
-			return fmt.Errorf("the log file's path is longer than the limit of %d bytes", maxPath)
-		case strings.ContainsAny(path, "\x00\r\n"):
-			return errors.New("the log file's path has a line break or a NUL")
-		}
-		o.logFile = path
+		o.config.LogFile = path
+		return require(strings.TrimSpace(path) != "", "the log file's path is empty")
+	}
+}
+
+// WithoutDiagnosis starts no process to find out why a runtime is not ready. The error then has only what the
+// socket and the runtime's answers show. It excludes [WithFailOnDeadService] and [WithLogFile], which need those processes.
+func WithoutDiagnosis() Option {
+	return func(o *options) error {
+		o.config.NoDiagnosis = true
 		return nil
 	}
 }
@@ -187,7 +194,7 @@ func WithTLSConfig(config *tls.Config) Option {
 // If dial ignores its context, the wait still ends on time, with at most one call outstanding for each endpoint.
 func WithDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(o *options) error {
-		o.target.Dialer = dial
+		o.config.Target.Dialer = dial
 		return require(dial != nil, "the dialer is nil")
 	}
 }
@@ -214,8 +221,8 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 // can break a node's cgroups. A container:// endpoint sees to that by itself.
 func WithExec(name string, run func(ctx context.Context, argv []string, stdout, stderr io.Writer) error) Option {
 	return func(o *options) error {
-		o.target.ExecNode = name
-		o.target.Exec = run
+		o.config.Target.ExecNode = name
+		o.config.Target.Exec = run
 		return require(run != nil && name != "", "WithExec needs a node's name and a function")
 	}
 }
@@ -231,16 +238,16 @@ type DockerClient interface {
 // the first well-known Docker or Podman socket that accepts.
 func WithDockerClient(client DockerClient) Option {
 	return func(o *options) error {
-		o.target.DockerClient = client
+		o.config.Target.DockerClient = client
 		return dial.CheckDockerClient(client)
 	}
 }
 
 func (o *options) tls() *dial.TLS {
-	if o.target.TLS == nil {
-		o.target.TLS = &dial.TLS{}
+	if o.config.Target.TLS == nil {
+		o.config.Target.TLS = &dial.TLS{}
 	}
-	return o.target.TLS
+	return o.config.Target.TLS
 }
 
 func require(ok bool, otherwise string) error {

@@ -26,18 +26,18 @@ func TestPodAtEveryEntryPoint(t *testing.T) {
 	for name, call := range map[string]func(context.Context, string, ...readiness.Option) error{
 		"WaitForRuntime": readiness.WaitForRuntime,
 		"WithStableFor": func(ctx context.Context, endpoint string, opts ...readiness.Option) error {
-			return readiness.WaitForRuntime(ctx, endpoint, append(opts, readiness.WithStableFor(50*time.Millisecond))...)
+			return waitForRuntime(ctx, endpoint, append(opts, readiness.WithStableFor(50*time.Millisecond))...)
 		},
 		"Check": func(ctx context.Context, endpoint string, opts ...readiness.Option) error {
-			_, err := readiness.Check(ctx, endpoint, opts...)
+			_, err := checkOnce(ctx, endpoint, opts...)
 			return err
 		},
 		"WaitForAll": func(ctx context.Context, endpoint string, opts ...readiness.Option) error {
-			_, err := readiness.WaitForAll(ctx, []string{endpoint, endpoint}, opts...)
+			_, err := waitForAll(ctx, []string{endpoint, endpoint}, opts...)
 			return err
 		},
 		"Preflight": func(ctx context.Context, endpoint string, opts ...readiness.Option) error {
-			report, err := readiness.Preflight(ctx, endpoint, preflight.Config{}, opts...)
+			report, err := runPreflight(ctx, endpoint, preflight.Config{}, opts...)
 			if len(report.Findings) > 0 { // the checks ran, and their verdict on a simulated node is beside the point
 				return nil
 			}
@@ -60,7 +60,7 @@ func TestPodAtEveryEntryPoint(t *testing.T) {
 func TestWatchStartsAnotherPodAfterARestart(t *testing.T) {
 	runtime := readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{})
 	var seen []readiness.Reason
-	for s := range readiness.Watch(patient(t), runtime.Endpoint(), readiness.WithTestPod()) {
+	for s := range watchRuntime(patient(t), runtime.Endpoint(), readiness.WithTestPod()) {
 		if !s.Ready && s.Reason != readiness.ReasonSandboxFailed {
 			continue
 		}
@@ -81,7 +81,7 @@ func TestWatchStartsAnotherPodAfterARestart(t *testing.T) {
 func TestWaitDoesNotGiveUpOnAnOldPod(t *testing.T) {
 	runtime := readinesstest.Start(t, readiness.Containerd, refusesPods)
 	failed := false
-	must(t, readiness.WaitForRuntime(patient(t), runtime.Endpoint(), readiness.WithTestPod(), readiness.WithFailFast(500*time.Millisecond),
+	must(t, waitForRuntime(patient(t), runtime.Endpoint(), readiness.WithTestPod(), readiness.WithFailFast(500*time.Millisecond),
 		readiness.WithProgress(func(s readiness.Status) {
 			if s.Reason == readiness.ReasonSandboxFailed {
 				failed = true

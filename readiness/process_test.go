@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -26,7 +26,7 @@ func TestAWaitForAMissingSocketRunsOnAFakeClock(t *testing.T) {
 	startWait(t, missing).reaches(readiness.ReasonSocketMissing)
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		fails(t, readiness.WaitForRuntime(patient(t), missing), readiness.ReasonSocketMissing)
+		fails(t, waitForRuntime(patient(t), missing), readiness.ReasonSocketMissing)
 		if took := time.Since(began); took != patience {
 			t.Errorf("the wait took %s on the fake clock, want %s", took, patience)
 		}
@@ -43,7 +43,7 @@ func TestWatchesOfOneNodeShareADiagnosis(t *testing.T) {
 	defer cancel()
 	for range watches {
 		watching.Go(func() {
-			_ = slices.Collect(readiness.Watch(ctx, n.Endpoint(), readiness.WithDockerClient(n), unhurried))
+			_ = slices.Collect(watchRuntime(ctx, n.Endpoint(), readiness.WithDockerClient(n), unhurried))
 		})
 	}
 	for runsOf(n, node.ServiceScript) == 0 && ctx.Err() == nil {
@@ -60,7 +60,7 @@ func TestATouchOfTheSocketIsNoRestart(t *testing.T) {
 	for _, api := range []readiness.API{readiness.Containerd, readiness.Docker} {
 		endpoint := simulate(t, api, behavior{})
 		touch := func(readiness.Status) { must(t, os.Chtimes(pathOf(endpoint), time.Now(), time.Now().Add(-time.Hour))) }
-		statuses, err := readiness.WaitForAll(patient(t), []string{endpoint}, readiness.WithStableFor(200*time.Millisecond), readiness.WithProgress(touch), unhurried)
+		statuses, err := waitForAll(patient(t), []string{endpoint}, readiness.WithStableFor(200*time.Millisecond), readiness.WithProgress(touch), unhurried)
 		if err != nil || statuses[0].Restarts != 0 {
 			t.Errorf("%s: got %d restarts and %v", api, statuses[0].Restarts, err)
 		}

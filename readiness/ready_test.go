@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"google.golang.org/grpc"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -113,7 +113,7 @@ func TestReady(t *testing.T) {
 			c.want.Endpoint = c.endpoint
 			withAPI := readiness.WithAPI(c.want.API)
 			checked := func() readiness.Status {
-				status, err := readiness.Check(patient(t), c.endpoint)
+				status, err := checkOnce(patient(t), c.endpoint)
 				must(t, err)
 				return status
 			}
@@ -216,7 +216,7 @@ func TestOnlyANewSocketThatRefusesIsSoonTriedAgain(t *testing.T) {
 	for age, want := range map[time.Duration]bool{0: true, time.Minute: false} {
 		synctest.Test(t, func(t *testing.T) {
 			must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
-			err := readiness.WaitForRuntime(patient(t), path, readiness.WithBackoff(time.Hour, time.Hour))
+			err := waitForRuntime(patient(t), path, readiness.WithBackoff(time.Hour, time.Hour))
 			attempts := fails(t, err, readiness.ReasonConnectionRefused).Status.Attempts
 			if (attempts > 1) != want {
 				t.Errorf("a socket that is %s old got %d attempts", age, attempts)

@@ -10,42 +10,43 @@ type Reason string
 func (r Reason) Permanent() bool { return fault.Reason(r).Permanent() }
 
 // ReasonReady is the reason of success.
-const ReasonReady Reason = "Ready"
+const ReasonReady = Reason(fault.ReasonReady)
 
 // Waiting may help with these.
 const (
-	ReasonSocketMissing     Reason = "SocketMissing"     // there is no file at the socket's path
-	ReasonConnectionRefused Reason = "ConnectionRefused" // nothing listens on the socket or port
-	ReasonUnreachable       Reason = "Unreachable"       // the name, route, proxy, ssh or engine on the way failed
-	ReasonNoAnswer          Reason = "NoAnswer"          // the server was silent or hung up
-	ReasonInitializing      Reason = "Initializing"      // containerd's CRI is still starting
-	ReasonServerError       Reason = "ServerError"       // the server answered with an error, or unreadably
-	ReasonRuntimeNotReady   Reason = "RuntimeNotReady"   // CRI's RuntimeReady is false or absent
-	ReasonNetworkNotReady   Reason = "NetworkNotReady"   // CRI's NetworkReady is false or absent, and WithNetworkReady needs it
-	ReasonUnstable          Reason = "Unstable"          // ready, but not yet for as long as WithStableFor needs
-	ReasonTLSNotReady       Reason = "TLSNotReady"       // TLS files are missing, half written or not yet matching
-	ReasonContainerNotReady Reason = "ContainerNotReady" // the node is absent, created, booting, paused or restarting
+	ReasonSocketMissing     = Reason(fault.ReasonSocketMissing)     // there is no file at the socket's path
+	ReasonConnectionRefused = Reason(fault.ReasonConnectionRefused) // nothing listens on the socket or port
+	ReasonUnreachable       = Reason(fault.ReasonUnreachable)       // the name, route, proxy, ssh or engine on the way failed
+	ReasonNoAnswer          = Reason(fault.ReasonNoAnswer)          // the server was silent or hung up
+	ReasonInitializing      = Reason(fault.ReasonInitializing)      // containerd's CRI is still starting
+	ReasonServerError       = Reason(fault.ReasonServerError)       // the server answered with an error, or unreadably
+	ReasonRuntimeNotReady   = Reason(fault.ReasonRuntimeNotReady)   // CRI's RuntimeReady is false or absent
+	ReasonNetworkNotReady   = Reason(fault.ReasonNetworkNotReady)   // CRI's NetworkReady is false or absent, and WithNetworkReady needs it
+	ReasonUnstable          = Reason(fault.ReasonUnstable)          // ready, but not yet for as long as WithStableFor needs
+	ReasonTLSNotReady       = Reason(fault.ReasonTLSNotReady)       // TLS files are missing, half written or not yet matching
+	ReasonContainerNotReady = Reason(fault.ReasonContainerNotReady) // the node is absent, created, booting, paused or restarting
 
-	ReasonSandboxImageUnavailable Reason = "SandboxImageUnavailable" // the test pod's image is absent and cannot be pulled
+	ReasonSandboxImageUnavailable = Reason(fault.ReasonSandboxImageUnavailable) // the test pod's image is absent and cannot be pulled
 )
 
 // These are permanent. A wait gives up when one has held for the grace period of [WithFailFast].
 const (
-	ReasonNotASocket       Reason = "NotASocket"       // a directory or file is at the socket's path
-	ReasonPermissionDenied Reason = "PermissionDenied" // by a file's mode, ssh, sudo, or an HTTP 401 or 403
-	ReasonCRIDisabled      Reason = "CRIDisabled"      // containerd runs without its CRI plugin
-	ReasonCRIPluginFailed  Reason = "CRIPluginFailed"  // containerd's CRI plugin failed to load
-	ReasonWrongProtocol    Reason = "WrongProtocol"    // something else answers there
-	ReasonTLSRejected      Reason = "TLSRejected"      // one side refused the other's certificate
-	ReasonContainerExited  Reason = "ContainerExited"  // the node has exited or could not start
-	ReasonUnsupported      Reason = "Unsupported"      // there is no usable ssh here, or no usable tool on the node
-	ReasonSandboxFailed    Reason = "SandboxFailed"    // the test pod could not be started or removed
-	ReasonServiceFailed    Reason = "ServiceFailed"    // the unit has failed, is masked or is crash-looping: see WithFailOnDeadService
+	ReasonNotASocket       = Reason(fault.ReasonNotASocket)       // a directory or file is at the socket's path
+	ReasonPermissionDenied = Reason(fault.ReasonPermissionDenied) // by a file's mode, ssh, sudo, or an HTTP 401 or 403
+	ReasonCRIDisabled      = Reason(fault.ReasonCRIDisabled)      // containerd runs without its CRI plugin
+	ReasonCRIPluginFailed  = Reason(fault.ReasonCRIPluginFailed)  // containerd's CRI plugin failed to load
+	ReasonWrongProtocol    = Reason(fault.ReasonWrongProtocol)    // something else answers there
+	ReasonTLSRejected      = Reason(fault.ReasonTLSRejected)      // one side refused the other's certificate
+	ReasonContainerExited  = Reason(fault.ReasonContainerExited)  // the node has exited or could not start
+	ReasonUnsupported      = Reason(fault.ReasonUnsupported)      // there is no usable ssh here, or no usable tool on the node
+	ReasonSandboxFailed    = Reason(fault.ReasonSandboxFailed)    // the test pod could not be started or removed
+	ReasonServiceFailed    = Reason(fault.ReasonServiceFailed)    // the unit has failed, is masked or is crash-looping: see WithFailOnDeadService
+	ReasonSeveralRuntimes  = Reason(fault.ReasonSeveralRuntimes)  // kubeadm would find more than one socket, and refuse
 )
 
 // These are permanent, and end a wait at once.
 const (
-	ReasonInvalidEndpoint Reason = "InvalidEndpoint"
-	ReasonInvalidOption   Reason = "InvalidOption"
-	ReasonPreflightFailed Reason = "PreflightFailed"
+	ReasonInvalidEndpoint = Reason(fault.ReasonInvalidEndpoint)
+	ReasonInvalidOption   = Reason(fault.ReasonInvalidOption)
+	ReasonPreflightFailed = Reason(fault.ReasonPreflightFailed)
 )

@@ -16,7 +16,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -94,7 +94,7 @@ func TestReasons(t *testing.T) {
 		"an unknown API":       {dir, ask("rkt"), "InvalidOption", permanent, `"rkt"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			status, err := readiness.Check(patient(t), c.endpoint, c.opts...)
+			status, err := checkOnce(patient(t), c.endpoint, c.opts...)
 			c.matches(t, status, err)
 		})
 	}
@@ -105,7 +105,7 @@ func TestTheWrongAPIOfCRIOIsReportedWithItsName(t *testing.T) {
 		c := reasonCase{crio(t), options(readiness.WithAPI(api)), "WrongProtocol", permanent, "cri-o"}
 		var err error
 		ask := func() (status readiness.Status) {
-			status, err = readiness.Check(patient(t), c.endpoint, c.opts...)
+			status, err = checkOnce(patient(t), c.endpoint, c.opts...)
 			return status
 		}
 		status := untilNamed(t, ask(), ask)
@@ -142,7 +142,7 @@ func TestAnUnfinishedAnswerEndsWithTheAttempt(t *testing.T) {
 	} {
 		checking.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				status, err := readiness.Check(patient(t), c.endpoint, append(c.opts, readiness.WithAttemptTimeout(timeout))...)
+				status, err := checkOnce(patient(t), c.endpoint, append(c.opts, readiness.WithAttemptTimeout(timeout))...)
 				reasonCase{reason: "NoAnswer", permanent: hopeful, words: "did not answer"}.matches(t, status, err)
 			})
 		})
@@ -175,12 +175,12 @@ func TestEveryReasonIsInTheManual(t *testing.T) {
 	must(t, err)
 	manual, err := os.ReadFile("../docs/troubleshooting.md")
 	must(t, err)
-	reasons := regexp.MustCompile(`\tReason\w+ +Reason = "(\w+)"`).FindAllSubmatch(source, -1)
+	reasons := regexp.MustCompile(`Reason\(fault\.Reason(\w+)\)`).FindAllSubmatch(source, -1)
 	if len(reasons) == 0 {
 		t.Fatal("reason.go has no reasons")
 	}
 	for _, reason := range reasons {
-		if !strings.Contains(string(manual), "### "+string(reason[1])) {
+		if name := string(reason[1]); name != "Ready" && !strings.Contains(string(manual), "### "+name) {
 			t.Errorf("%s is missing", reason[1])
 		}
 	}

@@ -22,7 +22,7 @@ func spansNoBreak(t *testing.T, runtime *readinesstest.Runtime, endpoint string,
 	const period = 500 * time.Millisecond
 	var upsetAt time.Time
 	// The wait stands still during a report, so no probe sees a restart.
-	err := readiness.WaitForRuntime(patient(t), endpoint, readiness.WithAPI(api), readiness.WithStableFor(period), unhurried,
+	err := waitForRuntime(patient(t), endpoint, readiness.WithAPI(api), readiness.WithStableFor(period), unhurried,
 		readiness.WithProgress(func(s readiness.Status) {
 			if runtime.Set(behavior{}); upsetAt.IsZero() && s.Reason == readiness.ReasonUnstable {
 				time.Sleep(period)
@@ -90,7 +90,7 @@ func TestSlownessIsNoBreak(t *testing.T) {
 		}
 	})
 	for _, endpoint := range []string{simulate(t, readiness.CRI, behavior{Delay: 1100 * time.Millisecond}), slowVersion} {
-		must(t, readiness.WaitForRuntime(patient(t), endpoint, readiness.WithStableFor(time.Millisecond), readiness.WithAttemptTimeout(2*time.Second)))
+		must(t, waitForRuntime(patient(t), endpoint, readiness.WithStableFor(time.Millisecond), readiness.WithAttemptTimeout(2*time.Second)))
 	}
 }
 
@@ -139,7 +139,7 @@ func TestADockerThatKeepsRestartingBehindASlowProxyIsUnstable(t *testing.T) {
 			}()
 			return near, nil
 		})
-		err := readiness.WaitForRuntime(patient(t), "tcp://proxy.invalid:2375", proxy, readiness.WithAPI(readiness.Docker), readiness.WithStableFor(period))
+		err := waitForRuntime(patient(t), "tcp://proxy.invalid:2375", proxy, readiness.WithAPI(readiness.Docker), readiness.WithStableFor(period))
 		fails(t, err, readiness.ReasonUnstable, "restarted")
 		time.Sleep(period) // for the proxy's goroutines
 	})

@@ -1,18 +1,12 @@
 package readiness
 
 import (
-	"cmp"
 	"log/slog"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
+	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
-	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // API is the interface through which a runtime is probed.
@@ -108,53 +102,32 @@ func (s Status) LogValue() slog.Value {
 	return slog.GroupValue(append(attrs, slog.Duration("elapsed", s.Elapsed.Round(time.Millisecond)))...)
 }
 
-// newStatus leaves Elapsed to its caller.
-func newStatus(subject *verdict.Subject, v verdict.Verdict, r *wait.Result) Status {
+func (s Status) verdict() verdict.Verdict {
+	return verdict.Verdict{Endpoint: s.Endpoint, Source: s.Source, Reason: fault.Reason(s.Reason), Message: s.Message, Hint: s.Hint}
+}
+
+// newStatus shares no memory with s, so the caller may keep or change it.
+func newStatus(s call.Status) Status {
 	status := Status{
-		Endpoint: v.Endpoint, Source: v.Source, Ready: r.Ready(), API: API(cmp.Or(subject.API, r.API)),
-		Runtime: text.Sanitize(r.Runtime), Version: text.Sanitize(r.Version), APIVersion: text.Sanitize(r.APIVersion),
-		Reason: Reason(v.Reason), Message: v.Message, Hint: v.Hint, Attempts: r.Attempts, Restarts: r.Restarts,
+		Endpoint: s.Endpoint, Source: s.Source, Ready: s.Ready, API: API(s.API),
+		Runtime: s.Runtime, Version: s.Version, APIVersion: s.APIVersion,
+		Reason: Reason(s.Reason), Message: s.Message, Hint: s.Hint,
+		Attempts: s.Attempts, Elapsed: s.Elapsed, Restarts: s.Restarts,
 	}
-	for _, condition := range r.Conditions {
+	for _, condition := range s.Conditions {
 		status.Conditions = append(status.Conditions, Condition(condition))
 	}
-	if d := r.Diagnosis; d != nil && d.Unit != "" {
-		status.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}
+	if s.Service != nil {
+		service := Service(*s.Service)
+		status.Service = &service
 	}
 	return status
 }
 
-// clone shares no memory with s.
-func (s Status) clone() Status {
-	s.Conditions = slices.Clone(s.Conditions)
-	if s.Service != nil {
-		service := *s.Service
-		s.Service = &service
+// newError returns nil for a nil failure.
+func newError(f *call.Failure) error {
+	if f == nil {
+		return nil
 	}
-	return s
-}
-
-func (s Status) verdict() verdict.Verdict {
-	return verdict.Verdict{Endpoint: s.Endpoint, Source: s.Source, Reason: string(s.Reason), Message: s.Message, Hint: s.Hint}
-}
-
-// stateOf returns what has to differ for a status to be news. A counter, a time or an ID in a text is not.
-func stateOf(s *Status, f *fault.Error) string {
-	parts := []string{s.Endpoint, string(s.Reason), s.Runtime, s.Version, strconv.Itoa(s.Restarts), withoutNumbers(s.Message), withoutNumbers(s.Hint)}
-	if f != nil {
-		parts = append(parts, strconv.Itoa(f.HTTPStatus))
-	}
-	if s.Service != nil {
-		parts = append(parts, s.Service.Unit)
-	}
-	for _, c := range s.Conditions {
-		parts = append(parts, c.Type, strconv.FormatBool(c.Status), c.Reason, withoutNumbers(c.Message))
-	}
-	return strings.Join(parts, "\n")
-}
-
-// withoutNumbers keeps only the words that have no digit, so that 900ms and 1.2s are alike.
-func withoutNumbers(s string) string {
-	words := strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) }), " ")
+	return &Error{Status: newStatus(f.Status), Permanent: f.Status.Reason.Permanent(), causes: f.Causes, others: f.Others, callersCause: f.CallersCause}
 }

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -64,7 +64,7 @@ func TestASecretInAnEndpointIsNeverEchoed(t *testing.T) {
 		"https://h.invalid:2376/?token=SECRET", "tcp://me:SECRET@h.invalid:2376", "ssh://me:SECRET@h.invalid",
 		"ssh://h.invalid?token=SECRET", "container://node?token=SECRET", "h.invalid:2376?token=SECRET", "ftp://h.invalid/?SECRET",
 	} {
-		status, err := readiness.Check(patient(t), endpoint, refuse)
+		status, err := checkOnce(patient(t), endpoint, refuse)
 		if said := fmt.Sprintf("%v %+v", err, status); err == nil || strings.Contains(said, "SECRET") {
 			t.Errorf("%s: want a failure without the secret, got %s", endpoint, said)
 		}

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/testca"
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testca"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -84,7 +84,7 @@ func TestDockersTLSVariables(t *testing.T) {
 	} {
 		t.Run(c.variables, func(t *testing.T) {
 			setVariables(t, strings.ReplaceAll(c.variables, "~", home)+" DOCKER_HOST="+c.host)
-			if s, _ := readiness.Check(patient(t), "auto"); s.Reason != c.reason || !strings.Contains(s.Message, c.message) {
+			if s, _ := checkOnce(patient(t), "auto"); s.Reason != c.reason || !strings.Contains(s.Message, c.message) {
 				t.Errorf("got %+v", s)
 			}
 		})

@@ -2,9 +2,11 @@ package readiness
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"log/slog"
 
-	"github.com/runtimewait/runtimewait/internal/privateopts"
+	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -12,7 +14,8 @@ import (
 // WaitForRuntime returns nil as soon as the runtime at endpoint is ready. It returns an [*Error] when
 // ctx ends, or earlier for a permanent fault.
 func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error {
-	return newCall(ctx, []string{endpoint}, wait.UntilReady, nil, opts).run(ctx)
+	_, failure := call.Run(ctx, []string{endpoint}, newConfig(ctx, opts))
+	return newError(failure)
 }
 
 // Check makes one attempt of at most 10 s, for reconcilers that must not block. A test pod comes on top of that,
@@ -20,9 +23,10 @@ func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error 
 // of attempts at once. The error is nil only if the runtime is ready; the Status is filled in either way.
 // It rejects [WithStableFor].
 func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error) {
-	c := newCall(ctx, []string{endpoint}, wait.Once, nil, opts)
-	err := c.run(ctx)
-	return c.waiters[0].status, err
+	config := newConfig(ctx, opts)
+	config.Loop.Mode = wait.Once
+	outcomes, failure := call.Run(ctx, []string{endpoint}, config)
+	return newStatus(outcomes[0].Status), newError(failure)
 }
 
 // WaitForAll waits for all the endpoints together, and returns a Status for each, in order, on failure too.
@@ -30,25 +34,12 @@ func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error)
 // It validates every endpoint before it dials any. Once ready, an endpoint stays counted. Giving up on
 // one ends the rest and is the error returned; when ctx ends, the error names all that are not ready.
 func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Status, error) {
-	// These are the command's options. For every other caller they are zero.
-	private := privateopts.From[Status](ctx)
-	commandOptions := func(o *options) error {
-		o.target.Kubeadm = private.Kubeadm
-		o.target.DockerCLI = private.DockerCLI
-		return nil
+	outcomes, failure := call.Run(ctx, endpoints, newConfig(ctx, opts))
+	statuses := make([]Status, len(outcomes))
+	for i, outcome := range outcomes {
+		statuses[i] = newStatus(outcome.Status)
 	}
-	c := newCall(ctx, endpoints, private.Mode, private.Preflight, append([]Option{commandOptions}, opts...))
-	c.changed = private.Changed
-	if private.Resolved != nil && c.invalid == nil {
-		private.Resolved(c.statuses())
-	}
-	err := c.run(ctx)
-	for _, w := range c.waiters {
-		if private.Ended != nil {
-			private.Ended(w.index, w.checks, w.err())
-		}
-	}
-	return c.statuses(), err
+	return statuses, newError(failure)
 }
 
 // Watch yields the runtime's first state and then every change, until ctx ends or the loop breaks.
@@ -59,10 +50,18 @@ func WaitForAll(ctx context.Context, endpoints []string, opts ...Option) ([]Stat
 // No new probe begins while the loop's body runs.
 func Watch(ctx context.Context, endpoint string, opts ...Option) iter.Seq[Status] {
 	return func(yield func(Status) bool) {
-		c := newCall(ctx, []string{endpoint}, wait.Watch, nil, opts)
-		c.changed = func(_ int, status Status, _ []string) bool { return yield(status) }
-		if err := c.run(ctx); err != nil {
-			yield(c.waiters[0].status)
+		config := newConfig(ctx, opts)
+		config.Loop.Mode = wait.Watch
+		report := config.Changed
+		config.Changed = func(index int, status call.Status) bool {
+			if report != nil {
+				report(index, status)
+			}
+			return yield(newStatus(status))
+		}
+		_, invalid := call.Run(ctx, []string{endpoint}, config)
+		if invalid != nil {
+			yield(newStatus(invalid.Status))
 		}
 	}
 }
@@ -76,7 +75,44 @@ func Watch(ctx context.Context, endpoint string, opts ...Option) iter.Seq[Status
 // The node's files are read for a local socket, container://, ssh:// and [WithExec]. Otherwise they
 // are out of reach, and the checks that need them are unknown.
 func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts ...Option) (preflight.Report, error) {
-	c := newCall(ctx, []string{endpoint}, wait.UntilReady, &cfg, opts)
-	err := c.run(ctx)
-	return c.waiters[0].checks, err
+	config := newConfig(ctx, opts)
+	config.Preflight = &cfg
+	outcomes, failure := call.Run(ctx, []string{endpoint}, config)
+	return outcomes[0].Report, newError(failure)
+}
+
+// newConfig applies the options up to the first that is invalid.
+func newConfig(ctx context.Context, opts []Option) call.Config {
+	var o options
+	o.config.Loop = wait.Config{FailFast: true, Grace: wait.DefaultGrace}
+	for _, opt := range opts {
+		if opt == nil {
+			o.config.Invalid = errors.New("an option is nil")
+		} else {
+			o.config.Invalid = opt(&o)
+		}
+		if o.config.Invalid != nil {
+			return o.config
+		}
+	}
+
+	if o.logger != nil {
+		o.config.Warn = func(warning string) { o.logger.WarnContext(ctx, warning) }
+	}
+	if o.logger != nil || o.progress != nil {
+		o.config.Changed = func(_ int, status call.Status) bool {
+			o.report(ctx, newStatus(status))
+			return true
+		}
+	}
+	return o.config
+}
+
+func (o *options) report(ctx context.Context, status Status) {
+	if o.logger != nil {
+		o.logger.LogAttrs(ctx, slog.LevelInfo, "container runtime state changed", slog.Attr{Key: "runtime", Value: status.LogValue()})
+	}
+	if o.progress != nil && ctx.Err() == nil { // logging takes time too
+		o.progress(status)
+	}
 }

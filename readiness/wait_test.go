@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -31,7 +31,7 @@ func hasReasons(t *testing.T, statuses []readiness.Status, want ...readiness.Rea
 
 func TestWaitForAllCountsAnEndpointOnceReady(t *testing.T) {
 	early, late := startRuntime(t, readiness.Docker, behavior{}), startRuntime(t, readiness.CRI, behavior{StartAfter: time.Hour})
-	statuses, err := readiness.WaitForAll(patient(t), []string{late.Endpoint(), early.Endpoint()}, readiness.WithProgress(func(s readiness.Status) {
+	statuses, err := waitForAll(patient(t), []string{late.Endpoint(), early.Endpoint()}, readiness.WithProgress(func(s readiness.Status) {
 		if s.Ready && s.API == readiness.Docker {
 			early.Stop()
 			late.Restart(behavior{})
@@ -47,7 +47,7 @@ func TestWaitForAllSaysWhichRuntimeEachIs(t *testing.T) {
 	endpoints := []string{simulate(t, readiness.CRI, behavior{}), simulate(t, readiness.Docker, behavior{})}
 	for i, want := range []string{"cri-o", "docker"} {
 		ask := func() readiness.Status {
-			statuses, err := readiness.WaitForAll(patient(t), endpoints)
+			statuses, err := waitForAll(patient(t), endpoints)
 			must(t, err)
 			return statuses[i]
 		}
@@ -61,7 +61,7 @@ func TestWaitForAllNamesThoseNotReady(t *testing.T) {
 	endpoints := []string{simulate(t, readiness.CRI, behavior{}), testenv.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{InitFor: time.Hour})}
 	ctx, cancel := context.WithCancel(patient(t))
 	reports := 0
-	statuses, err := readiness.WaitForAll(ctx, endpoints, unhurried, readiness.WithProgress(func(readiness.Status) {
+	statuses, err := waitForAll(ctx, endpoints, unhurried, readiness.WithProgress(func(readiness.Status) {
 		if reports++; reports == len(endpoints) {
 			cancel()
 		}
@@ -75,7 +75,7 @@ func TestWaitForAllNamesThoseNotReady(t *testing.T) {
 
 func TestWaitForAllGivesUpWithOne(t *testing.T) {
 	endpoints := []string{testenv.Dir(t) + "/x.sock", simulate(t, readiness.Containerd, behavior{DisableCRI: true})}
-	statuses, err := readiness.WaitForAll(patient(t), endpoints, readiness.WithFailFast(time.Second), unhurried)
+	statuses, err := waitForAll(patient(t), endpoints, readiness.WithFailFast(time.Second), unhurried)
 	hasReasons(t, statuses, "SocketMissing", "CRIDisabled")
 	if fails(t, err, readiness.ReasonCRIDisabled, endpoints[1]); errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		t.Error("the error is taken for the context's")
@@ -83,12 +83,12 @@ func TestWaitForAllGivesUpWithOne(t *testing.T) {
 }
 
 func TestWaitForAllValidatesFirst(t *testing.T) {
-	statuses, err := readiness.WaitForAll(patient(t), []string{simulate(t, readiness.CRI, behavior{}), "unix://run/x.sock"})
+	statuses, err := waitForAll(patient(t), []string{simulate(t, readiness.CRI, behavior{}), "unix://run/x.sock"})
 	fails(t, err, readiness.ReasonInvalidEndpoint, "unix:///run/x.sock")
 	if hasReasons(t, statuses, "NoAnswer", "InvalidEndpoint"); statuses[0].Attempts != 0 {
 		t.Error("the good endpoint was dialled")
 	}
-	_, err = readiness.WaitForAll(patient(t), nil)
+	_, err = waitForAll(patient(t), nil)
 	fails(t, err, readiness.ReasonInvalidEndpoint, "no endpoint")
 }
 
@@ -99,10 +99,10 @@ func TestWaitForAllBoundsItsDials(t *testing.T) {
 			endpoints = append(endpoints, fmt.Sprintf("/hung%d", i))
 		}
 		var inFlight, lateDials atomic.Int32
-		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		began := time.Now()
-		_, _ = readiness.WaitForAll(ctx, append(endpoints, "/healthy"), readiness.WithDialer(func(ctx context.Context, _, path string) (net.Conn, error) {
+		_, _ = waitForAll(ctx, append(endpoints, "/healthy"), readiness.WithDialer(func(ctx context.Context, _, path string) (net.Conn, error) {
 			defer inFlight.Add(-1)
 			if n := inFlight.Add(1); n > 64+32 { // a dial that was given up on takes a moment to return
 				t.Errorf("%d dials are in flight", n)
@@ -134,8 +134,8 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	goroutines, open := runtime.NumGoroutine(), descriptors()
 	for _, limit := range []time.Duration{0, 100 * time.Microsecond, time.Millisecond, 5 * time.Millisecond, 700 * time.Millisecond} {
 		for _, stableFor := range []time.Duration{0, time.Hour} {
-			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), limit)
-			_, _ = readiness.WaitForAll(ctx, endpoints, readiness.WithStableFor(stableFor))
+			ctx, cancel := context.WithTimeout(t.Context(), limit)
+			_, _ = waitForAll(ctx, endpoints, readiness.WithStableFor(stableFor))
 			cancel()
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -26,7 +25,7 @@ var eager = readiness.WithBackoff(time.Millisecond, 5*time.Millisecond)
 
 // changes returns a function that gives a watch's next status. The watch stands still between calls.
 func changes(t *testing.T, endpoint string, opts ...readiness.Option) func() readiness.Status {
-	next, stop := iter.Pull(readiness.Watch(patient(t), endpoint, append(opts, unhurried)...))
+	next, stop := iter.Pull(watchRuntime(patient(t), endpoint, append(opts, unhurried)...))
 	t.Cleanup(stop)
 	return func() readiness.Status {
 		t.Helper()
@@ -111,8 +110,8 @@ func TestWatchTakesAnHTTPStatusForAChangeButNoCounter(t *testing.T) {
 func TestWatchYieldsOneStatusForWhatIsInvalid(t *testing.T) {
 	t.Parallel()
 	for want, watch := range map[readiness.Reason]iter.Seq[readiness.Status]{
-		readiness.ReasonInvalidEndpoint: readiness.Watch(patient(t), "ftp://host"),
-		readiness.ReasonInvalidOption:   readiness.Watch(patient(t), "/x.sock", readiness.WithAPI("rkt")),
+		readiness.ReasonInvalidEndpoint: watchRuntime(patient(t), "ftp://host"),
+		readiness.ReasonInvalidOption:   watchRuntime(patient(t), "/x.sock", readiness.WithAPI("rkt")),
 	} {
 		if got := slices.Collect(watch); len(got) != 1 || got[0].Reason != want {
 			t.Errorf("want only %s, got %+v", want, got)
@@ -124,12 +123,12 @@ func TestWatchYieldsOneStatusForWhatIsInvalid(t *testing.T) {
 func TestWatchEndsWithItsContextAndLeavesNoGoroutine(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		forbidden := readiness.WithDialer(func(context.Context, string, string) (net.Conn, error) { return nil, fmt.Errorf("permission denied") })
 		// An hour of attempts at the default pace takes the processor from the tests alongside.
 		rarely := readiness.WithBackoff(time.Millisecond, 10*time.Second)
-		if got := slices.Collect(readiness.Watch(ctx, "/x.sock", forbidden, rarely)); len(got) != 1 || got[0].Reason != readiness.ReasonPermissionDenied || ctx.Err() == nil {
+		if got := slices.Collect(watchRuntime(ctx, "/x.sock", forbidden, rarely)); len(got) != 1 || got[0].Reason != readiness.ReasonPermissionDenied || ctx.Err() == nil {
 			t.Errorf("want one PermissionDenied in the whole hour, got %+v and %v", got, ctx.Err())
 		}
 	})
@@ -158,7 +157,7 @@ func TestBreakingAWatchClosesItsConnections(t *testing.T) {
 			opened <- open
 			return closeNoticed{conn, closed}, nil
 		})
-		for s := range readiness.Watch(patient(t), simulate(t, api, behavior{}), dialer, readiness.WithAPI(api)) {
+		for s := range watchRuntime(patient(t), simulate(t, api, behavior{}), dialer, readiness.WithAPI(api)) {
 			if s.Ready {
 				break
 			}
@@ -199,9 +198,9 @@ func TestWatchDoesNotSpinOnAServerThatClosesEachConnection(t *testing.T) {
 				connections.Add(1)
 				serve(conn)
 			})
-			ctx, cancel := context.WithTimeout(testenv.Rooted(t.Context()), time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			_ = slices.Collect(readiness.Watch(ctx, endpoint))
+			_ = slices.Collect(watchRuntime(ctx, endpoint))
 			// Load can only lower the count.
 			if count := connections.Load(); count > 150 {
 				t.Errorf("%d connections were made in a second", count)
@@ -214,7 +213,7 @@ func TestWithLoggerLogsEachChange(t *testing.T) {
 	t.Parallel()
 	var log strings.Builder
 	runtime := readinesstest.Start(t, readiness.CRI, behavior{ServerError: "oops"})
-	must(t, readiness.WaitForRuntime(patient(t), runtime.Endpoint(), unhurried, readiness.WithLogger(slog.New(slog.NewTextHandler(&log, nil))),
+	must(t, waitForRuntime(patient(t), runtime.Endpoint(), unhurried, readiness.WithLogger(slog.New(slog.NewTextHandler(&log, nil))),
 		readiness.WithProgress(func(readiness.Status) { runtime.Set(behavior{}) })))
 	lines := slices.Collect(strings.Lines(log.String()))
 	if len(lines) != 2 || !strings.Contains(lines[0], "runtime.reason=ServerError") || !strings.Contains(lines[0], "oops") ||

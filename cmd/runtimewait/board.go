@@ -9,34 +9,36 @@ import (
 	"sync"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // probing stands for the reason of an endpoint whose first attempt has not ended.
-const probing readiness.Reason = "probing"
+const probing fault.Reason = "probing"
 
 // board has the latest status of each endpoint, for a display that is drawn at intervals.
 type board struct {
 	started time.Time
 
 	mu   sync.Mutex
-	rows []readiness.Status
+	rows []call.Status
 	// counts has the number of rows with each reason, so that drawing need not visit them all.
-	counts map[readiness.Reason]int
+	counts map[fault.Reason]int
 	// timer is nil once stopped.
 	timer *time.Timer
 }
 
 // start calls draw at each interval, with the board locked.
-func (b *board) start(statuses []readiness.Status, interval time.Duration, draw func()) {
+func (b *board) start(statuses []call.Status, interval time.Duration, draw func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.started = time.Now()
-	b.counts = map[readiness.Reason]int{probing: len(statuses)}
-	b.rows = make([]readiness.Status, len(statuses))
+	b.counts = map[fault.Reason]int{probing: len(statuses)}
+	b.rows = make([]call.Status, len(statuses))
 	for i, status := range statuses {
-		b.rows[i] = readiness.Status{Endpoint: status.Endpoint, Reason: probing}
+		b.rows[i] = call.Status{Verdict: verdict.Verdict{Endpoint: status.Endpoint, Reason: probing}}
 	}
 	b.timer = time.AfterFunc(interval, func() {
 		b.mu.Lock()
@@ -56,10 +58,10 @@ func (b *board) stop() {
 	b.timer = nil
 }
 
-func (b *board) update(index int, status readiness.Status, _ []string) bool { //nolint:unparam // progress needs the result
+func (b *board) update(index int, status call.Status) bool { //nolint:unparam // progress needs the result
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if status.Reason != readiness.ReasonPreflightFailed {
+	if status.Reason != fault.ReasonPreflightFailed {
 		b.counts[b.rows[index].Reason]--
 		b.counts[status.Reason]++
 		b.rows[index] = status
@@ -71,9 +73,9 @@ func (b *board) elapsed() time.Duration { return time.Since(b.started).Round(100
 
 // tally says how many endpoints are in each state.
 func (b *board) tally() string {
-	tally := fmt.Sprintf("%d of %d ready", b.counts[readiness.ReasonReady], len(b.rows))
+	tally := fmt.Sprintf("%d of %d ready", b.counts[fault.ReasonReady], len(b.rows))
 	for _, reason := range slices.Sorted(maps.Keys(b.counts)) {
-		if reason != readiness.ReasonReady && b.counts[reason] > 0 {
+		if reason != fault.ReasonReady && b.counts[reason] > 0 {
 			tally += fmt.Sprintf(", %d %s", b.counts[reason], reason)
 		}
 	}
@@ -108,7 +110,7 @@ type countLog struct {
 	printed string
 }
 
-func newCountLog(w io.Writer, statuses []readiness.Status) *countLog {
+func newCountLog(w io.Writer, statuses []call.Status) *countLog {
 	l := &countLog{w: w}
 	l.start(statuses, time.Second, l.draw)
 	return l

@@ -4,21 +4,22 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/preflight"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // preflightSummary prints one line of counts and then the warnings, or with -v a row for every check.
-func (p *printer) preflightSummary(outcomes []outcome, startedPod bool) {
+func (p *printer) preflightSummary(outcomes []call.Outcome, startedPod bool) {
 	var summaries []verdict.Verdict
 	for _, o := range outcomes {
 		switch {
-		case len(o.report.Findings) == 0:
+		case len(o.Report.Findings) == 0:
 		case p.verbose:
 			p.table(o, startedPod)
 		default:
-			summaries = append(summaries, verdict.Verdict{Endpoint: o.status.Endpoint, Message: summarize(o.report.Findings, startedPod)})
+			summaries = append(summaries, verdict.Verdict{Endpoint: o.Status.Endpoint, Message: summarize(o.Report.Findings, startedPod)})
 		}
 	}
 	if p.verbose {
@@ -37,19 +38,19 @@ func (p *printer) preflightSummary(outcomes []outcome, startedPod bool) {
 }
 
 // failedChecks prints a block for each.
-func (p *printer) failedChecks(outcomes []outcome) {
+func (p *printer) failedChecks(outcomes []call.Outcome) {
 	for _, g := range groupFindings(outcomes, preflight.Fail) {
-		p.group(fmt.Sprintf("%s failed the %s check (%s)", subjectOf(g, len(outcomes)), g.Reason, readiness.ReasonPreflightFailed), g)
+		p.group(fmt.Sprintf("%s failed the %s check (%s)", subjectOf(g, len(outcomes)), g.Reason, fault.ReasonPreflightFailed), g)
 	}
 }
 
 // groupFindings groups the findings that have the given result. A group's Reason is the name of its check.
-func groupFindings(outcomes []outcome, result preflight.Result) []*verdict.Group {
+func groupFindings(outcomes []call.Outcome, result preflight.Result) []*verdict.Group {
 	var verdicts []verdict.Verdict
 	for _, o := range outcomes {
-		for _, f := range o.report.Findings {
+		for _, f := range o.Report.Findings {
 			if f.Result == result {
-				verdicts = append(verdicts, verdict.Verdict{Endpoint: o.status.Endpoint, Reason: string(f.Check), Message: f.Message, Hint: f.Hint})
+				verdicts = append(verdicts, verdict.Verdict{Endpoint: o.Status.Endpoint, Reason: fault.Reason(f.Check), Message: f.Message, Hint: f.Hint})
 			}
 		}
 	}
@@ -78,15 +79,15 @@ func summarize(findings []preflight.Finding, startedPod bool) string {
 	return summary
 }
 
-func (p *printer) table(o outcome, startedPod bool) {
+func (p *printer) table(o call.Outcome, startedPod bool) {
 	var checkWidth, resultWidth int
-	for _, f := range o.report.Findings {
+	for _, f := range o.Report.Findings {
 		checkWidth = max(checkWidth, len(f.Check))
 		resultWidth = max(resultWidth, len(f.Result))
 	}
 	width := p.screen.width()
-	table := wrap(prefix, "preflight of "+o.status.Endpoint, 2, width)
-	for _, f := range o.report.Findings {
+	table := wrap(prefix, "preflight of "+o.Status.Endpoint, 2, width)
+	for _, f := range o.Report.Findings {
 		head := fmt.Sprintf("  %-*s  %-*s  ", checkWidth, f.Check, resultWidth, f.Result)
 		if f.Result == preflight.Fail {
 			table += head + "see below\n"

@@ -23,14 +23,14 @@ type settings struct {
 	// needs is filled in after parsing, since it takes reading files.
 	needs needs
 
-	timeout, stableFor     time.Duration
-	failFast               failFast
-	api                    string
-	networkReady, testPod  bool
-	once, watch            bool
-	failOnDeadService      bool
-	logFile                string
-	tlsCA, tlsCert, tlsKey string
+	timeout, stableFor             time.Duration
+	failFast                       failFast
+	api                            string
+	networkReady, testPod          bool
+	once, watch                    bool
+	failOnDeadService, noDiagnosis bool
+	logFile                        string
+	tlsCA, tlsCert, tlsKey         string
 
 	preflight bool
 	checks    preflight.Config
@@ -53,6 +53,7 @@ func newFlagSet() (*pflag.FlagSet, *settings) {
 	f.Var(&s.failFast, "fail-fast", "give up when a permanent fault has held for `DURATION`, or off")
 	f.BoolVar(&s.failOnDeadService, "fail-on-dead-service", false, "count a failed, masked or crash-looping systemd unit as a permanent fault")
 	f.StringVar(&s.logFile, "log-file", "", "the daemon's output goes to `FILE` on the node; quote why it exited")
+	f.BoolVar(&s.noDiagnosis, "no-diagnosis", false, "start no process to find out why a runtime is not ready")
 	f.BoolVar(&s.once, "once", false, "probe once and do not wait")
 	f.BoolVar(&s.watch, "watch", false, "print every change of state, with no timeout unless one is given")
 	f.StringVar(&s.tlsCA, "tlscacert", "", "trust the CA in `FILE`")

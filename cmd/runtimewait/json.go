@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/preflight"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // document is what --json prints. Every key is always there, and a list is never null.
@@ -54,9 +54,9 @@ type findingJSON struct {
 	Hint    string           `json:"hint"`
 }
 
-func newRuntimeJSON(s readiness.Status, findings []preflight.Finding) runtimeJSON {
+func newRuntimeJSON(s call.Status, findings []preflight.Finding) runtimeJSON {
 	entry := runtimeJSON{
-		Endpoint: s.Endpoint, Source: s.Source, Ready: s.Ready, API: string(s.API),
+		Endpoint: s.Endpoint, Source: s.Source, Ready: s.Ready, API: s.API,
 		Runtime: s.Runtime, Version: s.Version, APIVersion: s.APIVersion, Conditions: []conditionJSON{},
 		Reason: string(s.Reason), Message: s.Message, Hint: s.Hint,
 		Attempts: s.Attempts, ElapsedMs: s.Elapsed.Milliseconds(), Preflight: []findingJSON{},
@@ -78,7 +78,7 @@ func newEncoder(w io.Writer) *json.Encoder {
 }
 
 // printResult prints the one document of a wait. A watch has printed its lines, unless it could not begin.
-func printResult(w io.Writer, watch bool, outcomes []outcome, failure *readiness.Error) error {
+func printResult(w io.Writer, watch bool, outcomes []call.Outcome, failure *call.Failure) error {
 	encoder := newEncoder(w)
 	if watch {
 		if failure == nil {
@@ -88,7 +88,7 @@ func printResult(w io.Writer, watch bool, outcomes []outcome, failure *readiness
 	}
 	doc := document{Ready: failure == nil}
 	for _, outcome := range outcomes {
-		doc.Runtimes = append(doc.Runtimes, newRuntimeJSON(outcome.status, outcome.report.Findings))
+		doc.Runtimes = append(doc.Runtimes, newRuntimeJSON(outcome.Status, outcome.Report.Findings))
 	}
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(doc)
@@ -97,7 +97,7 @@ func printResult(w io.Writer, watch bool, outcomes []outcome, failure *readiness
 // jsonLines is the progress of --watch --json: one line for each change.
 type jsonLines struct{ encoder *json.Encoder }
 
-func (l jsonLines) update(_ int, s readiness.Status, _ []string) bool {
+func (l jsonLines) update(_ int, s call.Status) bool {
 	return l.encoder.Encode(newRuntimeJSON(s, nil)) == nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/call"
 )
 
 const frameInterval = 100 * time.Millisecond
@@ -20,7 +20,7 @@ type liveRows struct {
 	drawn int
 }
 
-func newLiveRows(w io.Writer, statuses []readiness.Status, size terminal) *liveRows {
+func newLiveRows(w io.Writer, statuses []call.Status, size terminal) *liveRows {
 	l := &liveRows{w: w, size: size}
 	l.start(statuses, frameInterval, l.draw)
 	return l

@@ -6,15 +6,16 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 func TestLiveRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var screen strings.Builder
-		rows := newLiveRows(&screen, []readiness.Status{
-			{Endpoint: "auto", Source: "well-known sockets", Reason: "NoAnswer"},
-			{Endpoint: "ssh://b", Reason: "NoAnswer"},
+		rows := newLiveRows(&screen, []call.Status{
+			{Verdict: verdict.Verdict{Endpoint: "auto", Source: "well-known sockets", Reason: "NoAnswer"}},
+			{Verdict: verdict.Verdict{Endpoint: "ssh://b", Reason: "NoAnswer"}},
 		}, func() (int, int) { return 50, 10 })
 		shows := func(want string) {
 			t.Helper()
@@ -27,11 +28,11 @@ func TestLiveRows(t *testing.T) {
 			}
 			screen.Reset()
 		}
-		rows.update(1, readiness.Status{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)}, nil)
+		rows.update(1, call.Status{Verdict: verdict.Verdict{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)}})
 		shows("[100ms] auto: probing\n[100ms] ssh://b Unreachable: long long long lo...")
 
 		rows.size = func() (int, int) { return 50, 2 }
-		rows.update(0, readiness.Status{Endpoint: "unix:///a", Source: "well-known sockets", Ready: true, Reason: "Ready", Runtime: "cri-o", API: "cri"}, nil)
+		rows.update(0, call.Status{Verdict: verdict.Verdict{Endpoint: "unix:///a", Source: "well-known sockets", Reason: "Ready"}, Ready: true, Runtime: "cri-o", API: "cri"})
 		shows("\r\x1b[K\x1b[A\x1b[K[200ms] 1 of 2 ready, 1 Unreachable")
 
 		rows.finish()
@@ -43,9 +44,9 @@ func TestLiveRowsDrawOneLineAFrameHoweverManyEndpointsChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 20000
 		var screen strings.Builder
-		rows := newLiveRows(&screen, make([]readiness.Status, count), func() (int, int) { return 80, 24 })
+		rows := newLiveRows(&screen, make([]call.Status, count), func() (int, int) { return 80, 24 })
 		for i := range count {
-			rows.update(i, readiness.Status{Reason: "NoAnswer"}, nil)
+			rows.update(i, call.Status{Verdict: verdict.Verdict{Reason: "NoAnswer"}})
 		}
 		// A frame that visited the rows would miss them.
 		rows.mu.Lock()

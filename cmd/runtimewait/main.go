@@ -12,8 +12,10 @@ import (
 	"io"
 	"os"
 
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/verdict"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 const (
@@ -27,9 +29,10 @@ const (
 	exitSignalBase      = 128
 )
 
-func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() { os.Exit(run(context.Background(), os.Args[1:], target.Options{}, os.Stdout, os.Stderr)) }
 
-func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *os.File) int {
+// run takes in machine what a test stands in for: the root directory, and the commands of this machine.
+func run(ctx context.Context, args []string, machine target.Options, stdoutFile io.Writer, stderrFile *os.File) int {
 	s, err := parseFlags(args)
 	switch {
 	case err != nil:
@@ -64,7 +67,7 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 		s.needs.printWarnings(out)
 	}
 	out.misplacedFlags(args, s)
-	outcomes, failure := waitForAll(ctx, s, stdout, stderr, out.screen)
+	outcomes, failure := waitForAll(ctx, s, machine, stdout, stderr, out.screen)
 	out.result(args, s, outcomes)
 	// The two may be one pipe, in which the text must not split the JSON.
 	_ = stderr.Flush()
@@ -93,13 +96,13 @@ func run(ctx context.Context, args []string, stdoutFile io.Writer, stderrFile *o
 	return exitReady
 }
 
-func exitCode(failure *readiness.Error, once bool) int {
+func exitCode(failure *call.Failure, once bool) int {
 	switch {
-	case verdict.IsInvalid(string(failure.Status.Reason)):
+	case verdict.IsInvalid(failure.Status.Reason):
 		return exitUsage
-	case failure.Status.Reason == readiness.ReasonPreflightFailed:
+	case failure.Status.Reason == fault.ReasonPreflightFailed:
 		return exitPreflightFailed
-	case errors.Is(failure, context.DeadlineExceeded) && !once:
+	case errors.Is(errors.Join(failure.Causes...), context.DeadlineExceeded) && !once:
 		return exitTimedOut
 	}
 	return exitNotReady

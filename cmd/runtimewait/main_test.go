@@ -19,7 +19,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testmachine"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -31,7 +32,7 @@ const beTheCommand = "RUNTIMEWAIT_TEST_MAIN"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(beTheCommand) != "" {
-		os.Exit(run(testenv.Rooted(context.Background()), os.Args[1:], os.Stdout, os.Stderr))
+		os.Exit(run(context.Background(), os.Args[1:], testmachine.Options(), os.Stdout, os.Stderr))
 	}
 	testenv.Enter() // the command inherits it
 	m.Run()

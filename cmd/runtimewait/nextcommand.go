@@ -59,9 +59,6 @@ func findNeeds(ctx context.Context, s *settings) (needs, error) {
 		return found, err
 	}
 	found.kubeadm.OnlyLocal = s.kubeadmConfig == "" && slices.ContainsFunc(s.endpoints, isLocal)
-	if contradiction := found.kubeadm.Contradiction(s.endpoints, s.chosenAPI()); contradiction != "" {
-		found.warn("%s", contradiction)
-	}
 	return found, nil
 }
 

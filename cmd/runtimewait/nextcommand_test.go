@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/runtimewait/runtimewait/internal/target"
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )

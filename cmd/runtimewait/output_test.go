@@ -10,7 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // slowReader takes a page at a time, as the reader of a full pipe does.
@@ -91,13 +93,13 @@ func TestALogOfManyEndpointsHasCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reader := &slowReader{}
 		stderr := afterTheWait(reader)
-		log := newProgress(&settings{}, make([]readiness.Status, 60), nil, stderr, nil)
+		log := newProgress(&settings{}, make([]call.Status, 60), nil, stderr, nil)
 		for i := range 59 {
-			log.update(i, readiness.Status{Reason: readiness.ReasonUnreachable}, nil)
+			log.update(i, call.Status{Verdict: verdict.Verdict{Reason: fault.ReasonUnreachable}})
 		}
 		time.Sleep(3500 * time.Millisecond)
 		for i := range 60 {
-			log.update(i, readiness.Status{Ready: true, Reason: readiness.ReasonReady, Runtime: "cri-o", API: readiness.CRI, Elapsed: 3500 * time.Millisecond}, nil)
+			log.update(i, call.Status{Ready: true, Verdict: verdict.Verdict{Reason: fault.ReasonReady}, Runtime: "cri-o", API: "cri", Elapsed: 3500 * time.Millisecond})
 		}
 		log.finish()
 		const want = "runtimewait: [1s] 0 of 60 ready, 59 Unreachable, 1 probing\nruntimewait: [3.5s] 60 of 60 endpoints Ready: cri-o (cri)\n"
@@ -114,9 +116,9 @@ func TestALogHasTheCauseOnlyIfTheWaitMayNeverEnd(t *testing.T) {
 	} {
 		var got strings.Builder
 		stderr := &impatientWriter{w: &got}
-		log := newProgress(&settings{timeout: timeout}, make([]readiness.Status, 1), nil, stderr, nil)
-		log.update(0, readiness.Status{Endpoint: "./a", Reason: readiness.ReasonNoAnswer, Message: "silent"}, nil)
-		log.update(0, readiness.Status{Endpoint: "./a", Reason: readiness.ReasonNoAnswer, Message: "hung up"}, nil)
+		log := newProgress(&settings{timeout: timeout}, make([]call.Status, 1), nil, stderr, nil)
+		log.update(0, call.Status{Verdict: verdict.Verdict{Endpoint: "./a", Reason: fault.ReasonNoAnswer, Message: "silent"}})
+		log.update(0, call.Status{Verdict: verdict.Verdict{Endpoint: "./a", Reason: fault.ReasonNoAnswer, Message: "hung up"}})
 		if err := stderr.Flush(); err != nil || got.String() != want {
 			t.Errorf("with the timeout %s, got %v and:\n%s", timeout, err, &got)
 		}

@@ -6,10 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 const (
@@ -75,7 +76,7 @@ func (p *printer) list(names []string) string {
 }
 
 // result prints how the wait ended.
-func (p *printer) result(args []string, s *settings, outcomes []outcome) {
+func (p *printer) result(args []string, s *settings, outcomes []call.Outcome) {
 	if p.forgottenDashes(args, outcomes) {
 		return
 	}
@@ -87,19 +88,19 @@ func (p *printer) result(args []string, s *settings, outcomes []outcome) {
 }
 
 // failures prints a block for each cause that kept an endpoint from being ready. A failed check is not one.
-func (p *printer) failures(outcomes []outcome) {
+func (p *printer) failures(outcomes []call.Outcome) {
 	var verdicts []verdict.Verdict
 	var waited time.Duration
 	for _, o := range outcomes {
-		if o.failure == nil || o.failure.Status.Reason == readiness.ReasonPreflightFailed {
+		if o.Failure == nil || o.Failure.Status.Reason == fault.ReasonPreflightFailed {
 			continue
 		}
-		s := &o.failure.Status
-		if s.Reason == readiness.ReasonInvalidOption { // it is about no one endpoint
+		s := &o.Failure.Status
+		if s.Reason == fault.ReasonInvalidOption { // it is about no one endpoint
 			p.block(block{headline: badUsage, cause: s.Message, fix: s.Hint})
 			return
 		}
-		verdicts = append(verdicts, verdict.Verdict{Endpoint: s.Endpoint, Source: s.Source, Reason: string(s.Reason), Message: s.Message, Hint: s.Hint})
+		verdicts = append(verdicts, s.Verdict)
 		waited = max(waited, s.Elapsed)
 	}
 	for _, g := range verdict.ByCause(verdicts) {

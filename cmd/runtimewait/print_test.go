@@ -10,26 +10,28 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/preflight"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 func columns80() (int, int) { return 80, 24 }
 
-func printed(s settings, screen terminal, outcomes ...outcome) string {
+func printed(s settings, screen terminal, outcomes ...call.Outcome) string {
 	var out strings.Builder
 	p := &printer{w: &out, screen: screen, verbose: s.verbose}
 	p.result(nil, &s, outcomes)
 	return out.String()
 }
 
-func notReady(endpoint string, reason readiness.Reason, message, hint string) outcome {
-	status := readiness.Status{Endpoint: endpoint, Reason: reason, Message: message, Hint: hint, Elapsed: 1234 * time.Millisecond}
-	return outcome{status: status, failure: &readiness.Error{Status: status}}
+func notReady(endpoint string, reason fault.Reason, message, hint string) call.Outcome {
+	status := call.Status{Verdict: verdict.Verdict{Endpoint: endpoint, Reason: reason, Message: message, Hint: hint}, Elapsed: 1234 * time.Millisecond}
+	return call.Outcome{Status: status, Failure: &call.Failure{Status: status}}
 }
 
-func checked(endpoint string, findings ...preflight.Finding) outcome {
-	return outcome{status: readiness.Status{Endpoint: endpoint, Ready: true}, report: preflight.Report{Findings: findings}}
+func checked(endpoint string, findings ...preflight.Finding) call.Outcome {
+	return call.Outcome{Status: call.Status{Verdict: verdict.Verdict{Endpoint: endpoint}, Ready: true}, Report: preflight.Report{Findings: findings}}
 }
 
 func TestWrappingBreaksNoWordAt80Columns(t *testing.T) {
@@ -67,10 +69,10 @@ func TestBlocks(t *testing.T) {
 	runc := preflight.Finding{Check: "oci-runtime", Result: preflight.Fail, Message: "no runc", Hint: "install it"}
 	for name, c := range map[string]struct {
 		settings settings
-		outcomes []outcome
+		outcomes []call.Outcome
 		want     string
 	}{
-		"one cause is one block": {outcomes: []outcome{
+		"one cause is one block": {outcomes: []call.Outcome{
 			notReady("ssh://a1", "Unreachable", "a1 refused", "log in (ssh a1)"),
 			notReady("ssh://b2", "NoAnswer", "silent", "wait"),
 			notReady("ssh://c3", "Unreachable", "c3 refused", "log in (ssh c3)"),
@@ -83,14 +85,14 @@ runtimewait: ssh://b2 is not ready (NoAnswer, after 1.2s)
 cause: silent
 fix: wait
 `},
-		"the passes are one line": {outcomes: []outcome{checked("./a", pass, unknown, warn, pass)},
+		"the passes are one line": {outcomes: []call.Outcome{checked("./a", pass, unknown, warn, pass)},
 			want: `runtimewait: preflight: 2 of 4 checks passed; unknown: cgroup-leak (-v says why); no pod was started
 runtimewait: warning from the cri-version check on ./a
 cause: old
 fix: upgrade
 `},
 		"-q has a block for each failed check, and nothing else": {
-			settings: settings{quiet: true}, outcomes: []outcome{checked("./a", driver, warn, runc), checked("./b", driver, pass)},
+			settings: settings{quiet: true}, outcomes: []call.Outcome{checked("./a", driver, warn, runc), checked("./b", driver, pass)},
 			want: `runtimewait: 2 of 2 endpoints failed the cgroup-driver check (PreflightFailed): ./a, ./b
 cause: they differ
 fix: set it
@@ -99,7 +101,7 @@ runtimewait: ./a failed the oci-runtime check (PreflightFailed)
 cause: no runc
 fix: install it
 `},
-		"-v has every row": {settings: settings{verbose: true, testPod: true}, outcomes: []outcome{checked("./a", pass, unknown, warn, runc)},
+		"-v has every row": {settings: settings{verbose: true, testPod: true}, outcomes: []call.Outcome{checked("./a", pass, unknown, warn, runc)},
 			want: `runtimewait: preflight of ./a
   cni          pass     fine
   cgroup-leak  unknown  unread
@@ -118,7 +120,7 @@ fix: install it
 }
 
 func TestOnlyVerboseListsThousandsOfEndpoints(t *testing.T) {
-	var outcomes []outcome
+	var outcomes []call.Outcome
 	for i := range 10000 {
 		path := fmt.Sprintf("/run/%d/x.sock", i)
 		outcomes = append(outcomes, notReady("unix://"+path, "SocketMissing", path+" does not exist", "start it"))

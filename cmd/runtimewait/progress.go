@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
 // maxRows is the most endpoints that get lines of their own in a log, and at the end on a terminal. More are counted.
@@ -15,12 +16,12 @@ const maxRows = 10
 
 // progress shows a wait.
 type progress interface {
-	// update returns false to end the wait. missing lists the well-known sockets that do not exist.
-	update(index int, status readiness.Status, missing []string) bool
+	// update returns false to end the wait.
+	update(index int, status call.Status) bool
 	finish()
 }
 
-func newProgress(s *settings, statuses []readiness.Status, stdout, stderr *impatientWriter, screen terminal) progress {
+func newProgress(s *settings, statuses []call.Status, stdout, stderr *impatientWriter, screen terminal) progress {
 	switch {
 	case s.watch && s.json:
 		return jsonLines{newEncoder(unqueued{stdout})}
@@ -33,7 +34,7 @@ func newProgress(s *settings, statuses []readiness.Status, stdout, stderr *impat
 	case len(statuses) > maxRows:
 		return newCountLog(stderr, statuses)
 	}
-	return &changeLog{w: stderr, withCause: s.timeout == 0, onlyReady: s.once, lastReasons: map[int]readiness.Reason{}}
+	return &changeLog{w: stderr, withCause: s.timeout == 0, onlyReady: s.once, lastReasons: map[int]fault.Reason{}}
 }
 
 // changeLog prints one line for each change of state.
@@ -45,14 +46,14 @@ type changeLog struct {
 	// onlyReady is for a single attempt, whose failure follows at once.
 	onlyReady bool
 	// lastReasons has the reason last printed for each endpoint, where a line has nothing else that could be news.
-	lastReasons map[int]readiness.Reason
+	lastReasons map[int]fault.Reason
 }
 
-func (l *changeLog) update(index int, s readiness.Status, missing []string) bool {
+func (l *changeLog) update(index int, s call.Status) bool {
 	switch {
-	case s.Reason == readiness.ReasonPreflightFailed:
+	case s.Reason == fault.ReasonPreflightFailed:
 	case l.verbose:
-		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed)+details(s, missing))
+		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed)+details(s))
 	case l.onlyReady && !s.Ready:
 	case s.Ready || l.withCause:
 		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed))
@@ -65,7 +66,7 @@ func (l *changeLog) update(index int, s readiness.Status, missing []string) bool
 
 func (*changeLog) finish() {}
 
-func stateLine(s readiness.Status, elapsed time.Duration) string {
+func stateLine(s call.Status, elapsed time.Duration) string {
 	state := s.Message
 	if s.Ready {
 		state = describeReady(s)
@@ -76,9 +77,9 @@ func stateLine(s readiness.Status, elapsed time.Duration) string {
 	return fmt.Sprintf("[%s] %s %s: %s", text.Duration(elapsed), s.Endpoint, s.Reason, state)
 }
 
-func describeReady(s readiness.Status) string {
+func describeReady(s call.Status) string {
 	runtime := strings.TrimSpace(s.Runtime + " " + s.Version)
-	api := strings.TrimSpace(string(s.API) + " " + s.APIVersion)
+	api := strings.TrimSpace(s.API + " " + s.APIVersion)
 	description := strings.TrimSpace(runtime + " (" + api + ")")
 	if s.Source != "" {
 		description += ", from " + s.Source
@@ -89,7 +90,7 @@ func describeReady(s readiness.Status) string {
 	return description
 }
 
-func details(s readiness.Status, missing []string) string {
+func details(s call.Status) string {
 	parts := []string{fmt.Sprint("attempt ", s.Attempts)}
 	if s.Source != "" && !s.Ready {
 		parts = append(parts, "from "+s.Source)
@@ -97,8 +98,8 @@ func details(s readiness.Status, missing []string) string {
 	for _, c := range s.Conditions {
 		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s=%t %s", c.Type, c.Status, c.Reason)))
 	}
-	if missing != nil {
-		parts = append(parts, "missing: "+strings.Join(missing, ", "))
+	if s.Missing != nil {
+		parts = append(parts, "missing: "+strings.Join(s.Missing, ", "))
 	}
 	if s.Hint != "" {
 		parts = append(parts, "hint: "+s.Hint)

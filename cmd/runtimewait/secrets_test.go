@@ -18,8 +18,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
-	"github.com/runtimewait/runtimewait/internal/testsecret"
+	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testsecret"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
@@ -71,7 +72,6 @@ var secretSources = map[string]secretSource{
 		if runtime.GOOS != "linux" {
 			t.Skip("only Linux is diagnosed")
 		}
-		t.Setenv("HOME", "") // it is the test's root, and nothing is diagnosed under one
 		dir := testenv.Dir(t)
 		testenv.WriteFile(t, dir+"/log", "failed to start daemon: "+line+"\n")
 		return shownByBoth(t, dir+"/x.sock", []string{"--log-file", dir + "/log"}, readiness.WithLogFile(dir+"/log"))
@@ -163,7 +163,7 @@ func shownByBoth(t *testing.T, endpoint string, flags []string, opts ...readines
 func shownByLibrary(t *testing.T, endpoint string, opts ...readiness.Option) string {
 	log := &text.Buffer{Limit: text.MaxFile}
 	logger := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	status, err := readiness.Check(testenv.Rooted(t.Context()), endpoint, append(opts, readiness.WithLogger(logger))...)
+	status, err := readiness.Check(t.Context(), endpoint, append(opts, readiness.WithLogger(logger))...)
 	return fmt.Sprintf("%v\n%+v\n%s", err, status, log)
 }
 
@@ -174,7 +174,7 @@ func shownByCommand(t *testing.T, args ...string) string {
 		t.Fatal(err)
 	}
 	defer output.Close()
-	run(testenv.Rooted(t.Context()), append([]string{"--once", "--verbose", "--json"}, args...), output, output)
+	run(t.Context(), append([]string{"--once", "--verbose", "--json"}, args...), target.Options{Root: os.Getenv("HOME")}, output, output)
 	shown, err := os.ReadFile(output.Name())
 	if err != nil {
 		t.Fatal(err)

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
-const badUsage = "bad usage (" + string(readiness.ReasonInvalidOption) + ")"
+const badUsage = "bad usage (" + string(fault.ReasonInvalidOption) + ")"
 
 // refuse reports a command line that does not parse.
 func refuse(err error, args []string, asJSON bool, stdout io.Writer, stderr *os.File) int {
@@ -32,8 +34,8 @@ func printRefusal(b block, asJSON bool, stdout io.Writer, stderr *os.File) int {
 	out := &printer{w: stderr, screen: terminalOf(stderr)}
 	out.block(b)
 	if asJSON {
-		status := readiness.Status{Reason: readiness.ReasonInvalidOption, Message: b.cause, Hint: b.fix}
-		_ = printResult(stdout, false, []outcome{{status: status}}, &readiness.Error{Status: status}) // stderr has it too
+		status := call.Status{Verdict: verdict.Verdict{Reason: fault.ReasonInvalidOption, Message: b.cause, Hint: b.fix}}
+		_ = printResult(stdout, false, []call.Outcome{{Status: status}}, &call.Failure{Status: status}) // stderr has it too
 	}
 	return exitUsage
 }
@@ -54,8 +56,8 @@ func (p *printer) misplacedFlags(args []string, s *settings) {
 }
 
 // forgottenDashes explains bad endpoints that are the words of a command, and reports whether they were.
-func (p *printer) forgottenDashes(args []string, outcomes []outcome) bool {
-	isBad := func(o outcome) bool { return o.status.Reason == readiness.ReasonInvalidEndpoint }
+func (p *printer) forgottenDashes(args []string, outcomes []call.Outcome) bool {
+	isBad := func(o call.Outcome) bool { return o.Status.Reason == fault.ReasonInvalidEndpoint }
 	if slices.Contains(args, "--") || !slices.ContainsFunc(outcomes, isBad) {
 		return false
 	}
@@ -63,7 +65,7 @@ func (p *printer) forgottenDashes(args []string, outcomes []outcome) bool {
 	if !found {
 		return false
 	}
-	b.headline = "bad usage (" + string(readiness.ReasonInvalidEndpoint) + ")"
+	b.headline = "bad usage (" + string(fault.ReasonInvalidEndpoint) + ")"
 	p.block(b)
 	return true
 }

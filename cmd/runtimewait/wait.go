@@ -2,59 +2,56 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"runtime/debug"
 	"strings"
 
-	"github.com/runtimewait/runtimewait/internal/privateopts"
+	"github.com/runtimewait/runtimewait/internal/call"
+	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/wait"
-	"github.com/runtimewait/runtimewait/preflight"
-	"github.com/runtimewait/runtimewait/readiness"
 )
 
-// outcome is how the wait ended for one endpoint.
-type outcome struct {
-	status readiness.Status
-	report preflight.Report
-	// failure is nil if all is well. After a failed check, status is still that of the ready runtime.
-	failure *readiness.Error
-}
-
-// waitForAll shows the wait's progress, and returns an outcome for each endpoint. The error is nil if all is well.
-func waitForAll(ctx context.Context, s *settings, stdout, stderr *impatientWriter, screen terminal) ([]outcome, *readiness.Error) {
+// waitForAll shows the wait's progress, and returns an outcome for each endpoint. The failure is nil if all is well.
+func waitForAll(ctx context.Context, s *settings, machine target.Options, stdout, stderr *impatientWriter, screen terminal) ([]call.Outcome, *call.Failure) {
 	collectLessOften(len(s.endpoints))
-	outcomes := make([]outcome, len(s.endpoints))
+	config := s.callConfig(machine)
 	var shown progress // nil if the wait could not begin
-	private := privateopts.Options[readiness.Status]{
-		Mode:      s.mode(),
-		Kubeadm:   s.needs.kubeadm,
-		DockerCLI: s.needs.docker,
-		Resolved:  func(statuses []readiness.Status) { shown = newProgress(s, statuses, stdout, stderr, screen) },
-		Ended: func(index int, report preflight.Report, failure error) {
-			outcomes[index].report = report
-			errors.As(failure, &outcomes[index].failure)
-		},
+	config.Started = func(statuses []call.Status) { shown = newProgress(s, statuses, stdout, stderr, screen) }
+	if !s.quiet {
+		out := &printer{w: stderr, screen: screen}
+		config.Warn = func(warning string) { out.line("warning: " + warning) }
 	}
 	// With nothing to show, the endpoints need not take turns to report.
 	if !s.quiet || s.watch && s.json {
-		private.Changed = func(index int, status readiness.Status, missing []string) bool {
-			return shown.update(index, status, missing)
-		}
+		config.Changed = func(index int, status call.Status) bool { return shown.update(index, status) }
 	}
-	if s.preflight {
-		private.Preflight = &s.checks
-	}
-	statuses, err := readiness.WaitForAll(privateopts.With(ctx, private), s.endpoints, s.options()...)
+
+	outcomes, failure := call.Run(ctx, s.endpoints, config)
 	if shown != nil {
 		shown.finish()
 	}
-	for i, status := range statuses {
-		outcomes[i].status = status
-	}
-	var failure *readiness.Error
-	errors.As(err, &failure)
 	return outcomes, failure
+}
+
+func (s *settings) callConfig(machine target.Options) call.Config {
+	config := call.Config{
+		Loop: wait.Config{Mode: s.mode(), FailFast: !s.failFast.off, Grace: s.failFast.grace},
+		Target: target.Options{
+			API: s.chosenAPI(), NetworkReady: s.networkReady, TestPod: s.testPod, StableFor: s.stableFor,
+			Kubeadm: s.needs.kubeadm, DockerCLI: s.needs.docker,
+			Root: machine.Root, ThisMachine: machine.ThisMachine, ForCommand: true,
+		},
+		NoDiagnosis: s.noDiagnosis, FailOnDeadService: s.failOnDeadService, LogFile: s.logFile,
+	}
+	if s.preflight {
+		config.Preflight = &s.checks
+	}
+	if s.tlsCA+s.tlsCert+s.tlsKey != "" {
+		config.Target.TLS = &dial.TLS{CA: s.tlsCA, Cert: s.tlsCert, Key: s.tlsKey}
+	}
+	return config
 }
 
 func (s *settings) mode() wait.Mode {
@@ -70,35 +67,9 @@ func (s *settings) mode() wait.Mode {
 // chosenAPI is "" if the flags leave the API open.
 func (s *settings) chosenAPI() string {
 	if s.api == "" && s.kubeadmConfig != "" {
-		return string(readiness.CRI)
+		return runtimes.CRI
 	}
 	return strings.ToLower(strings.TrimSpace(s.api))
-}
-
-func (s *settings) options() []readiness.Option {
-	opts := []readiness.Option{readiness.WithStableFor(s.stableFor), readiness.WithFailFast(s.failFast.grace)}
-	if s.failFast.off {
-		opts = append(opts, readiness.WithoutFailFast())
-	}
-	if api := s.chosenAPI(); api != "" {
-		opts = append(opts, readiness.WithAPI(readiness.API(api)))
-	}
-	if s.networkReady {
-		opts = append(opts, readiness.WithNetworkReady())
-	}
-	if s.testPod {
-		opts = append(opts, readiness.WithTestPod())
-	}
-	if s.failOnDeadService {
-		opts = append(opts, readiness.WithFailOnDeadService())
-	}
-	if s.logFile != "" {
-		opts = append(opts, readiness.WithLogFile(s.logFile))
-	}
-	if s.tlsCA+s.tlsCert+s.tlsKey != "" {
-		opts = append(opts, readiness.WithTLSFiles(s.tlsCA, s.tlsCert, s.tlsKey))
-	}
-	return opts
 }
 
 // collectLessOften trades memory for processor time. Each connection leaves about 60 KB of garbage,

@@ -10,7 +10,7 @@ import (
 )
 
 // daemon is an entry of the catalog.
-type daemon = runtimes.Runtime
+type daemon = runtimes.Entry
 
 // catalogPatterns has the catalog's regular expressions, compiled, by their text.
 var catalogPatterns = sync.OnceValue(func() map[string]*regexp.Regexp {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 )
 
 func TestLocalTriesSocketsInTurnAndSaysWhyEachRefused(t *testing.T) {

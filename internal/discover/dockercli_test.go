@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 )
 
 func TestTheDockerCLIsTLSFlags(t *testing.T) {

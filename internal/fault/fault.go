@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 )
 
 // Error is one fault. Its message is complete: the cause is there for errors.Is only.
@@ -84,27 +83,5 @@ type Kind struct {
 	Pace Pace
 }
 
-// Pace changes the sleep that follows a fault. The zero value leaves it to the backoff.
-type Pace struct {
-	// AtLeast is the shortest sleep, to which a random part of Spread is added.
-	AtLeast, Spread time.Duration
-	// Strict keeps a change to the target, or the end of a grace period, from shortening that sleep.
-	Strict bool
-	// Every caps the default backoff, for a state whose end nothing signals.
-	Every time.Duration
-	// Crowding says that the call's other endpoints may have caused the fault, so that even a single attempt is repeated.
-	Crowding bool
-}
-
 // Permanent reports whether waiting alone cannot fix the fault.
 func (k *Kind) Permanent() bool { return k.Reason.Permanent() }
-
-// Permanent reports whether waiting alone cannot fix the state.
-func (r Reason) Permanent() bool {
-	switch r {
-	case ReasonNotASocket, ReasonPermissionDenied, ReasonCRIDisabled, ReasonCRIPluginFailed, ReasonWrongProtocol, ReasonTLSRejected, ReasonContainerExited,
-		ReasonUnsupported, ReasonSandboxFailed, ReasonServiceFailed, ReasonInvalidEndpoint, ReasonInvalidOption, ReasonPreflightFailed:
-		return true
-	}
-	return false
-}

@@ -20,10 +20,10 @@ func TestEveryKindHasAHintAndAPublicReason(t *testing.T) {
 		if kind.Permanent() {
 			section = permanent
 		}
-		if !strings.Contains(section, fmt.Sprintf("Reason = %q", kind.Reason)) {
+		if !strings.Contains(section, fmt.Sprintf("Reason(fault.Reason%s)", kind.Reason)) {
 			t.Errorf("kind %+v: package readiness declares no reason %q with permanent=%t", kind, kind.Reason, kind.Permanent())
 		}
-		if hint := strings.NewReplacer("{start}", "start", "{log}", "log", "{container}", "node", "{login}", "host").Replace(kind.Hint); hint == "" || strings.Contains(hint, "{") {
+		if hint := strings.NewReplacer("{start}", "start", "{log}", "log", "{container}", "node", "{login}", "host", "{run}", "").Replace(kind.Hint); hint == "" || strings.Contains(hint, "{") {
 			t.Errorf("kind %+v: the hint %q is empty or has an unknown placeholder", kind, kind.Hint)
 		}
 	}

@@ -3,6 +3,9 @@ package fault
 // Reason is a public word for a state. Package readiness documents each.
 type Reason string
 
+// ReasonReady is the reason of success.
+const ReasonReady Reason = "Ready"
+
 // Waiting may help with these.
 const (
 	ReasonSocketMissing           Reason = "SocketMissing"
@@ -31,7 +34,19 @@ const (
 	ReasonUnsupported      Reason = "Unsupported"
 	ReasonSandboxFailed    Reason = "SandboxFailed"
 	ReasonServiceFailed    Reason = "ServiceFailed"
+	ReasonSeveralRuntimes  Reason = "SeveralRuntimes"
 	ReasonInvalidEndpoint  Reason = "InvalidEndpoint"
 	ReasonInvalidOption    Reason = "InvalidOption"
 	ReasonPreflightFailed  Reason = "PreflightFailed"
 )
+
+// Permanent reports whether waiting alone cannot fix the state.
+func (r Reason) Permanent() bool {
+	switch r {
+	case ReasonNotASocket, ReasonPermissionDenied, ReasonCRIDisabled, ReasonCRIPluginFailed, ReasonWrongProtocol, ReasonTLSRejected, ReasonContainerExited,
+		ReasonUnsupported, ReasonSandboxFailed, ReasonServiceFailed, ReasonSeveralRuntimes,
+		ReasonInvalidEndpoint, ReasonInvalidOption, ReasonPreflightFailed:
+		return true
+	}
+	return false
+}

@@ -67,7 +67,7 @@ func (c *Config) MayDial(e endpoint.Endpoint) bool {
 	if c.Socket != nil {
 		return runtimes.Canonical(path) == runtimes.Canonical(c.Socket.Path)
 	}
-	return slices.ContainsFunc(runtimes.UsualOwners(path), func(r runtimes.Runtime) bool { return r.DetectedByKubeadm })
+	return slices.ContainsFunc(runtimes.UsualOwners(path), func(r runtimes.Entry) bool { return r.DetectedByKubeadm })
 }
 
 // Contradiction says how the wait differs from what kubeadm or its kubelet will use. It is "" if it does not.

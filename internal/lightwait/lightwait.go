@@ -13,7 +13,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
-	"github.com/runtimewait/runtimewait/internal/sysroot"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
@@ -22,9 +21,10 @@ import (
 const otherEndpoints = "for any other kind of endpoint, use readiness.WaitForRuntime"
 
 // Local waits for a socket or pipe of this machine. config has the API and the openers.
-func Local(ctx context.Context, spelled string, config *sockets.Config) error {
+// root goes before the system paths that a hint mentions.
+func Local(ctx context.Context, spelled, root string, config *sockets.Config) error {
 	subject := &verdict.Subject{Name: text.RedactAddress(spelled), API: config.API, Local: true}
-	subject.FitHintsToThisMachine(sysroot.From(ctx))
+	subject.FitHintsToThisMachine(root)
 	socket, err := endpoint.Parse(spelled)
 	if err != nil {
 		misspelled := fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
@@ -44,11 +44,12 @@ func Local(ctx context.Context, spelled string, config *sockets.Config) error {
 	t.watch = route.Watch
 	config.Route = route
 	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: socket})
-	return t.wait(ctx, subject, config)
+	return t.wait(ctx, subject, root, config)
 }
 
 // DockerClient waits for the engine that a caller's Docker client reaches. config has the API and the openers.
-func DockerClient(ctx context.Context, client dial.DockerClient, config *sockets.Config) error {
+// root goes before the system paths that a hint mentions.
+func DockerClient(ctx context.Context, client dial.DockerClient, root string, config *sockets.Config) error {
 	if err := dial.CheckDockerClient(client); err != nil {
 		return invalid(&verdict.Subject{}, fault.From(err, fault.BadOption))
 	}
@@ -65,9 +66,9 @@ func DockerClient(ctx context.Context, client dial.DockerClient, config *sockets
 	config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
 	subject := &verdict.Subject{Name: engine.Name, API: config.API, OS: "linux", Local: engine.Local}
 	if engine.Local {
-		subject.FitHintsToThisMachine(sysroot.From(ctx))
+		subject.FitHintsToThisMachine(root)
 	}
-	return t.wait(ctx, subject, config)
+	return t.wait(ctx, subject, root, config)
 }
 
 // target is a [wait.Target].
@@ -85,7 +86,7 @@ func (t *target) WatchForChange() <-chan struct{} {
 
 func (*target) Cost() wait.Cost { return wait.DialCost }
 
-func (t *target) wait(ctx context.Context, subject *verdict.Subject, config *sockets.Config) error {
+func (t *target) wait(ctx context.Context, subject *verdict.Subject, root string, config *sockets.Config) error {
 	config.Wake = t.wakeup.Wake
 	t.Prober = probe.Timed(sockets.New(config), nil, probe.DefaultTimeouts)
 	defer t.Reset()
@@ -97,7 +98,7 @@ func (t *target) wait(ctx context.Context, subject *verdict.Subject, config *soc
 	if last.Ready() {
 		return nil
 	}
-	words := subject.OfFailure(&last.Result, func() []endpoint.Endpoint { return dial.LiveSockets(sysroot.From(ctx)) }).String()
+	words := subject.OfFailure(&last.Result, func() []endpoint.Endpoint { return dial.LiveSockets(root) }).String()
 	if last.Final {
 		return &failure{words, verdict.Causes(last.Fault)}
 	}

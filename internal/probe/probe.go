@@ -70,37 +70,6 @@ type Condition struct {
 	Message string
 }
 
-// Diagnosis is what a node has said about a daemon that is not serving.
-type Diagnosis struct {
-	// Cause leads the message, and Hint replaces the fault's usual one, for which it may have {usual}. Either may be empty.
-	Cause, Hint string
-	// ReadLog, the command that shows the daemon's log, and NoSystemd make the usual hint fit the node.
-	ReadLog   string
-	NoSystemd bool
-	// Unit is the systemd unit that owns the socket, or "". The other fields describe it.
-	Unit, State, LastError string
-	Restarts               int
-}
-
-// Session is a runtime that has answered, and can be sent more requests.
-type Session interface {
-	// Describe fills in facts. It returns [errors.ErrUnsupported] if the API has no such request.
-	Describe(ctx context.Context, facts *Facts) error
-}
-
-// Facts is what a ready runtime says about its configuration. preflight.Runtime documents the fields.
-type Facts struct {
-	// WantMinAPIVersion is set by the caller, since that fact costs a request of its own.
-	WantMinAPIVersion bool
-
-	CgroupDriver   string
-	Info           map[string]string
-	NetworkReady   bool
-	NetworkMessage string
-	LostContainerd bool
-	MinAPIVersion  string
-}
-
 // Failure is the result of a probe that did not reach the runtime.
 func Failure(err error) Result { return Result{Fault: fault.From(err, fault.Unreachable)} }
 

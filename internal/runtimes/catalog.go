@@ -8,8 +8,8 @@ const (
 	Docker     = "docker"
 )
 
-// Runtime is a container runtime, or a product that brings its own, as its packages install it.
-type Runtime struct {
+// Entry describes a container runtime, or a product that brings its own, as its packages install it.
+type Entry struct {
 	Name string
 	APIs []string
 	// Sockets are its default sockets, in the order that discovery tries them. A user's own starts with
@@ -73,7 +73,7 @@ type PIDFile struct{ Path, Process string }
 
 // All is the catalog, in the order that discovery tries it: CRI runtimes first, and every Docker before Podman.
 // It is plain data, so that it costs a program nothing at start-up.
-var All = []Runtime{{
+var All = []Entry{{
 	Name:         "containerd",
 	APIs:         []string{CRI, Containerd},
 	Sockets:      []string{"/run/containerd/containerd.sock"},

@@ -41,7 +41,7 @@ func (h Host) LogHint(socket string) string {
 }
 
 // likeliest is the runtime that discovery tries first for the API.
-func (h Host) likeliest() Runtime {
+func (h Host) likeliest() Entry {
 	for _, r := range All {
 		if r.Serves(h.API) {
 			return r
@@ -50,7 +50,7 @@ func (h Host) likeliest() Runtime {
 	return All[0]
 }
 
-func (h Host) forOwners(socket string, hintFor func(Runtime, string) string) string {
+func (h Host) forOwners(socket string, hintFor func(Entry, string) string) string {
 	var hints []string
 	for _, r := range UsualOwners(socket) {
 		if hint := hintFor(r, socket); hint != "" {
@@ -61,7 +61,7 @@ func (h Host) forOwners(socket string, hintFor func(Runtime, string) string) str
 }
 
 // Start says how to start one runtime for a socket. It is "" if that is not known for the OS.
-func (h Host) Start(r Runtime, socket string) string {
+func (h Host) Start(r Entry, socket string) string {
 	start := func(command string) string { return "start " + r.Name + " (" + command + ")" }
 	switch {
 	case h.OS == "windows" && r.WindowsStart != "":
@@ -86,7 +86,7 @@ func (h Host) Start(r Runtime, socket string) string {
 	return hint
 }
 
-func (h Host) readLog(r Runtime, socket string) string {
+func (h Host) readLog(r Entry, socket string) string {
 	read := "read " + r.Name + "'s log"
 	switch {
 	case h.OS == "windows" && r.WindowsLog != "":

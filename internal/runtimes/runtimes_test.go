@@ -36,7 +36,7 @@ func TestEveryEntryIsWhole(t *testing.T) {
 		if len(r.APIs) == 0 || len(r.Sockets) == 0 || len(r.Services) == 0 && r.Start == "" {
 			t.Errorf("%s needs an API, a socket, and a service or a start command", r.Name)
 		}
-		if r.DependsOn != "" && !slices.ContainsFunc(All, func(other Runtime) bool { return other.Name == r.DependsOn }) {
+		if r.DependsOn != "" && !slices.ContainsFunc(All, func(other Entry) bool { return other.Name == r.DependsOn }) {
 			t.Errorf("%s depends on %s, which is not in the catalog", r.Name, r.DependsOn)
 		}
 		for _, expr := range r.Patterns() {

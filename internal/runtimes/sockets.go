@@ -56,7 +56,7 @@ func Addresses(sockets []Socket) []string {
 	return addresses
 }
 
-func (r Runtime) pipe() Socket {
+func (r Entry) pipe() Socket {
 	return Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs}
 }
 
@@ -129,7 +129,7 @@ func UserDirectory(socket string) string {
 }
 
 // DefaultSocket returns the socket of the system-wide daemon, or with a userDir that of a user's own. It is "" if there is none.
-func (r Runtime) DefaultSocket(userDir string) string {
+func (r Entry) DefaultSocket(userDir string) string {
 	for _, socket := range r.Sockets {
 		if userDir == "" && path.IsAbs(socket) {
 			return Canonical(socket)
@@ -142,7 +142,7 @@ func (r Runtime) DefaultSocket(userDir string) string {
 }
 
 // UsuallyOwns reports whether a socket or pipe is where this runtime listens by default.
-func (r Runtime) UsuallyOwns(socket string) bool {
+func (r Entry) UsuallyOwns(socket string) bool {
 	if Canonical(socket) == r.DefaultSocket(UserDirectory(socket)) {
 		return true
 	}
@@ -159,8 +159,8 @@ func (r Runtime) UsuallyOwns(socket string) bool {
 }
 
 // UsualOwners returns the runtimes that listen on a socket or pipe by default.
-func UsualOwners(socket string) []Runtime {
-	var owners []Runtime
+func UsualOwners(socket string) []Entry {
+	var owners []Entry
 	for _, r := range All {
 		if r.UsuallyOwns(socket) {
 			owners = append(owners, r)

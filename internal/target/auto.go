@@ -18,7 +18,7 @@ func newAuto(b *base, o *Options) (variant, error) {
 	if setting == nil {
 		b.subject.Source = discover.WellKnown
 		b.config.Discover = true
-		t = newLocal(b, o.Root, runtimes.LocalSockets(o.Root, b.subject.API)...)
+		t = newLocal(b, o, runtimes.LocalSockets(o.Root, b.subject.API)...)
 	} else {
 		b.subject.Name = setting.Endpoint.String()
 		b.subject.Source = setting.Source

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -110,6 +111,9 @@ func (g *containerGate) Probe(ctx context.Context) probe.Result {
 	return g.Prober.Probe(ctx)
 }
 
+// ErrNoEngine is among the causes when no setting names a container's engine, and none of the well-known sockets exists.
+var ErrNoEngine = errors.New("no engine was found")
+
 // engineDialer connects to the first of an engine's sockets that accepts.
 type engineDialer struct {
 	route   dial.Route
@@ -141,6 +145,7 @@ func (d *engineDialer) explain(refusal *fault.Error) *fault.Error {
 	message := refusal.Message
 	if d.isDiscovered() && refusal.Kind == fault.SocketMissing {
 		message = "none of its well-known sockets exists, such as " + d.sockets[0].Address()
+		refusal = fault.Wrapf(refusal.Kind, errors.Join(refusal.Cause, ErrNoEngine), "%s", message)
 	}
 	failure := refusal.WithMessage("cannot reach the engine: " + message)
 	if !failure.Kind.Permanent() && failure.Kind != fault.TLSFiles {

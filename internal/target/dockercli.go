@@ -37,7 +37,7 @@ func newForDockerCLI(b *base, o *Options) (variant, error) {
 	if setting.Source == discover.DockerDefault && o.DockerCLI.ConfigDir == "" {
 		b.noteIgnoredDockerConfig()
 	}
-	t := &dockerCLISocket{local: newLocal(b, o.Root), cli: o.DockerCLI, root: o.Root}
+	t := &dockerCLISocket{local: newLocal(b, o), cli: o.DockerCLI, root: o.Root}
 	t.current.Store(setting)
 	b.config.Sockets = func() []runtimes.Socket { return []runtimes.Socket{{Endpoint: t.current.Load().Endpoint}} }
 	return t, nil

@@ -54,5 +54,5 @@ func newForKubeadm(b *base, o *Options) (variant, error) {
 	if named := b.kubeadm.Socket; named != nil {
 		return newAddress(b, discover.Setting{Endpoint: named.Endpoint}, o)
 	}
-	return newLocal(b, o.Root, candidates...), nil
+	return newLocal(b, o, candidates...), nil
 }

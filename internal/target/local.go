@@ -3,7 +3,6 @@ package target
 import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
-	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
@@ -12,14 +11,13 @@ import (
 type local struct {
 	*base
 	route *dial.Local
+	host  *Host
 }
 
-var thisMachine = &Host{Node: node.Local{}, Name: "this machine", Unique: true}
-
-func newLocal(b *base, root string, candidates ...runtimes.Socket) *local {
-	t := &local{base: b, route: dial.NewLocal(b.wakeup.Wake)}
+func newLocal(b *base, o *Options, candidates ...runtimes.Socket) *local {
+	t := &local{base: b, route: dial.NewLocal(b.wakeup.Wake), host: o.thisMachine()}
 	b.subject.Local = true
-	b.subject.FitHintsToThisMachine(root)
+	b.subject.FitHintsToThisMachine(o.Root)
 	b.config.Sockets = sockets.Fixed(candidates...)
 	b.config.Route = t.route
 	return t
@@ -30,7 +28,7 @@ func (t *local) WatchForChange() <-chan struct{} {
 	return t.wakeup
 }
 
-func (*local) Host() *Host { return thisMachine }
+func (t *local) Host() *Host { return t.host }
 
 func (*local) ClientAPIVersion() string { return discover.DockerAPIVersion() }
 

@@ -51,6 +51,14 @@ type Options struct {
 
 	// Root goes before this machine's system paths. It is "" outside tests.
 	Root string
+	// ThisMachine runs commands and reads files here. It is nil outside tests.
+	ThisMachine node.Node
+	// ForCommand says that hints are for users of the runtimewait command.
+	ForCommand bool
+}
+
+func (o *Options) thisMachine() *Host {
+	return &Host{Node: cmp.Or(o.ThisMachine, node.Node(node.Local{})), Name: "this machine", Unique: true}
 }
 
 // Target is one endpoint, ready to be probed.
@@ -89,7 +97,7 @@ func New(spelled string, o *Options) (Target, error) {
 	if err != nil {
 		return Unresolved(spelled), fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
 	}
-	b := &base{subject: verdict.Subject{Name: e.String(), API: o.API, OS: "linux"}, wakeup: wait.NewWakeup()}
+	b := &base{subject: verdict.Subject{Name: e.String(), API: o.API, OS: "linux", ExecNode: o.ExecNode, ForCommand: o.ForCommand}, wakeup: wait.NewWakeup()}
 	b.followKubeadm(o.Kubeadm, e)
 	var t variant
 	switch {
@@ -139,7 +147,7 @@ func newAddress(b *base, s discover.Setting, o *Options) (variant, error) {
 	case s.Endpoint.Scheme == endpoint.SSH:
 		return newSSH(b, s, o), nil
 	}
-	return newLocal(b, o.Root, runtimes.Socket{Endpoint: s.Endpoint}), nil
+	return newLocal(b, o, runtimes.Socket{Endpoint: s.Endpoint}), nil
 }
 
 // variant is a target as this package sees it. Each embeds base, and overrides what differs.

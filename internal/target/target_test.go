@@ -8,7 +8,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -21,7 +21,8 @@ import (
 // tcp is a host and a port.
 type tcp struct {
 	*base
-	address endpoint.Endpoint
+	address     endpoint.Endpoint
+	thisMachine *Host
 	// dialer is the caller's, or nil. With one, this machine's variables play no part.
 	dialer *dial.Foreign
 }
@@ -33,7 +34,7 @@ func newTCP(b *base, e endpoint.Endpoint, tls *dial.TLS, o *Options) (variant, e
 	if e.Scheme == endpoint.HTTPS && tls == nil {
 		tls = &dial.TLS{}
 	}
-	t := &tcp{base: b, address: e}
+	t := &tcp{base: b, address: e, thisMachine: o.thisMachine()}
 	route := &dial.TCP{TLS: tls}
 	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
 	b.config.Route = relayedRoute{route, o.Relay}
@@ -81,7 +82,7 @@ func (t *tcp) Loopback() *Host {
 	if !isLoopback || t.dialer != nil || runtime.GOOS != "linux" {
 		return nil
 	}
-	return thisMachine
+	return t.thisMachine
 }
 
 func (t *tcp) Suspects() []string { return []string{"tcp://" + t.address.Address()} }

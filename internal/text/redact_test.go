@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/testsecret"
+	"github.com/runtimewait/runtimewait/internal/testutil/testsecret"
 )
 
 func TestNoPartOfARandomPasswordIsLeft(t *testing.T) {

@@ -23,7 +23,7 @@ func ByCause(verdicts []Verdict) []*Group {
 	// The regular expression is the slow part, and most texts are the same by the time that it is needed.
 	causes := map[string]string{}
 	for _, v := range verdicts {
-		words := v.Reason + "\n" + withoutOwnNames(v.Message+"\n"+v.Hint, v.Endpoint)
+		words := string(v.Reason) + "\n" + withoutOwnNames(v.Message+"\n"+v.Hint, v.Endpoint)
 		cause, known := causes[words]
 		if !known {
 			cause = particulars().ReplaceAllString(words, "*")

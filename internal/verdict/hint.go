@@ -42,7 +42,7 @@ func (s *Subject) hint(r *probe.Result) string {
 	if text.ContainsAny(hint, "{container}", "{login}") {
 		hint = s.completeCommands(hint)
 	}
-	return hint
+	return s.PlaceCommands(hint)
 }
 
 var incompleteCommand = text.Pattern(` \([^()]*\{(?:container|login)\}[^()]*\)`)

@@ -14,9 +14,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// Ready is the reason of success. The others are those of the kinds of fault.
-const Ready = "Ready"
-
 // Subject is what a verdict is about.
 type Subject struct {
 	// Name is the endpoint in its usual spelling. While it is "auto", the socket that a result is about replaces it.
@@ -30,6 +27,10 @@ type Subject struct {
 	Local bool
 	// NoSystemd is set if that machine is known not to run systemd.
 	NoSystemd bool
+	// ExecNode is the node's name if a caller's function runs its commands.
+	ExecNode string
+	// ForCommand says that the reader runs the runtimewait command, and so has flags and no Go options.
+	ForCommand bool
 	// Note ends each fault's message.
 	Note string
 	// Caveat is what a ready verdict has to admit.
@@ -38,8 +39,9 @@ type Subject struct {
 
 // Verdict is one result in words. Its texts are single lines that are safe to print.
 type Verdict struct {
-	Endpoint, Source      string
-	Reason, Message, Hint string
+	Endpoint, Source string
+	Reason           fault.Reason
+	Message, Hint    string
 }
 
 // Of returns the verdict on a result.
@@ -49,7 +51,7 @@ func (s *Subject) Of(r *probe.Result) Verdict {
 		v.Endpoint = text.Printable(r.Socket.String())
 	}
 	if r.Ready() {
-		v.Reason = Ready
+		v.Reason = fault.ReasonReady
 		v.Message = text.Printable(strings.Trim(s.Caveat+"; "+r.Caveat, "; "))
 		return v
 	}
@@ -57,7 +59,7 @@ func (s *Subject) Of(r *probe.Result) Verdict {
 	if r.Diagnosis != nil && r.Diagnosis.Cause != "" {
 		message = r.Diagnosis.Cause + "; " + message
 	}
-	v.Reason = string(r.Fault.Kind.Reason)
+	v.Reason = r.Fault.Kind.Reason
 	v.Message = text.Printable(withoutPortsAndClock(message))
 	v.Hint = text.Printable(s.hint(r))
 	return v
@@ -97,8 +99,8 @@ func withoutPortsAndClock(message string) string {
 }
 
 // IsInvalid reports whether reason is that of a bad endpoint or option.
-func IsInvalid(reason string) bool {
-	return reason == string(fault.ReasonInvalidEndpoint) || reason == string(fault.ReasonInvalidOption)
+func IsInvalid(reason fault.Reason) bool {
+	return reason == fault.ReasonInvalidEndpoint || reason == fault.ReasonInvalidOption
 }
 
 // String says in one line what the cause is, what it keeps from being ready, and the fix. The same state gives the same text.
@@ -113,7 +115,7 @@ func (v Verdict) String() string {
 	switch {
 	case IsInvalid(v.Reason):
 		return v.sentences("Cannot wait for the " + subject)
-	case v.Reason == string(fault.ReasonPreflightFailed):
+	case v.Reason == fault.ReasonPreflightFailed:
 		return v.sentences("The " + subject + " failed its preflight checks")
 	}
 	return v.sentences("The " + subject + " is not ready")

@@ -14,7 +14,7 @@ import (
 func TestEveryFaultIsNotReadyAndHasAHintWithNoPlaceholder(t *testing.T) {
 	for _, kind := range fault.Kinds {
 		s := new(Subject).Of(&probe.Result{Fault: fault.Newf(kind, "oops")})
-		if s.Reason == Ready || s.Hint == "" || strings.Contains(s.Hint, "{") {
+		if s.Reason == fault.ReasonReady || s.Hint == "" || strings.Contains(s.Hint, "{") {
 			t.Errorf("kind %+v gives %+v", kind, s)
 		}
 	}

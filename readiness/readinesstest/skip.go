@@ -3,16 +3,14 @@ package readinesstest
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
-	"github.com/runtimewait/runtimewait/internal/sysroot"
+	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -29,7 +27,8 @@ func SkipIfAbsent(t testing.TB, endpoint string, opts ...readiness.Option) {
 	ctx, cancel := context.WithTimeout(t.Context(), startLimit)
 	defer cancel()
 	status, err := readiness.Check(ctx, endpoint, append(slices.Clone(opts), readiness.WithStableFor(0))...)
-	if isAbsent(status) || hasNoEngine(sysroot.From(ctx), status, err) {
+	hasNoEngine := errors.Is(err, target.ErrNoEngine) && !isInstalled(readiness.Docker)
+	if isAbsent(status) || hasNoEngine {
 		t.Skipf("no container runtime: %s", status.Message)
 		return
 	}
@@ -48,16 +47,8 @@ func isAbsent(status readiness.Status) bool {
 	return !isInstalled(status.API)
 }
 
-func hasNoEngine(root string, status readiness.Status, err error) bool {
-	if !strings.HasPrefix(status.Endpoint, "container://") || status.Reason != readiness.ReasonUnreachable || !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	setting, _ := discover.FromSettings(root, runtimes.Docker) // an invalid one has another reason
-	return setting == nil && !isInstalled(readiness.Docker)
-}
-
 func isInstalled(api readiness.API) bool {
-	return slices.ContainsFunc(runtimes.All, func(r runtimes.Runtime) bool {
+	return slices.ContainsFunc(runtimes.All, func(r runtimes.Entry) bool {
 		if r.Process == "" || r.OnDemand || r.Supervisor || !r.Serves(string(api)) {
 			return false
 		}

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/testca"
+	"github.com/runtimewait/runtimewait/internal/testutil/testca"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/test/lab"
 )

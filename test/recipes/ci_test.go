@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/runtimewait/runtimewait/internal/testca"
+	"github.com/runtimewait/runtimewait/internal/testutil/testca"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 

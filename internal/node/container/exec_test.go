@@ -15,7 +15,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/testtrace"
+	"github.com/runtimewait/runtimewait/internal/testutil/testtrace"
 )
 
 func (s *standIn) run(ctx context.Context, t *testing.T) (node.Output, error) {

@@ -20,7 +20,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 // versionGrace is how much longer than Status the Version request may take.
@@ -78,7 +78,7 @@ func (c *Client) Close() error {
 	return c.grpc.Close()
 }
 
-// call makes one unary call. Its error is a [cri.ServerError] if a gRPC server answered.
+// call makes one unary call. Its error is a [criprobe.ServerError] if a gRPC server answered.
 func (c *Client) call(ctx context.Context, method string, request, response proto.Message) error {
 	var header, trailer metadata.MD
 	err := c.grpc.Invoke(ctx, method, request, response, grpc.Header(&header), grpc.Trailer(&trailer))
@@ -93,7 +93,7 @@ func (c *Client) call(ctx context.Context, method string, request, response prot
 		return err
 	}
 	refusal := status.Convert(err)
-	return &cri.ServerError{Code: refusal.Code(), Message: refusal.Message()}
+	return &criprobe.ServerError{Code: refusal.Code(), Message: refusal.Message()}
 }
 
 // callCRI calls a method of CRI's runtime service. v1 and v1alpha2 have the same messages.
@@ -102,12 +102,12 @@ func (c *Client) callCRI(ctx context.Context, apiVersion, method string, request
 }
 
 // Status requests the runtime's conditions, name and version, and with verbose its configuration.
-func (c *Client) Status(ctx context.Context, verbose bool) (cri.Status, error) {
+func (c *Client) Status(ctx context.Context, verbose bool) (criprobe.Status, error) {
 	answer, err := c.statusIn(ctx, "v1", verbose)
 	// v1alpha2 is the last resort, because calling it makes containerd record a deprecation warning.
-	if cri.IsUnimplemented(err) {
+	if criprobe.IsUnimplemented(err) {
 		oldAnswer, oldErr := c.statusIn(ctx, "v1alpha2", verbose)
-		if !cri.IsUnimplemented(oldErr) {
+		if !criprobe.IsUnimplemented(oldErr) {
 			answer, err = oldAnswer, oldErr
 		}
 	}
@@ -115,7 +115,7 @@ func (c *Client) Status(ctx context.Context, verbose bool) (cri.Status, error) {
 	return answer, err
 }
 
-func (c *Client) statusIn(ctx context.Context, apiVersion string, verbose bool) (cri.Status, error) {
+func (c *Client) statusIn(ctx context.Context, apiVersion string, verbose bool) (criprobe.Status, error) {
 	var early sync.WaitGroup
 	defer early.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -133,17 +133,17 @@ func (c *Client) statusIn(ctx context.Context, apiVersion string, verbose bool) 
 	var response runtimeapi.StatusResponse
 	began := time.Now()
 	if err := c.callCRI(ctx, apiVersion, "Status", &runtimeapi.StatusRequest{Verbose: verbose}, &response); err != nil {
-		return cri.Status{}, err
+		return criprobe.Status{}, err
 	}
 	timer := time.AfterFunc(versionGrace+time.Since(began), cancel)
 	defer timer.Stop()
 	early.Wait()
 	// A refused Version may have come a moment before the runtime finished initializing.
-	if !together || cri.AsServerError(versionErr) != nil {
+	if !together || criprobe.AsServerError(versionErr) != nil {
 		requestVersion()
 	}
 
-	answer := cri.Status{APIVersion: apiVersion, Runtime: identity.GetRuntimeName(), Version: identity.GetRuntimeVersion(), Info: response.GetInfo()}
+	answer := criprobe.Status{APIVersion: apiVersion, Runtime: identity.GetRuntimeName(), Version: identity.GetRuntimeVersion(), Info: response.GetInfo()}
 	for _, c := range response.GetStatus().GetConditions() {
 		answer.Conditions = append(answer.Conditions, probe.Condition{Type: c.GetType(), Status: c.GetStatus(), Reason: c.GetReason(), Message: c.GetMessage()})
 	}
@@ -155,7 +155,7 @@ func (c *Client) CgroupDriver(ctx context.Context) (string, error) {
 	var response runtimeapi.RuntimeConfigResponse
 	err := c.callCRI(ctx, "v1", "RuntimeConfig", &runtimeapi.RuntimeConfigRequest{}, &response)
 	switch {
-	case cri.IsUnimplemented(err):
+	case criprobe.IsUnimplemented(err):
 		return "", nil
 	case err != nil:
 		return "", err
@@ -176,15 +176,15 @@ func (c *Client) ContainerdVersion(ctx context.Context) (string, error) {
 }
 
 // ContainerdPlugins lists containerd's plugins.
-func (c *Client) ContainerdPlugins(ctx context.Context) ([]cri.Plugin, error) {
+func (c *Client) ContainerdPlugins(ctx context.Context) ([]criprobe.Plugin, error) {
 	var response introspection.PluginsResponse
 	err := c.call(ctx, "/containerd.services.introspection.v1.Introspection/Plugins", &introspection.PluginsRequest{}, &response)
 	if err != nil {
 		return nil, err
 	}
-	var plugins []cri.Plugin
+	var plugins []criprobe.Plugin
 	for _, p := range response.GetPlugins() {
-		plugins = append(plugins, cri.Plugin{Type: p.GetType(), ID: p.GetID(), InitError: p.GetInitErr().GetMessage()})
+		plugins = append(plugins, criprobe.Plugin{Type: p.GetType(), ID: p.GetID(), InitError: p.GetInitErr().GetMessage()})
 	}
 	return plugins, nil
 }

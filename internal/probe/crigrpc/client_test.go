@@ -16,7 +16,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 type runtime struct {
@@ -55,10 +55,10 @@ func connect(t *testing.T, r runtime) (*Client, net.Conn) {
 	return conn, beneath
 }
 
-func requestVersion(t *testing.T, conn *Client) (name string, refusal *cri.ServerError, err error) {
+func requestVersion(t *testing.T, conn *Client) (name string, refusal *criprobe.ServerError, err error) {
 	var response runtimeapi.VersionResponse
 	err = conn.call(t.Context(), runtimeapi.RuntimeService_Version_FullMethodName, &runtimeapi.VersionRequest{}, &response)
-	if refusal := cri.AsServerError(err); refusal != nil {
+	if refusal := criprobe.AsServerError(err); refusal != nil {
 		return "", refusal, nil
 	}
 	return response.GetRuntimeName(), nil, err

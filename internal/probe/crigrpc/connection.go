@@ -3,7 +3,6 @@ package crigrpc
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -11,13 +10,13 @@ import (
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// connection is a [sockets.Connection] and a [cri.Runtime].
+// connection is a [sockets.Connection] and a [criprobe.Client].
 type connection struct {
 	config *sockets.Config
 	conn   *dial.Conn
@@ -51,9 +50,9 @@ func (c *connection) Probe(ctx context.Context) probe.Result {
 		ask = c.probeContainerd
 	}
 	result, err := ask(ctx)
-	if cri.IsUnimplemented(err) {
+	if criprobe.IsUnimplemented(err) {
 		// Docker 29 answers so too, which the trial over HTTP will show.
-		words := text.Sanitize(cri.AsServerError(err).Message)
+		words := text.Sanitize(criprobe.AsServerError(err).Message)
 		return probe.Result{}.Failed(fault.UnknownGRPCServer, "a gRPC server answers here, but with neither CRI nor containerd's API: %s", words)
 	}
 	if err != nil {
@@ -71,7 +70,7 @@ func (c *connection) Probe(ctx context.Context) probe.Result {
 // probeCRI returns an error only if neither a CRI runtime nor containerd answered.
 func (c *connection) probeCRI(ctx context.Context) (probe.Result, error) {
 	result, err := c.probeStatus(ctx)
-	if cri.IsUnimplemented(err) {
+	if criprobe.IsUnimplemented(err) {
 		return c.explainAbsentCRI(ctx)
 	}
 	return result, err
@@ -82,13 +81,13 @@ func (c *connection) probeStatus(ctx context.Context) (probe.Result, error) {
 	status, err := c.client.Status(ctx, false)
 	if err == nil {
 		c.criVersion = status.APIVersion
-		return cri.JudgeStatus(ctx, c, status, c.config.NetworkReady)
+		return criprobe.JudgeStatus(ctx, c, status, c.config.NetworkReady)
 	}
-	answer := cri.AsServerError(err)
+	answer := criprobe.AsServerError(err)
 	if answer == nil || answer.Code == codes.Unimplemented {
 		return probe.Result{}, err
 	}
-	return cri.JudgeError(answer.Message), nil
+	return criprobe.JudgeError(answer.Message), nil
 }
 
 // explainAbsentCRI asks containerd's own API why it serves no CRI.
@@ -98,17 +97,17 @@ func (c *connection) explainAbsentCRI(ctx context.Context) (probe.Result, error)
 		return probe.Result{}, err
 	}
 	plugins, err := c.client.ContainerdPlugins(ctx)
-	if err != nil && cri.AsServerError(err) == nil {
+	if err != nil && criprobe.AsServerError(err) == nil {
 		return probe.Result{}, err
 	}
-	result := cri.JudgePlugins(version, plugins)
+	result := criprobe.JudgePlugins(version, plugins)
 	if err != nil {
 		result.Fault = result.Fault.WithMessage(result.Fault.Message + ", which is disabled or has failed: its list of plugins gave " + text.Sanitize(err.Error()))
 	}
 	// The plugin is there after all. A proxy may have sent the two requests to two runs of the daemon, so Status is asked again.
 	if result.Fault.Kind == fault.OtherCRIVersion {
 		again, err := c.probeStatus(ctx)
-		if !cri.IsUnimplemented(err) {
+		if !criprobe.IsUnimplemented(err) {
 			return again, err
 		}
 	}
@@ -117,7 +116,7 @@ func (c *connection) explainAbsentCRI(ctx context.Context) (probe.Result, error)
 
 func (c *connection) probeContainerd(ctx context.Context) (probe.Result, error) {
 	version, err := c.client.ContainerdVersion(ctx)
-	switch answer := cri.AsServerError(err); {
+	switch answer := criprobe.AsServerError(err); {
 	case err == nil:
 		return probe.Result{API: runtimes.Containerd, Runtime: "containerd", Version: version}, nil
 	case answer == nil:
@@ -126,21 +125,6 @@ func (c *connection) probeContainerd(ctx context.Context) (probe.Result, error) 
 		return probe.Result{API: runtimes.Containerd}.Failed(fault.ServerError, "the runtime answered with an error: %s", text.Sanitize(answer.Message)), nil
 	}
 	return c.probeCRI(ctx) // to name what is there instead
-}
-
-func (c *connection) VerboseStatus(ctx context.Context) (cri.Status, error) {
-	return c.client.Status(ctx, true)
-}
-
-func (c *connection) CgroupDriver(ctx context.Context) (string, error) {
-	return c.client.CgroupDriver(ctx)
-}
-
-func (c *connection) Describe(ctx context.Context, facts *probe.Facts) error {
-	if c.criVersion == "" {
-		return errors.ErrUnsupported
-	}
-	return cri.Describe(ctx, c, facts)
 }
 
 func (c *connection) Broken() bool { return c.conn.Ended() || c.conn.Replaced() }

@@ -10,7 +10,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 func (c *connection) call(ctx context.Context, method string, request, response proto.Message) error {
@@ -27,7 +27,7 @@ func (c *connection) Ping(ctx context.Context) {
 
 func (c *connection) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {
 	var response runtimeapi.ListPodSandboxResponse
-	filter := &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{cri.TestPodLabel: "true"}}
+	filter := &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{criprobe.TestPodLabel: "true"}}
 	err := c.call(ctx, "ListPodSandbox", &runtimeapi.ListPodSandboxRequest{Filter: filter}, &response)
 	return response.GetItems(), err
 }
@@ -41,18 +41,18 @@ func (c *connection) RunPod(ctx context.Context, config *runtimeapi.PodSandboxCo
 	return response.GetPodSandboxId(), err
 }
 
-func (c *connection) PodStatus(ctx context.Context, id string) (cri.PodStatus, error) {
+func (c *connection) PodStatus(ctx context.Context, id string) (criprobe.PodStatus, error) {
 	var response runtimeapi.PodSandboxStatusResponse
 	err := c.call(ctx, "PodSandboxStatus", &runtimeapi.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true}, &response)
 	if err != nil {
-		return cri.PodStatus{}, err
+		return criprobe.PodStatus{}, err
 	}
 	if response.GetStatus() == nil { // its state would read as the zero value, which is ready
-		return cri.PodStatus{}, &cri.ServerError{Code: codes.Unimplemented, Message: "the answer has no status"}
+		return criprobe.PodStatus{}, &criprobe.ServerError{Code: codes.Unimplemented, Message: "the answer has no status"}
 	}
-	var info cri.PodInfo
+	var info criprobe.PodInfo
 	_ = json.Unmarshal([]byte(response.GetInfo()["info"]), &info) // its shape is each runtime's own
-	return cri.PodStatus{Ready: response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY, Process: info.ProcessStatus}, nil
+	return criprobe.PodStatus{Ready: response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY, Process: info.ProcessStatus}, nil
 }
 
 func (c *connection) StopPod(ctx context.Context, id string, deadline time.Duration) error {

@@ -100,23 +100,6 @@ func (c *connection) requestVersion(ctx context.Context) string {
 	return c.version
 }
 
-func (c *connection) Describe(ctx context.Context, facts *probe.Facts) error {
-	if err := c.reconnect(ctx); err != nil {
-		return err
-	}
-	var info ping.Info
-	if _, err := c.client.Info(ctx, &info); err != nil {
-		return err
-	}
-	info.AddTo(facts)
-	if facts.WantMinAPIVersion && c.reconnect(ctx) == nil {
-		var server struct{ MinAPIVersion string }
-		_, _ = c.client.Version(ctx, &server) // without it, only the newest API version is known
-		facts.MinAPIVersion = server.MinAPIVersion
-	}
-	return nil
-}
-
 func (c *connection) Broken() bool {
 	return c.replaced || c.conn.Replaced() || c.events != nil && c.events.ended.Load()
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/criconfig"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 func podConfig(owner, cgroupParent string, lifetime time.Duration) *runtimeapi.PodSandboxConfig {
 	return &runtimeapi.PodSandboxConfig{
 		Metadata:    &runtimeapi.PodSandboxMetadata{Name: podName, Namespace: podNamespace, Uid: strings.ToLower(rand.Text())},
-		Labels:      map[string]string{cri.TestPodLabel: "true", ownerLabel: owner},
+		Labels:      map[string]string{criprobe.TestPodLabel: "true", ownerLabel: owner},
 		Annotations: map[string]string{lifetimeAnnotation: lifetime.Round(time.Second).String()},
 		Linux: &runtimeapi.LinuxPodSandboxConfig{
 			CgroupParent: cgroupParent,
@@ -41,7 +41,7 @@ func (p *pod) cgroupParent(ctx context.Context) string {
 	ctx, cancel := probe.WithLimit(ctx, readLimit)
 	defer cancel()
 	var driver string
-	_ = p.link.send(ctx, func(ctx context.Context, runtime cri.Runtime) (err error) { // the config may tell instead
+	_ = p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // the config may tell instead
 		driver, err = runtime.CgroupDriver(ctx)
 		return err
 	})
@@ -54,7 +54,7 @@ func (p *pod) cgroupParent(ctx context.Context) string {
 // runtimeConfig returns the zero value if the runtime does not show its config.
 func (p *pod) runtimeConfig(ctx context.Context) criconfig.Config {
 	var config criconfig.Config
-	err := p.link.send(ctx, func(ctx context.Context, runtime cri.Runtime) error {
+	err := p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) error {
 		status, err := runtime.VerboseStatus(ctx)
 		if err != nil {
 			return err
@@ -85,10 +85,10 @@ func (p *pod) findSandboxImage(ctx context.Context) imageState {
 	defer cancel()
 	name := p.runtimeConfig(ctx).SandboxImage
 	found := imageUnknown
-	_ = p.link.send(ctx, func(ctx context.Context, runtime cri.Runtime) (err error) { // on an error it stays unknown
+	_ = p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // on an error it stays unknown
 		if name != "" {
 			found, err = findImageByName(ctx, runtime, name)
-		} else if p.daemon.Runtime == cri.Containerd {
+		} else if p.daemon.Runtime == criprobe.Containerd {
 			found, err = findPinnedImage(ctx, runtime)
 		}
 		return err
@@ -96,7 +96,7 @@ func (p *pod) findSandboxImage(ctx context.Context) imageState {
 	return found
 }
 
-func findImageByName(ctx context.Context, runtime cri.Runtime, name string) (imageState, error) {
+func findImageByName(ctx context.Context, runtime criprobe.Client, name string) (imageState, error) {
 	present, err := runtime.HasImage(ctx, name)
 	switch {
 	case err != nil:
@@ -108,7 +108,7 @@ func findImageByName(ctx context.Context, runtime cri.Runtime, name string) (ima
 }
 
 // findPinnedImage never returns imagePresent, since a pinned image may be another one.
-func findPinnedImage(ctx context.Context, runtime cri.Runtime) (imageState, error) {
+func findPinnedImage(ctx context.Context, runtime criprobe.Client) (imageState, error) {
 	images, err := runtime.ListImages(ctx)
 	if err != nil || slices.ContainsFunc(images, (*runtimeapi.Image).GetPinned) {
 		return imageUnknown, err

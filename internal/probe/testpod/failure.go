@@ -8,7 +8,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -47,7 +47,7 @@ func explainStartFailure(daemon probe.Result, err error, image imageState) *faul
 	if errors.Is(err, fault.ErrTimedOut) {
 		return notStarted(daemon, image)
 	}
-	answer := cri.AsServerError(err)
+	answer := criprobe.AsServerError(err)
 	if answer == nil {
 		return unanswered(daemon, err, "starting the test pod")
 	}
@@ -100,15 +100,15 @@ func notStarted(daemon probe.Result, image imageState) *fault.Error {
 }
 
 func explainWatchFailure(daemon probe.Result, err error) *fault.Error {
-	if answer := cri.AsServerError(err); answer != nil {
+	if answer := criprobe.AsServerError(err); answer != nil {
 		return fault.Newf(fault.ServerError, "%s started a test pod, but could not say whether it runs: %s", daemon.Title(), trimRuntimeError(answer.Message))
 	}
 	return unanswered(daemon, err, "checking on the test pod")
 }
 
 func explainRemovalFailure(daemon probe.Result, err error) *fault.Error {
-	const pod = "the test pod, which has the label " + cri.TestPodLabel
-	answer := cri.AsServerError(err)
+	const pod = "the test pod, which has the label " + criprobe.TestPodLabel
+	answer := criprobe.AsServerError(err)
 	if answer == nil || isTransient(answer) {
 		return unanswered(daemon, err, "removing "+pod)
 	}
@@ -117,7 +117,7 @@ func explainRemovalFailure(daemon probe.Result, err error) *fault.Error {
 }
 
 // isTransient reports whether the answer is that of a runtime which is busy or restarting, or of a proxy in front of one.
-func isTransient(answer *cri.ServerError) bool {
+func isTransient(answer *criprobe.ServerError) bool {
 	return answer.Code == codes.DeadlineExceeded || answer.Code == codes.Canceled || isUnanswered(answer)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -91,7 +91,7 @@ func TestPodFailureTexts(t *testing.T) {
 		{fault.SandboxImage, `Error response from daemon: Get "https://mirror/v2/": EOF`, `Get "https://mirror/v2/": EOF`},
 		{fault.SandboxFailed, "\x1b[31mred\nline", "red line"},
 	} {
-		got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)}, imageUnknown)
+		got := explainStartFailure(probe.Result{}, &criprobe.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)}, imageUnknown)
 		if got.Kind != c.kind || got.Message != "the runtime could not start a test pod: "+c.want {
 			t.Errorf("%s\n got: %s (%s)\nwant: %s (%s)", c.text, got.Message, got.Kind.Hint, c.want, c.kind.Hint)
 		}
@@ -101,9 +101,9 @@ func TestPodFailureTexts(t *testing.T) {
 func TestInterruptedPodIsNotPermanent(t *testing.T) {
 	for _, err := range []error{
 		io.EOF,
-		&cri.ServerError{Code: codes.DeadlineExceeded, Message: "context deadline exceeded"},
-		&cri.ServerError{Code: codes.Canceled, Message: "context canceled"},
-		&cri.ServerError{Code: codes.Unavailable, Message: "upstream connect error"},
+		&criprobe.ServerError{Code: codes.DeadlineExceeded, Message: "context deadline exceeded"},
+		&criprobe.ServerError{Code: codes.Canceled, Message: "context canceled"},
+		&criprobe.ServerError{Code: codes.Unavailable, Message: "upstream connect error"},
 	} {
 		for _, got := range []*fault.Error{explainStartFailure(probe.Result{}, err, imageUnknown), explainRemovalFailure(probe.Result{}, err)} {
 			if got.Kind.Permanent() {
@@ -117,7 +117,7 @@ func TestAStartThatTimesOutBlamesOnlyAnImageThatIsAbsent(t *testing.T) {
 	for image, want := range map[imageState]*fault.Kind{
 		imageUnknown: fault.PodStarting, imagePresent: fault.PodStarting, imageAbsent: fault.PodPulling, imageLikelyAbsent: fault.PodPulling,
 	} {
-		if got := explainStartFailure(probe.Result{}, &cri.ServerError{Code: codes.DeadlineExceeded}, image); got.Kind != want {
+		if got := explainStartFailure(probe.Result{}, &criprobe.ServerError{Code: codes.DeadlineExceeded}, image); got.Kind != want {
 			t.Errorf("image state %d: got %s: %s", image, got.Kind.Reason, got.Message)
 		}
 	}
@@ -132,7 +132,7 @@ func TestARefusalIsPermanentOnlyIfTheImageIsNotKnownToBeAbsent(t *testing.T) {
 }
 
 func TestAPullOntoAFullDiskSaysToFreeSpace(t *testing.T) {
-	got := explainStartFailure(probe.Result{}, &cri.ServerError{Message: "unable to pull image: no space left on device"}, imageAbsent)
+	got := explainStartFailure(probe.Result{}, &criprobe.ServerError{Message: "unable to pull image: no space left on device"}, imageAbsent)
 	if got.Kind != fault.SandboxImage || got.Hint != fault.DiskFull.Hint {
 		t.Errorf("got %s with the hint %q", got.Kind.Reason, got.Hint)
 	}
@@ -140,14 +140,14 @@ func TestAPullOntoAFullDiskSaysToFreeSpace(t *testing.T) {
 
 func TestHintsFitTheRuntime(t *testing.T) {
 	kinds := []*fault.Kind{fault.SandboxImage, fault.NoOCIRuntime, fault.NoShim, fault.RootOnOverlay, fault.NoSystemd, fault.NoOOMScore}
-	for _, runtime := range []string{cri.CRIO, cri.CRIDockerd, ""} {
+	for _, runtime := range []string{criprobe.CRIO, criprobe.CRIDockerd, ""} {
 		for _, kind := range kinds {
 			if hint := hintFor(kind, probe.Result{Runtime: runtime}); text.ContainsAny(hint, "config.toml", "ctr ", "snapshotter") {
 				t.Errorf("%q gets containerd's hint: %s", runtime, hint)
 			}
 		}
 	}
-	k3s := probe.Result{Runtime: cri.Containerd, Socket: endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/run/k3s/c.sock"}}
+	k3s := probe.Result{Runtime: criprobe.Containerd, Socket: endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/run/k3s/c.sock"}}
 	for kind, want := range map[*fault.Kind]string{
 		fault.SandboxImage:  "(ctr -n k8s.io --address /run/k3s/c.sock images import pause.tar)",
 		fault.PodNotRemoved: "(crictl -r unix:///run/k3s/c.sock pods -q --label runtimewait/test-pod=true | xargs crictl -r unix:///run/k3s/c.sock rmp --force)",

@@ -10,7 +10,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 // The limits of the steps.
@@ -157,7 +157,7 @@ func (p *pod) start(wait context.Context, cgroupParent string) error {
 
 	began := time.Now()
 	config := podConfig(p.owner.label, cgroupParent, lifetime)
-	err := p.link.send(ctx, func(ctx context.Context, runtime cri.Runtime) (err error) {
+	err := p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 		p.id, err = runtime.RunPod(ctx, config)
 		return err
 	})
@@ -204,7 +204,7 @@ func (p *pod) watch(wait, ctx context.Context) (state, error) {
 
 // hasExited goes by the process too. containerd calls a dead sandbox ready until it has cleaned up, and
 // meanwhile reports the process as stopped, then unknown, then deleted.
-func hasExited(status cri.PodStatus) bool {
+func hasExited(status criprobe.PodStatus) bool {
 	return !status.Ready || status.Process != "" && status.Process != "running"
 }
 
@@ -227,8 +227,8 @@ func (p *pod) stateInList(ctx context.Context, statusErr error) (state, error) {
 	return vanished, nil
 }
 
-func (p *pod) status(ctx context.Context) (status cri.PodStatus, err error) {
-	err = p.link.ask(ctx, func(ctx context.Context, runtime cri.Runtime) (err error) {
+func (p *pod) status(ctx context.Context) (status criprobe.PodStatus, err error) {
+	err = p.link.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 		status, err = runtime.PodStatus(ctx, p.id)
 		return err
 	})
@@ -237,7 +237,7 @@ func (p *pod) status(ctx context.Context) (status cri.PodStatus, err error) {
 
 // list returns every caller's test pods.
 func (p *pod) list(ctx context.Context) (pods []*runtimeapi.PodSandbox, err error) {
-	err = p.link.ask(ctx, func(ctx context.Context, runtime cri.Runtime) (err error) {
+	err = p.link.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 		pods, err = runtime.ListPods(ctx)
 		return err
 	})

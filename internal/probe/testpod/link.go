@@ -11,7 +11,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 const (
@@ -36,7 +36,7 @@ type link struct {
 	address string
 	// latest is the latest probe's result. runtime is its session, or nil if the daemon is out of reach.
 	latest  probe.Result
-	runtime cri.Runtime
+	runtime criprobe.Client
 	// broken says that the connection was lost or the daemon restarted.
 	broken bool
 	// patience is how long a ping may take.
@@ -44,7 +44,7 @@ type link struct {
 }
 
 // request is one call to a runtime.
-type request func(context.Context, cri.Runtime) error
+type request func(context.Context, criprobe.Client) error
 
 // newLink takes the result of a daemon that serves CRI, and how long its probe took.
 func newLink(prober probe.Prober, daemon probe.Result, took time.Duration) *link {
@@ -141,25 +141,25 @@ func (l *link) probe(ctx context.Context) {
 }
 
 // runtimeOf returns nil unless the daemon serves CRI. One that reports conditions can remove a pod, though it may not count as ready.
-func runtimeOf(result probe.Result) cri.Runtime {
+func runtimeOf(result probe.Result) criprobe.Client {
 	if !result.Ready() && len(result.Conditions) == 0 {
 		return nil
 	}
-	runtime, _ := result.Session.(cri.Runtime)
+	runtime, _ := result.Session.(criprobe.Client)
 	return runtime
 }
 
 // isUnanswered reports whether a request failed because the daemon was out of reach or still starting.
 func isUnanswered(err error) bool {
-	if answer := cri.AsServerError(err); answer != nil {
-		return answer.Code == codes.Unavailable || strings.Contains(answer.Message, cri.NotInitialized)
+	if answer := criprobe.AsServerError(err); answer != nil {
+		return answer.Code == codes.Unavailable || strings.Contains(answer.Message, criprobe.NotInitialized)
 	}
 	return err != nil && !isUnsupported(err) && !fault.Is(err, fault.NoTool)
 }
 
 // isUnsupported reports whether a request is not served, or crictl printed something else than its answer.
 func isUnsupported(err error) bool {
-	return cri.IsWithheld(err) || fault.Is(err, fault.ServerError)
+	return criprobe.IsWithheld(err) || fault.Is(err, fault.ServerError)
 }
 
 // sleep reports whether the time passed before ctx ended.

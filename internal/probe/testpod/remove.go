@@ -10,7 +10,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 	removalPause = 250 * time.Millisecond
 )
 
-var errStillListed = &cri.ServerError{Code: codes.Unknown, Message: "it is still listed after its removal"}
+var errStillListed = &criprobe.ServerError{Code: codes.Unknown, Message: "it is still listed after its removal"}
 
 // remove stops and removes the owner's pods, and sees them gone. It then removes those that killed runs have left.
 func (p *pod) remove(ctx context.Context) (err error) {
@@ -86,7 +86,9 @@ func (p *pod) removeUntilGone(ctx context.Context, ids []string) error {
 // only a sandbox that has stopped, and others also remove one that they failed to stop.
 func (p *pod) stop(ctx context.Context, id string) (timedOut bool) {
 	began := time.Now()
-	err := p.link.send(ctx, func(ctx context.Context, runtime cri.Runtime) error { return runtime.StopPod(ctx, id, stopDeadline) })
+	err := p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) error {
+		return runtime.StopPod(ctx, id, stopDeadline)
+	})
 	if errors.Is(err, errSilentLink) {
 		p.link.reconnect(ctx)
 	}
@@ -95,7 +97,7 @@ func (p *pod) stop(ctx context.Context, id string) (timedOut bool) {
 }
 
 func (p *pod) delete(ctx context.Context, id string) error {
-	return p.link.ask(ctx, func(ctx context.Context, runtime cri.Runtime) error { return runtime.RemovePod(ctx, id) })
+	return p.link.ask(ctx, func(ctx context.Context, runtime criprobe.Client) error { return runtime.RemovePod(ctx, id) })
 }
 
 func (p *pod) ownIDs(pods []*runtimeapi.PodSandbox) []string {

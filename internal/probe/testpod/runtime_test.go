@@ -17,13 +17,13 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 var (
-	errPodRefused    = &cri.ServerError{Code: codes.Unknown, Message: "refused"}
-	errUnimplemented = &cri.ServerError{Code: codes.Unimplemented}
-	errNotFound      = &cri.ServerError{Code: codes.NotFound, Message: "not found"}
+	errPodRefused    = &criprobe.ServerError{Code: codes.Unknown, Message: "refused"}
+	errUnimplemented = &criprobe.ServerError{Code: codes.Unimplemented}
+	errNotFound      = &criprobe.ServerError{Code: codes.NotFound, Message: "not found"}
 )
 
 // podRuntime is a prober, and the runtime that it finds. It is for a synctest bubble.
@@ -107,11 +107,11 @@ func (r *podRuntime) Ping(ctx context.Context) {
 	}
 }
 
-func (r *podRuntime) VerboseStatus(context.Context) (cri.Status, error) {
+func (r *podRuntime) VerboseStatus(context.Context) (criprobe.Status, error) {
 	if r.image != imageUnknown {
-		return cri.Status{Info: map[string]string{"config": `{"sandboxImage": "pause"}`}}, nil
+		return criprobe.Status{Info: map[string]string{"config": `{"sandboxImage": "pause"}`}}, nil
 	}
-	return cri.Status{Info: map[string]string{"config": r.config}}, nil
+	return criprobe.Status{Info: map[string]string{"config": r.config}}, nil
 }
 
 func (r *podRuntime) CgroupDriver(ctx context.Context) (string, error) {
@@ -163,19 +163,19 @@ func (r *podRuntime) index(id string) int {
 	return slices.IndexFunc(r.pods, func(pod *runtimeapi.PodSandbox) bool { return pod.GetId() == id })
 }
 
-func (r *podRuntime) PodStatus(ctx context.Context, id string) (cri.PodStatus, error) {
+func (r *podRuntime) PodStatus(ctx context.Context, id string) (criprobe.PodStatus, error) {
 	err := r.serve(ctx, "status", 0, r.statusErr)
 	switch {
 	case err != nil:
-		return cri.PodStatus{}, err
+		return criprobe.PodStatus{}, err
 	case r.index(id) < 0:
-		return cri.PodStatus{}, errNotFound
+		return criprobe.PodStatus{}, errNotFound
 	case r.noProcess:
-		return cri.PodStatus{Ready: r.runs(id)}, nil
+		return criprobe.PodStatus{Ready: r.runs(id)}, nil
 	case r.runs(id):
-		return cri.PodStatus{Ready: true, Process: "running"}, nil
+		return criprobe.PodStatus{Ready: true, Process: "running"}, nil
 	}
-	return cri.PodStatus{Ready: true, Process: cmp.Or(r.deadProcess, "stopped")}, nil // containerd's state lags behind the process's
+	return criprobe.PodStatus{Ready: true, Process: cmp.Or(r.deadProcess, "stopped")}, nil // containerd's state lags behind the process's
 }
 
 func (r *podRuntime) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 // A host loses kernel memory to each short-lived container, so failed pods are far apart.
@@ -50,8 +50,8 @@ func New(prober probe.Prober) probe.Prober {
 func (p *testPod) Probe(ctx context.Context) probe.Result {
 	result := p.probe(ctx)
 	// Whatever the fault is, it must not hide that a pod was left.
-	if p.owner.hasLeftover && result.Fault != nil && !strings.Contains(result.Fault.Message, cri.TestPodLabel) {
-		result.Fault = result.Fault.WithMessage(result.Fault.Message + "; a test pod may remain, with the label " + cri.TestPodLabel)
+	if p.owner.hasLeftover && result.Fault != nil && !strings.Contains(result.Fault.Message, criprobe.TestPodLabel) {
+		result.Fault = result.Fault.WithMessage(result.Fault.Message + "; a test pod may remain, with the label " + criprobe.TestPodLabel)
 	}
 	return result
 }

@@ -11,7 +11,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 func TestPodStartsOnceForEachRunOfAReadyDaemon(t *testing.T) {
@@ -162,7 +162,7 @@ func TestPodsDoNotPileUp(t *testing.T) {
 		prober := New(r)
 		for range 3 {
 			result := prober.Probe(t.Context())
-			if podGives(t, result, fault.PodNotRemoved); !strings.Contains(result.Fault.Message, cri.TestPodLabel) {
+			if podGives(t, result, fault.PodNotRemoved); !strings.Contains(result.Fault.Message, criprobe.TestPodLabel) {
 				t.Errorf("the message does not name the label: %s", result.Fault.Message)
 			}
 			time.Sleep(time.Minute)
@@ -257,7 +257,7 @@ func TestALeftoverIsNamedAndRemovedBeforeTheDaemonIsReady(t *testing.T) {
 			result := prober.Probe(t.Context())
 			podGives(t, result, want)
 			r.has(t, 1, left)
-			if strings.Count(result.Fault.Message, cri.TestPodLabel) != left {
+			if strings.Count(result.Fault.Message, criprobe.TestPodLabel) != left {
 				t.Errorf("with %d pods left, the message is: %s", left, result.Fault.Message)
 			}
 		}

@@ -3,7 +3,6 @@ package tools
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,9 +11,8 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
-	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 func (s *session) crictlCommand(timeout time.Duration, args ...string) []string {
@@ -56,7 +54,7 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	if info.Status != nil {
 		status := s.crictlVersion(ctx)
 		status.Conditions = info.Status.Conditions
-		result, err := cri.JudgeStatus(ctx, s, status, s.tools.NetworkReady)
+		result, err := criprobe.JudgeStatus(ctx, s, status, s.tools.NetworkReady)
 		if err != nil {
 			return probe.Failure(err)
 		}
@@ -65,10 +63,10 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	result := s.explainFailure("crictl", output)
 	kind := result.Fault.Kind
 	switch {
-	case strings.Contains(output.Stderr+output.Stdout, cri.NotInitialized):
-		return cri.JudgeError(cri.NotInitialized)
+	case strings.Contains(output.Stderr+output.Stdout, criprobe.NotInitialized):
+		return criprobe.JudgeError(criprobe.NotInitialized)
 	case kind == fault.ServerError && output.Code != 0:
-		return cri.JudgeError(toolError(output))
+		return criprobe.JudgeError(toolError(output))
 	case kind == fault.UnknownServer, kind == fault.NoTool:
 		// ctr cannot say that CRI is ready, but it can say why it is absent.
 		why := s.probePlugins(ctx)
@@ -80,12 +78,12 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	return result
 }
 
-func (s *session) crictlVersion(ctx context.Context) cri.Status {
+func (s *session) crictlVersion(ctx context.Context) criprobe.Status {
 	output, err := s.crictl(ctx, "version")
 	if err != nil || output.Code != 0 {
-		return cri.Status{}
+		return criprobe.Status{}
 	}
-	status := cri.Status{Runtime: valueOf(output.Stdout, "RuntimeName:"), Version: valueOf(output.Stdout, "RuntimeVersion:")}
+	status := criprobe.Status{Runtime: valueOf(output.Stdout, "RuntimeName:"), Version: valueOf(output.Stdout, "RuntimeVersion:")}
 	// crictl 1.23 and older use v1alpha2 even where v1 is served, so only v1 says anything about the runtime.
 	if valueOf(output.Stdout, "RuntimeApiVersion:") == "v1" {
 		status.APIVersion = "v1"
@@ -115,37 +113,9 @@ func (s *session) probePlugins(ctx context.Context) probe.Result {
 	if err != nil || output.Code != 0 {
 		return probe.Result{}
 	}
-	var plugins []cri.Plugin
+	var plugins []criprobe.Plugin
 	for _, entry := range strings.Split("\n"+output.Stdout, "\nType:")[1:] {
-		plugins = append(plugins, cri.Plugin{Type: valueOf("Type:"+entry, "Type:"), ID: valueOf(entry, "ID:"), InitError: valueOf(entry, "Message:")})
+		plugins = append(plugins, criprobe.Plugin{Type: valueOf("Type:"+entry, "Type:"), ID: valueOf(entry, "ID:"), InitError: valueOf(entry, "Message:")})
 	}
-	return cri.JudgePlugins(containerd.Version, plugins)
-}
-
-func (s *session) VerboseStatus(ctx context.Context) (cri.Status, error) {
-	output, err := s.crictl(ctx, "info")
-	if err != nil {
-		return cri.Status{}, err
-	}
-	info := jsonIn[crictlInfo](output)
-	if info.Status == nil {
-		return cri.Status{}, s.explainFailure("crictl", output).Fault
-	}
-	return cri.Status{
-		Conditions: info.Status.Conditions,
-		Info:       map[string]string{"config": string(info.Config), "cniconfig": string(info.CNIConfig), "lastCNILoadStatus": info.LastCNILoadStatus},
-	}, nil
-}
-
-func (s *session) CgroupDriver(ctx context.Context) (string, error) {
-	output, err := s.crictl(ctx, "runtime-config")
-	switch {
-	case err != nil:
-		return "", err
-	case output.Code == 0:
-		return strings.ToLower(valueOf(output.Stdout, "cgroup driver:")), nil
-	case text.ContainsAny(output.Stderr+output.Stdout, "Unimplemented", "No help topic"):
-		return "", nil
-	}
-	return "", errors.New("crictl runtime-config failed" + text.Suffix(toolError(output)))
+	return criprobe.JudgePlugins(containerd.Version, plugins)
 }

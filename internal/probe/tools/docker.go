@@ -2,14 +2,11 @@ package tools
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/ping"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
@@ -43,19 +40,4 @@ func (s *session) probeDocker(ctx context.Context) probe.Result {
 		result.Runtime = "podman"
 	}
 	return result
-}
-
-func (s *session) describeDocker(ctx context.Context, facts *probe.Facts) error {
-	output, err := s.docker(ctx, "info", "--format", "{{json .}}")
-	info := jsonIn[ping.Info](output)
-	switch {
-	case err != nil:
-		return err
-	case slices.Contains(endedByTimeout, output.Code):
-		return context.DeadlineExceeded
-	case info.ServerVersion == "":
-		return errors.New("docker info failed")
-	}
-	info.AddTo(facts)
-	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 func (s *session) Ping(ctx context.Context) {
@@ -25,7 +25,7 @@ func (s *session) Ping(ctx context.Context) {
 
 func (s *session) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {
 	var response runtimeapi.ListPodSandboxResponse
-	err := s.crictlJSON(ctx, &response, "pods", "--label", cri.TestPodLabel+"=true", "--output", "json")
+	err := s.crictlJSON(ctx, &response, "pods", "--label", criprobe.TestPodLabel+"=true", "--output", "json")
 	return response.GetItems(), err
 }
 
@@ -58,24 +58,24 @@ func podID(stdout string) string {
 	return id
 }
 
-func (s *session) PodStatus(ctx context.Context, id string) (cri.PodStatus, error) {
+func (s *session) PodStatus(ctx context.Context, id string) (criprobe.PodStatus, error) {
 	output, err := s.crictl(ctx, "inspectp", "--output", "json", id)
 	if err != nil {
-		return cri.PodStatus{}, err
+		return criprobe.PodStatus{}, err
 	}
 	pod := jsonIn[struct {
 		Status struct{ State string }
-		Info   cri.PodInfo
+		Info   criprobe.PodInfo
 	}](output)
 	if pod.Status.State != "" {
-		return cri.PodStatus{Ready: pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String(), Process: pod.Info.ProcessStatus}, nil
+		return criprobe.PodStatus{Ready: pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String(), Process: pod.Info.ProcessStatus}, nil
 	}
 	err = s.crictlError(output, nil)
-	if cri.AsServerError(err) != nil || s.isLost(ctx, err) {
-		return cri.PodStatus{}, err
+	if criprobe.AsServerError(err) != nil || s.isLost(ctx, err) {
+		return criprobe.PodStatus{}, err
 	}
 	// A caller's function may not know this command.
-	return cri.PodStatus{}, &cri.ServerError{Code: codes.Unimplemented, Message: "crictl inspectp printed no status"}
+	return criprobe.PodStatus{}, &criprobe.ServerError{Code: codes.Unimplemented, Message: "crictl inspectp printed no status"}
 }
 
 // isLost reports whether a command failed for want of a connection to the runtime.
@@ -90,7 +90,7 @@ func (s *session) isLost(ctx context.Context, failure error) bool {
 
 func (s *session) StopPod(ctx context.Context, id string, deadline time.Duration) error {
 	err := s.crictlError(s.run(ctx, s.crictlCommand(deadline, "stopp", id)...))
-	answer := cri.AsServerError(err)
+	answer := criprobe.AsServerError(err)
 	if answer != nil && answer.Code == codes.DeadlineExceeded {
 		// cri-dockerd ignores the deadline, and crictl removes no pod that is running. But there a sandbox is also
 		// a container, which can be killed. A runtime that knows no such container says so, and nothing changes.
@@ -134,7 +134,7 @@ func (s *session) crictlJSON(ctx context.Context, response proto.Message, args .
 // crictlCodes are the codes that callers tell apart. Any other reads as Unknown.
 var crictlCodes = []codes.Code{codes.DeadlineExceeded, codes.Canceled, codes.Unimplemented, codes.PermissionDenied}
 
-// crictlError returns nil if a command succeeded, and a [cri.ServerError] if the runtime refused it.
+// crictlError returns nil if a command succeeded, and a [criprobe.ServerError] if the runtime refused it.
 func (s *session) crictlError(output node.Output, err error) error {
 	if err != nil || output.Code == 0 {
 		return err
@@ -150,8 +150,8 @@ func (s *session) crictlError(output node.Output, err error) error {
 	}
 	for _, code := range crictlCodes {
 		if name == code.String() {
-			return &cri.ServerError{Code: code, Message: description}
+			return &criprobe.ServerError{Code: code, Message: description}
 		}
 	}
-	return &cri.ServerError{Code: codes.Unknown, Message: description}
+	return &criprobe.ServerError{Code: codes.Unknown, Message: description}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 func TestThePodsIDIsFoundAmongOtherLines(t *testing.T) {
@@ -17,7 +17,7 @@ func TestThePodsIDIsFoundAmongOtherLines(t *testing.T) {
 }
 
 func TestPodStatusThroughCrictl(t *testing.T) {
-	for stdout, want := range map[string]cri.PodStatus{
+	for stdout, want := range map[string]criprobe.PodStatus{
 		`{"status": {"state": "SANDBOX_READY"}, "info": {"processStatus": "stopped"}}`: {Ready: true, Process: "stopped"},
 		`{"status": {"state": "SANDBOX_NOTREADY"}}`:                                    {},
 	} {
@@ -32,7 +32,7 @@ func TestPodStatusThroughCrictl(t *testing.T) {
 			}
 			return fake, nil
 		})
-		if _, err := (&session{tools: &Tools{Node: onlyProbes}}).PodStatus(t.Context(), "id"); !cri.IsUnimplemented(err) {
+		if _, err := (&session{tools: &Tools{Node: onlyProbes}}).PodStatus(t.Context(), "id"); !criprobe.IsUnimplemented(err) {
 			t.Errorf("%+v: got %v, want Unimplemented", fake, err)
 		}
 	}
@@ -77,7 +77,7 @@ func TestALineAfterCrictlsErrorDoesNotHideIt(t *testing.T) {
 	const stderr = `E0101 "RunPodSandbox failed" err="rpc error: code = Unknown desc = no runc"` + "\r\n" +
 		`time="now" level=fatal msg="run pod sandbox: rpc error: code = Unknown desc = no runc"` + "\r\nConnection to node closed.\r\n"
 	_, err := toolsThatGive(node.Output{Code: 1, Stderr: stderr}).RunPod(t.Context(), nil)
-	if answer := cri.AsServerError(err); answer == nil || answer.Message != "no runc" {
+	if answer := criprobe.AsServerError(err); answer == nil || answer.Message != "no runc" {
 		t.Errorf("got %v, want the runtime's answer", err)
 	}
 }

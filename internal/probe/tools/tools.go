@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -38,7 +36,7 @@ type Tools struct {
 	previous node.Socket
 }
 
-// session is one socket on the node. It is a [cri.Runtime].
+// session is one socket on the node. It is a [criprobe.Client].
 type session struct {
 	tools *Tools
 	path  string
@@ -163,16 +161,6 @@ func toolError(output node.Output) string {
 		}
 	}
 	return text.Sanitize(last)
-}
-
-func (s *session) Describe(ctx context.Context, facts *probe.Facts) error {
-	switch s.api {
-	case runtimes.CRI:
-		return cri.Describe(ctx, s, facts)
-	case runtimes.Docker:
-		return s.describeDocker(ctx, facts)
-	}
-	return errors.ErrUnsupported
 }
 
 // jsonIn decodes the object that a successful command printed, after any warnings. Without one it returns the zero value.

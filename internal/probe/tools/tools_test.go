@@ -7,7 +7,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/cri"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
 // toolsThatGive is a node on which every command has the same output.
@@ -18,7 +18,7 @@ func toolsThatGive(output node.Output) *session {
 
 func TestAFailedVerboseStatusIsNotQuoted(t *testing.T) {
 	runtime := toolsThatGive(node.Output{Code: 1, Stderr: `rpc error: cannot encode {"password": "hunter2"}`})
-	if err := cri.Describe(t.Context(), runtime, new(probe.Facts)); err == nil || strings.Contains(err.Error(), "hunter2") {
+	if err := criprobe.Describe(t.Context(), runtime, new(probe.Facts)); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v, want an error without the config", err)
 	}
 }

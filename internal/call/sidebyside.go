@@ -1,4 +1,4 @@
-package readiness
+package call
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // maxQueued is how many of a call's waiters may be queueing for their first attempt. The rest get their goroutines
@@ -65,4 +66,17 @@ type announcing struct {
 func (t announcing) Probe(ctx context.Context) probe.Result {
 	t.begun()
 	return t.Target.Probe(ctx)
+}
+
+func newLimiter(waiters []*waiter) *wait.Limiter {
+	costs := make([]wait.Cost, len(waiters))
+	for i, w := range waiters {
+		costs[i] = w.target.Cost()
+	}
+	return wait.NewLimiter(costs)
+}
+
+// isQueueing reports whether a socket of a large call may be ready, and only waiting for its turn.
+func (c *call) isQueueing() bool {
+	return len(c.waiters) > maxQueued && c.config.Loop.Limiter.Backlogged(wait.DialCost)
 }

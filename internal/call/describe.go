@@ -1,4 +1,4 @@
-package readiness
+package call
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/preflight"
 )
 
@@ -29,7 +30,7 @@ type description struct {
 // It returns nil if there can be none, or none is wanted.
 func (w *waiter) beginDiagnosis(ctx context.Context) *diagnose.Diagnoser {
 	config, possible := w.diagnosisConfig()
-	if !possible || slices.Contains(w.call.options.preflight.Skip, preflight.Responsive) {
+	if !possible || slices.Contains(w.call.config.Preflight.Skip, preflight.Responsive) {
 		return nil
 	}
 	config.Once = true
@@ -70,10 +71,10 @@ func (d description) close() {
 // identify returns the facts that need no further request.
 func (w *waiter) identify(ready *probe.Result) preflight.Runtime {
 	runtime := preflight.Runtime{Name: ready.Runtime, Version: ready.Version}
-	switch API(ready.API) {
-	case CRI:
+	switch ready.API {
+	case runtimes.CRI:
 		runtime.CRIVersion = ready.APIVersion
-	case Docker:
+	case runtimes.Docker:
 		runtime.APIVersion = ready.APIVersion
 		runtime.ClientAPIVersion = w.target.ClientAPIVersion()
 	}

@@ -1,4 +1,4 @@
-package cri
+package criprobe
 
 import (
 	"context"
@@ -39,7 +39,7 @@ func TestARuntimeWithNoNameHasToListItsPods(t *testing.T) {
 
 // listFails is a runtime whose list of pods gives an error.
 type listFails struct {
-	Runtime
+	Client
 	err error
 }
 

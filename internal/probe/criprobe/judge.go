@@ -1,9 +1,7 @@
-package cri
+package criprobe
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +23,7 @@ const NotInitialized = "server is not initialized yet"
 
 // JudgeStatus needs only RuntimeReady, and NetworkReady if wanted: other conditions are false on healthy daemons.
 // It returns an error if the runtime stopped answering.
-func JudgeStatus(ctx context.Context, runtime Runtime, status Status, needNetwork bool) (probe.Result, error) {
+func JudgeStatus(ctx context.Context, runtime Client, status Status, needNetwork bool) (probe.Result, error) {
 	result := probe.Result{API: runtimes.CRI, Runtime: status.Runtime, Version: status.Version, APIVersion: status.APIVersion}
 	for _, c := range status.Conditions[:min(len(status.Conditions), maxConditions)] {
 		safe := probe.Condition{Type: text.Sanitize(c.Type), Status: c.Status, Reason: text.Sanitize(c.Reason), Message: text.Sanitize(c.Message)}
@@ -53,7 +51,7 @@ func JudgeStatus(ctx context.Context, runtime Runtime, status Status, needNetwor
 
 // checkPodList finds a cri-dockerd whose dockerd has died. For a minute it answers Status from a cache, but never the list of pods.
 // The error is that of a runtime which stopped answering.
-func checkPodList(ctx context.Context, runtime Runtime, name string) (*fault.Error, error) {
+func checkPodList(ctx context.Context, runtime Client, name string) (*fault.Error, error) {
 	_, err := runtime.ListPods(ctx)
 	if err == nil || IsWithheld(err) {
 		return nil, nil
@@ -74,7 +72,7 @@ func checkPodList(ctx context.Context, runtime Runtime, name string) (*fault.Err
 }
 
 // judgeNetwork adds why containerd has loaded no CNI config, which its condition does not say.
-func judgeNetwork(ctx context.Context, runtime Runtime, result probe.Result, problem string) probe.Result {
+func judgeNetwork(ctx context.Context, runtime Client, result probe.Result, problem string) probe.Result {
 	var load string
 	if result.Runtime == Containerd {
 		status, _ := runtime.VerboseStatus(ctx) // the condition stands without it
@@ -138,27 +136,4 @@ func JudgePlugins(version string, plugins []Plugin) probe.Result {
 		}
 	}
 	return result.Failed(kind, "%s could not load its CRI plugin: %s", result.Title(), text.Sanitize(cause))
-}
-
-// Describe is [probe.Session.Describe] for a CRI runtime.
-func Describe(ctx context.Context, runtime Runtime, facts *probe.Facts) error {
-	status, err := runtime.VerboseStatus(ctx)
-	switch {
-	case fault.Is(err, fault.Silent):
-		return context.DeadlineExceeded
-	case err != nil && ctx.Err() != nil:
-		return ctx.Err()
-	case err != nil:
-		return errors.New("verbose Status failed") // its own words might quote the config
-	}
-	facts.Info = status.Info
-	facts.NetworkReady = unmet(status, networkReady) == ""
-	for _, c := range status.Conditions {
-		if c.Type == networkReady {
-			facts.NetworkMessage = text.Sanitize(cmp.Or(c.Message, c.Reason))
-			break
-		}
-	}
-	facts.CgroupDriver, err = runtime.CgroupDriver(ctx)
-	return err
 }

@@ -1,4 +1,4 @@
-package readiness
+package call
 
 import (
 	"context"
@@ -100,7 +100,7 @@ func (w *waiter) runChecks(ctx context.Context, ready *probe.Result) (preflight.
 }
 
 func (w *waiter) check(ctx context.Context, ready *probe.Result, runtime preflight.Runtime) (report preflight.Report) {
-	config := *w.call.options.preflight
+	config := *w.call.config.Preflight
 	kubeadm := w.target.Kubeadm()
 	host := w.target.Host()
 	if host == nil {

@@ -1,8 +1,7 @@
-package readiness
+package call
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/diagnose"
@@ -14,9 +13,6 @@ import (
 	"github.com/runtimewait/runtimewait/preflight"
 )
 
-// maxLocalDiagnoses is how many of this machine's sockets one call diagnoses. Each takes a shell, again and again.
-const maxLocalDiagnoses = 16
-
 // waiter follows one endpoint of a call.
 type waiter struct {
 	call   *call
@@ -26,13 +22,11 @@ type waiter struct {
 	report func(*waiter)
 
 	status Status
-	// missing lists the well-known sockets that did not exist when status was seen.
-	missing []string
 	// reported is the state that the listeners last heard of.
 	reported string
 
 	// failure is nil if all is well. After a failed check, status is still that of the ready runtime.
-	failure *Error
+	failure *Failure
 	checks  preflight.Report
 }
 
@@ -44,13 +38,13 @@ func (w *waiter) resolve(spelled string, badOption error) {
 		return
 	}
 	var err error
-	w.target, err = target.New(spelled, &w.call.options.target)
+	w.target, err = target.New(spelled, &w.call.config.Target)
 	if err != nil {
 		w.refuse(err)
 		return
 	}
 	subject := w.target.Subject()
-	if contradiction := w.call.options.contradiction; contradiction != "" {
+	if contradiction := w.call.contradiction; contradiction != "" {
 		subject.Caveat += "; " + contradiction
 	}
 	w.status = newStatus(subject, subject.Of(&notYetProbed.Result), &notYetProbed)
@@ -70,19 +64,19 @@ func (w *waiter) run(ctx context.Context) (failedEarly bool) {
 		diagnoser = d
 	}
 
-	options := &w.call.options
+	config := &w.call.config
 	last := &notYetProbed
-	for result := range wait.Attempts(ctx, w.target, diagnoser, options.loop) {
+	for result := range wait.Attempts(ctx, w.target, diagnoser, config.Loop) {
 		last = result
 		if !result.CutShort {
 			w.update(result)
 		}
-		if result.Ready() && options.preflight != nil {
+		if result.Ready() && config.Preflight != nil {
 			w.inspect(ctx, result)
 		}
 	}
 	switch {
-	case last.Ready(), options.loop.Mode == wait.Watch:
+	case last.Ready(), config.Loop.Mode == wait.Watch:
 	case last.Final:
 		w.fail(last)
 		return true
@@ -99,58 +93,15 @@ func (w *waiter) release() {
 	w.reported = ""
 }
 
-// diagnosisConfig reports false where no daemon can be known to own the socket.
-func (w *waiter) diagnosisConfig() (config diagnose.Config, possible bool) {
-	options := &w.call.options
-	host := w.target.Host()
-	subject := w.target.Subject()
-	isThisMachine := subject.Local
-	if loopback := w.target.Loopback(); loopback != nil {
-		host = loopback
-		isThisMachine = true
-	}
-	if host == nil || subject.OS != "linux" {
-		return config, false
-	}
-	if isThisMachine && options.target.Root != "" { // below a test's root, no daemon of this machine has a socket
-		return config, false
-	}
-	config = diagnose.Config{
-		Node: host.Node, NodeName: host.Name, Unique: host.Unique, Suspects: w.target.Suspects,
-		Once: options.loop.Mode == wait.Once, FailOnDeadService: options.failOnDeadService,
-		LogFile: options.logFile, TestPod: options.target.TestPod,
-	}
-	// A login alone may take longer than a single attempt is allowed, so there the diagnosis has its own time.
-	if !host.NeedsLogin {
-		config.OnceLimit = wait.OnceTimeout
-	}
-	if isThisMachine {
-		config.Allowed = w.call.admitLocalDiagnosis()
-	}
-	return config, true
-}
-
-// admitLocalDiagnosis returns the function that says whether one socket of this machine may be diagnosed now.
-func (c *call) admitLocalDiagnosis() func() bool {
-	admitted := sync.OnceValue(func() bool { return c.localDiagnoses.Add(1) <= maxLocalDiagnoses })
-	return func() bool {
-		// In a large call, a socket may be ready and only waiting for its turn. A shell would slow that queue down.
-		limiter := c.options.loop.Limiter
-		queueing := len(c.waiters) > maxQueued && limiter.Backlogged(wait.DialCost)
-		return !queueing && admitted()
-	}
-}
-
 // update takes a result's status, and reports it if the state has changed.
 func (w *waiter) update(result *wait.Result) {
-	if !result.Ready() && !w.call.hasListener() {
+	if !result.Ready() && w.call.config.Changed == nil {
 		return // nobody would see the status before the next result replaces it
 	}
 	subject := w.target.Subject()
 	w.status = newStatus(subject, subject.Of(&result.Result), result)
 	w.status.Elapsed = time.Since(w.call.started)
-	w.missing = result.Missing
-	if !w.call.hasListener() {
+	if w.call.config.Changed == nil {
 		return
 	}
 	if state := stateOf(&w.status, result.Fault); state != w.reported {
@@ -166,13 +117,5 @@ func (w *waiter) fail(last *wait.Result, contextErrors ...error) {
 	if !w.call.started.IsZero() {
 		w.status.Elapsed = time.Since(w.call.started)
 	}
-	w.failure = &Error{Status: w.status.clone(), Permanent: w.status.Reason.Permanent(), causes: verdict.Causes(last.Fault, contextErrors...)}
-}
-
-// err is failure as an error, which is nil when failure is.
-func (w *waiter) err() error {
-	if w.failure == nil {
-		return nil
-	}
-	return w.failure
+	w.failure = &Failure{Status: w.status, Causes: verdict.Causes(last.Fault, contextErrors...)}
 }

@@ -2,15 +2,12 @@
 package testenv
 
 import (
-	"context"
 	"crypto/rand"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/runtimewait/runtimewait/internal/sysroot"
 )
 
 // Enter is for the start of a package's TestMain. It hides the variables and the home that could name a runtime.
@@ -27,10 +24,6 @@ func Enter() {
 	}
 	os.Setenv("HOME", nowhere)
 }
-
-// Rooted returns a context whose calls take the home, which [Enter] or [Root] has set, for the system's root too.
-// Every call in a test needs one, or it would look at the machine's own sockets.
-func Rooted(ctx context.Context) context.Context { return sysroot.With(ctx, os.Getenv("HOME")) }
 
 // Root gives the test an empty directory as the home, and so as the root. It cannot run in parallel.
 func Root(t *testing.T) string {

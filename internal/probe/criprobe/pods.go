@@ -1,0 +1,39 @@
+package criprobe
+
+import (
+	"context"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// TestPodLabel is on every test pod, with the value "true".
+const TestPodLabel = "runtimewait/test-pod"
+
+// Pods has the requests of a test pod.
+type Pods interface {
+	// Ping returns when the link has carried a request and its answer, whatever that is, or when ctx ends.
+	// It may be called during another request. On a link that takes one request at a time, it returns at once.
+	Ping(ctx context.Context)
+
+	// ListPods returns the sandboxes that have [TestPodLabel].
+	ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error)
+	RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfig) (id string, err error)
+	PodStatus(ctx context.Context, id string) (PodStatus, error)
+	// StopPod gives the request a deadline. Without one, CRI-O and cri-dockerd wait 10 s for a sandbox that misses SIGTERM.
+	StopPod(ctx context.Context, id string, deadline time.Duration) error
+	RemovePod(ctx context.Context, id string) error
+
+	HasImage(ctx context.Context, name string) (bool, error)
+	ListImages(ctx context.Context) ([]*runtimeapi.Image, error)
+}
+
+// PodStatus is a runtime's answer to a verbose PodSandboxStatus.
+type PodStatus struct {
+	Ready bool
+	// Process is the state of the sandbox's process, such as "running" or "stopped". Only containerd reports it.
+	Process string
+}
+
+// PodInfo is the part of a sandbox's verbose info that is used.
+type PodInfo struct{ ProcessStatus string }
