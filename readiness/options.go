@@ -104,23 +104,17 @@ func WithAttemptTimeout(d time.Duration) Option {
 	}
 }
 
-// WithFailFast gives up when one permanent reason has held for grace. The default is 5 s,
-// since provisioners do rewrite a config and restart.
+// WithFailFast gives up when one permanent reason has held for grace. By default a wait lasts until its
+// deadline, since provisioners do rewrite a config and restart. The package's documentation has the exceptions.
 func WithFailFast(grace time.Duration) Option {
 	return func(o *options) error {
-		o.config.Loop.FailFast = true
-		o.config.Loop.Grace = grace
+		o.config.Loop.FailFast = &grace
 		return require(grace >= 0, "the fail-fast grace period is negative")
 	}
 }
 
 // WithoutFailFast waits until the context ends, whatever the reason.
-func WithoutFailFast() Option {
-	return func(o *options) error {
-		o.config.Loop.FailFast = false
-		return nil
-	}
-}
+func WithoutFailFast() Option { return WithFailFast(wait.Never) }
 
 // WithFailOnDeadService makes a systemd unit that has failed, is masked or is crash-looping the permanent
 // reason [ReasonServiceFailed]. It suits sequential bootstrap, where nothing else is going to repair the unit.

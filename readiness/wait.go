@@ -84,7 +84,6 @@ func Preflight(ctx context.Context, endpoint string, cfg preflight.Config, opts 
 // newConfig applies the options up to the first that is invalid.
 func newConfig(ctx context.Context, opts []Option) call.Config {
 	var o options
-	o.config.Loop = wait.Config{FailFast: true, Grace: wait.DefaultGrace}
 	for _, opt := range opts {
 		if opt == nil {
 			o.config.Invalid = errors.New("an option is nil")

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // duration is a flag that takes a bare number as seconds.
@@ -33,21 +35,20 @@ func (*duration) Type() string { return "duration" }
 
 // failFast is a duration or "off".
 type failFast struct {
-	grace time.Duration
-	off   bool
+	grace *time.Duration // nil if the flag is not given
 }
 
 func (f *failFast) Set(value string) error {
-	f.off = strings.EqualFold(strings.TrimSpace(value), "off")
-	if f.off {
-		return nil
-	}
-	if (*duration)(&f.grace).Set(value) != nil {
+	grace := wait.Never
+	f.grace = &grace
+	isOff := strings.EqualFold(strings.TrimSpace(value), "off")
+	if !isOff && (*duration)(&grace).Set(value) != nil {
 		return errors.New("write off, seconds, such as 5, or a duration, such as 500ms")
 	}
 	return nil
 }
 
-func (f *failFast) String() string { return f.grace.String() }
+// String is used only for the default in the help, and there is none.
+func (*failFast) String() string { return "" }
 
 func (*failFast) Type() string { return "duration|off" }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
 
@@ -40,7 +39,7 @@ type settings struct {
 }
 
 func newFlagSet() (*pflag.FlagSet, *settings) {
-	s := &settings{timeout: time.Minute, failFast: failFast{grace: wait.DefaultGrace}}
+	s := &settings{timeout: time.Minute}
 	f := pflag.NewFlagSet("runtimewait", pflag.ContinueOnError)
 	f.SortFlags = false
 	f.SetOutput(io.Discard)

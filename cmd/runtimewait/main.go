@@ -87,7 +87,7 @@ func run(ctx context.Context, args []string, machine target.Options, stdoutFile 
 	case signal != 0:
 		return exitSignalBase + int(signal)
 	case failure != nil:
-		return exitCode(failure, s.once)
+		return exitCode(failure, s)
 	case s.command != nil:
 		return runCommand(s.command, stderr)
 	case s.watch && ctx.Err() == nil:
@@ -96,13 +96,15 @@ func run(ctx context.Context, args []string, machine target.Options, stdoutFile 
 	return exitReady
 }
 
-func exitCode(failure *call.Failure, once bool) int {
+func exitCode(failure *call.Failure, s *settings) int {
 	switch {
 	case verdict.IsInvalid(failure.Status.Reason):
 		return exitUsage
 	case failure.Status.Reason == fault.ReasonPreflightFailed:
 		return exitPreflightFailed
-	case errors.Is(errors.Join(failure.Causes...), context.DeadlineExceeded) && !once:
+	case s.once, failure.Status.Reason.Permanent() && s.failFast.grace == nil:
+		return exitNotReady
+	case errors.Is(errors.Join(failure.Causes...), context.DeadlineExceeded):
 		return exitTimedOut
 	}
 	return exitNotReady

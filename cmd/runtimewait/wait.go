@@ -37,7 +37,7 @@ func waitForAll(ctx context.Context, s *settings, machine target.Options, stdout
 
 func (s *settings) callConfig(machine target.Options) call.Config {
 	config := call.Config{
-		Loop: wait.Config{Mode: s.mode(), FailFast: !s.failFast.off, Grace: s.failFast.grace},
+		Loop: wait.Config{Mode: s.mode(), FailFast: s.failFast.grace},
 		Target: target.Options{
 			API: s.chosenAPI(), NetworkReady: s.networkReady, TestPod: s.testPod, StableFor: s.stableFor,
 			Kubeadm: s.needs.kubeadm, DockerCLI: s.needs.docker,

@@ -130,20 +130,32 @@ func (c *call) run(ctx context.Context) *Failure {
 
 // summarize names every endpoint that is not ready or, if all are, the first whose checks failed.
 func (c *call) summarize(ctx context.Context) *Failure {
-	var summary, failedChecks *Failure
+	var notReady []*Failure
+	var failedChecks *Failure
 	for _, w := range c.waiters {
-		switch {
-		case w.failure == nil:
-		case w.status.Ready:
+		if w.status.Ready {
 			failedChecks = cmp.Or(failedChecks, w.failure)
-		case summary == nil:
-			summary = &Failure{Status: w.failure.Status, Causes: slices.Clone(w.failure.Causes), CallersCause: verdict.CallersCause(ctx)}
-		default:
-			summary.Others = append(summary.Others, w.failure.Status.Verdict)
-			summary.Causes = append(summary.Causes, w.failure.Causes...)
+		} else if w.failure != nil {
+			notReady = append(notReady, w.failure)
 		}
 	}
-	return cmp.Or(summary, failedChecks)
+	if notReady == nil {
+		return failedChecks
+	}
+
+	// By default it is the deadline that gives up on a permanent fault, so that one leads.
+	first := 0
+	if c.config.Loop.FailFast == nil {
+		first = max(slices.IndexFunc(notReady, func(f *Failure) bool { return f.Status.Reason.Permanent() }), 0)
+	}
+	summary := &Failure{Status: notReady[first].Status, CallersCause: verdict.CallersCause(ctx)}
+	for i, failure := range notReady {
+		summary.Causes = append(summary.Causes, failure.Causes...)
+		if i != first {
+			summary.Others = append(summary.Others, failure.Status.Verdict)
+		}
+	}
+	return summary
 }
 
 // statuses has one for each endpoint, in order.

@@ -29,7 +29,8 @@ func TestGivingUpOnOneEndpointLeavesAnotherReadyDuringItsChecks(t *testing.T) {
 			_, err := io.WriteString(stdout, output)
 			return err
 		}
-		config := Config{Loop: wait.Config{FailFast: true, Grace: time.Second}, Target: target.Options{Exec: exec, ExecNode: "node"}, Preflight: &preflight.Config{}}
+		grace := time.Second
+		config := Config{Loop: wait.Config{FailFast: &grace}, Target: target.Options{Exec: exec, ExecNode: "node"}, Preflight: &preflight.Config{}}
 		outcomes, failure := Run(t.Context(), []string{"/ready.sock", "/directory"}, config)
 		if ready := outcomes[0]; failure == nil || failure.Status.Reason != "NotASocket" || !ready.Status.Ready || ready.Failure != nil {
 			t.Errorf("the call ended with %+v, and the ready endpoint with %+v", failure, ready)

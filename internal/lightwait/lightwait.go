@@ -90,7 +90,7 @@ func (t *target) wait(ctx context.Context, subject *verdict.Subject, root string
 	config.Wake = t.wakeup.Wake
 	t.Prober = probe.Timed(sockets.New(config), nil, probe.DefaultTimeouts)
 	defer t.Reset()
-	loop := wait.Config{FailFast: true, Grace: wait.DefaultGrace, Limiter: wait.NewLimiter([]wait.Cost{t.Cost()})}
+	loop := wait.Config{Limiter: wait.NewLimiter([]wait.Cost{t.Cost()})}
 	last := &wait.Result{Result: verdict.NotYetProbed}
 	for result := range wait.Attempts(ctx, t, nil, loop) {
 		last = result

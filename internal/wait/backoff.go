@@ -2,7 +2,6 @@ package wait
 
 import (
 	"cmp"
-	"math"
 	"math/rand/v2"
 	"time"
 
@@ -11,8 +10,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 )
-
-const forever = time.Duration(math.MaxInt64)
 
 // Backoff is the range of the sleep between attempts.
 type Backoff struct{ Initial, Max time.Duration }

@@ -39,8 +39,6 @@ const (
 )
 
 const (
-	// DefaultGrace leaves a provisioner time to rewrite a config and restart.
-	DefaultGrace = 5 * time.Second
 	// OnceTimeout is how long a single attempt may take, its diagnosis included.
 	OnceTimeout = 10 * time.Second
 )
@@ -50,9 +48,9 @@ type Config struct {
 	Mode Mode
 	// Backoff is the caller's, or zero for the default, which adapts to the state and to what an attempt costs.
 	Backoff Backoff
-	// FailFast gives up when one permanent reason has held for Grace. Only UntilReady ever gives up.
-	FailFast bool
-	Grace    time.Duration
+	// FailFast is how long one permanent reason may hold, which may be [Never]. It is nil for the default.
+	// Only UntilReady ever gives up.
+	FailFast *time.Duration
 	// KeepOpen says that closing a connection between two attempts would lose a restart.
 	KeepOpen bool
 	// Limiter is shared by the endpoints of one call.
@@ -80,6 +78,7 @@ func Attempts(ctx context.Context, target Target, diagnoser Diagnoser, config Co
 	}
 	return func(yield func(*Result) bool) {
 		l := &loop{target: target, diagnoser: diagnoser, config: config, yield: yield, pacer: newPacer(config)}
+		_, l.hasDeadline = ctx.Deadline()
 		defer l.turn.end()
 		for {
 			if !l.attempt(ctx) {
@@ -102,8 +101,9 @@ type loop struct {
 	// turn is this endpoint's place in the limiter, from before an attempt until the sleep.
 	turn turn
 
-	attempts int
-	last     *probe.Result // nil until an attempt has ended
+	hasDeadline bool
+	attempts    int
+	last        *probe.Result // nil until an attempt has ended
 	// reason is that of the latest report, which has held since reasonSince. It is "" for ready.
 	reason      fault.Reason
 	reasonSince time.Time
@@ -231,21 +231,13 @@ func (l *loop) explained() *Result {
 	return result
 }
 
-// graceLeft is how much longer the present reason may hold.
-func (l *loop) graceLeft() time.Duration {
-	if !l.config.FailFast || l.config.Mode != UntilReady || !l.reason.Permanent() {
-		return forever
-	}
-	return l.config.Grace - time.Since(l.reasonSince)
-}
-
 // sleep lasts until the next attempt is due, or the target has changed.
 func (l *loop) sleep(ctx context.Context) bool {
 	l.turn.end()
 	limit := l.graceLeft()
 	if limit <= 0 {
 		// The grace period is over, but we give up only after a fresh failure, so sleep as usual.
-		limit = forever
+		limit = Never
 	}
 	changed := l.target.WatchForChange()
 	pause, wakeable := l.pacer.next(limit)

@@ -58,7 +58,7 @@ func attemptTimes(t *testing.T, kind *fault.Kind, restless bool, config Config) 
 }
 
 func TestRefusedLoginsAreSixSecondsApart(t *testing.T) {
-	for _, config := range []Config{{}, {Backoff: Backoff{time.Millisecond, time.Millisecond}}, {FailFast: true, Grace: time.Second}} {
+	for _, config := range []Config{{}, {Backoff: Backoff{time.Millisecond, time.Millisecond}}, {FailFast: grace(time.Second)}} {
 		times := attemptTimes(t, fault.SSHKey, true, config)
 		if len(times) < 2 {
 			t.Errorf("%+v: a refused login was not tried again", config)
@@ -72,9 +72,9 @@ func TestRefusedLoginsAreSixSecondsApart(t *testing.T) {
 }
 
 func TestOnlyAPermanentFaultEndsTheLoopAfterItsGrace(t *testing.T) {
-	config := Config{FailFast: true, Grace: 5 * time.Second}
-	if last := slices.Max(attemptTimes(t, fault.CRIDisabled, false, config)); last != config.Grace {
-		t.Errorf("with a permanent fault the last attempt came at %s, want %s", last, config.Grace)
+	config := Config{FailFast: grace(5 * time.Second)}
+	if last := slices.Max(attemptTimes(t, fault.CRIDisabled, false, config)); last != *config.FailFast {
+		t.Errorf("with a permanent fault the last attempt came at %s, want %s", last, *config.FailFast)
 	}
 	if last := slices.Max(attemptTimes(t, fault.SocketMissing, false, config)); last < 59*time.Second {
 		t.Errorf("with a missing socket it gave up at %s", last)
@@ -92,7 +92,7 @@ func TestAReadyRuntimeIsProbedLessOftenOnANode(t *testing.T) {
 	} {
 		pacer := newPacer(Config{Limiter: limiterFor(1, 1024)})
 		pacer.observe(&probe.Result{ProbeWithin: test.within, Commands: test.commands}, time.Millisecond)
-		if pause, _ := pacer.next(forever); pause != test.want {
+		if pause, _ := pacer.next(Never); pause != test.want {
 			t.Errorf("%s: it sleeps %s, want %s", name, pause, test.want)
 		}
 	}
@@ -163,10 +163,12 @@ func TestADiagnosisDoesNotGiveUpOnAFaultThatMayBeRepaired(t *testing.T) {
 		}}
 		diagnoser := findsAt{found: make(chan struct{}, 1)}
 		time.AfterFunc(7*time.Second, func() { diagnoser.found <- struct{}{} })
-		for result := range Attempts(ctx, repaired, diagnoser, Config{FailFast: true, Grace: 5 * time.Second, Limiter: limiterFor(1, 1024)}) {
+		for result := range Attempts(ctx, repaired, diagnoser, Config{FailFast: grace(5 * time.Second), Limiter: limiterFor(1, 1024)}) {
 			if result.Final {
 				t.Errorf("it gave up after %s on %s", time.Since(began), result.Fault.Kind.Reason)
 			}
 		}
 	})
 }
+
+func grace(d time.Duration) *time.Duration { return &d }
