@@ -77,6 +77,7 @@ func (e *DockerEngine) Connect(ctx context.Context, addresses []string, protocol
 	e.files.remember(path, file, refused)
 	if refused && file != nil {
 		outcomes[0].Refusal = explainLocal(refusal.Cause, path)
+		outcomes[0].Instance = instanceOf(path, file)
 	}
 	return outcomes, nil
 }

@@ -30,7 +30,7 @@ func NewForeign(network string, relay *callback.Relay, dial Func) *Foreign {
 // Connect implements [Route].
 func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) ([]Outcome, error) {
 	timedOut := false
-	outcomes := inTurn(addresses, func(address string) (*Conn, *fault.Error) {
+	outcomes := inTurn(addresses, func(address string) Outcome {
 		conn, err := f.guard.Call(ctx,
 			func() (net.Conn, error) { return f.call(ctx, address) },
 			func(late net.Conn) {
@@ -43,9 +43,9 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 		}
 		timedOut = err != nil && ctx.Err() != nil
 		if err != nil {
-			return nil, f.explain(err, address)
+			return Outcome{Refusal: f.explain(err, address)}
 		}
-		return &Conn{Conn: adoptForeign(conn)}, nil
+		return Outcome{Conn: &Conn{Conn: adoptForeign(conn)}}
 	})
 	if timedOut {
 		return nil, fault.Newf(fault.Silent, "the caller's dialer did not connect in time")

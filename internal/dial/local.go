@@ -42,25 +42,30 @@ func NewLocal(wake func()) *Local {
 
 // Connect implements [Route].
 func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) ([]Outcome, error) {
-	return inTurn(paths, func(path string) (*Conn, *fault.Error) {
-		if isPipe(path) {
-			return connectPipe(ctx, path)
-		}
-		file, err := os.Stat(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			l.remember(path, nil, false)
-			return nil, causedBy(err, Missing(path))
-		}
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
-		l.remember(path, file, isRefused(err))
-		switch {
-		case err != nil:
-			return nil, explainLocal(err, path)
-		case file == nil: // it could not be looked at
-			return &Conn{Conn: conn}, nil
-		}
-		return &Conn{Conn: conn, Instance: instanceOf(path, file), replaced: func() bool { return isReplaced(path, file) }}, nil
-	}), nil
+	return inTurn(paths, func(path string) Outcome { return l.connect(ctx, path) }), nil
+}
+
+func (l *Local) connect(ctx context.Context, path string) Outcome {
+	if isPipe(path) {
+		conn, refusal := connectPipe(ctx, path)
+		return Outcome{Conn: conn, Refusal: refusal}
+	}
+	file, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		l.remember(path, nil, false)
+		return Outcome{Refusal: causedBy(err, Missing(path))}
+	}
+	instance := instanceOf(path, file)
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	l.remember(path, file, isRefused(err))
+	switch {
+	case err != nil:
+		return Outcome{Refusal: explainLocal(err, path), Instance: instance}
+	case file == nil: // stat failed
+		return Outcome{Conn: &Conn{Conn: conn}}
+	}
+	replaced := func() bool { return isReplaced(path, file) }
+	return Outcome{Conn: &Conn{Conn: conn, Instance: instance, replaced: replaced}, Instance: instance}
 }
 
 func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
@@ -118,6 +123,9 @@ func (l *Local) Close() {
 
 // instanceOf tells the socket from an earlier one at the same path. The inode's number would not, since it is soon used again.
 func instanceOf(path string, file fs.FileInfo) string {
+	if file == nil {
+		return ""
+	}
 	created, known := creationTime(path)
 	if !known {
 		created = file.ModTime() // touch changes this too

@@ -38,6 +38,9 @@ func TestLocalTriesSocketsInTurnAndSaysWhyEachRefused(t *testing.T) {
 	if !slices.EqualFunc(outcomes[:5], want, func(o dial.Outcome, kind *fault.Kind) bool { return o.Refusal.Kind == kind }) {
 		t.Errorf("want the kinds %v, got %+v", want, outcomes)
 	}
+	if outcomes[0].Instance != "" || outcomes[4].Instance == "" || outcomes[5].Instance != conn.Instance {
+		t.Errorf("want an instance for each socket file, and none without a file, got %+v", outcomes)
+	}
 	if conn.Replaced() {
 		t.Error("a socket that is still there counts as replaced")
 	}

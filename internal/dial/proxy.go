@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
@@ -19,13 +20,24 @@ import (
 
 var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
 
-// ProxyFor returns the proxy that the environment names for address, or nil.
+// ProxyFor is [ProxyIn] for this process's environment.
 func ProxyFor(address string, secure bool) (*url.URL, error) {
+	return ProxyIn(os.Getenv, address, secure)
+}
+
+// ProxyIn returns the proxy that an environment names for address, or nil.
+func ProxyIn(getenv func(string) string, address string, secure bool) (*url.URL, error) {
+	settings := httpproxy.Config{
+		HTTPProxy:  cmp.Or(getenv("HTTP_PROXY"), getenv("http_proxy")),
+		HTTPSProxy: cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy")),
+		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
+		CGI:        getenv("REQUEST_METHOD") != "",
+	}
 	target := &url.URL{Scheme: "http", Host: address}
 	if secure {
 		target.Scheme = "https"
 	}
-	found, err := httpproxy.FromEnvironment().ProxyFunc()(target)
+	found, err := settings.ProxyFunc()(target)
 	if err != nil || found != nil && proxyPorts[found.Scheme] == "" {
 		return nil, errors.New("HTTP_PROXY or HTTPS_PROXY is not an http, https or socks5 URL") // its value may hold a password
 	}

@@ -22,6 +22,8 @@ type Outcome struct {
 	Address string
 	Conn    *Conn
 	Refusal *fault.Error
+	// Instance is [Conn.Instance], also for a socket on this machine that nothing listens on.
+	Instance string
 }
 
 // Route is a way to the sockets of one machine.
@@ -44,12 +46,13 @@ func One(ctx context.Context, route Route, address string, protocol Protocol) (*
 }
 
 // inTurn is Connect for a route that tries one address at a time.
-func inTurn(addresses []string, connect func(address string) (*Conn, *fault.Error)) []Outcome {
+func inTurn(addresses []string, connect func(address string) Outcome) []Outcome {
 	outcomes := make([]Outcome, 0, len(addresses))
 	for _, address := range addresses {
-		conn, refusal := connect(address)
-		outcomes = append(outcomes, Outcome{address, conn, refusal})
-		if refusal == nil {
+		outcome := connect(address)
+		outcome.Address = address
+		outcomes = append(outcomes, outcome)
+		if outcome.Refusal == nil {
 			break
 		}
 	}

@@ -17,20 +17,26 @@ type TCP struct {
 
 // Connect implements [Route].
 func (t *TCP) Connect(ctx context.Context, addresses []string, protocol Protocol) ([]Outcome, error) {
-	return inTurn(addresses, func(address string) (*Conn, *fault.Error) {
-		if t.TLS == nil {
-			return t.connect(ctx, address, protocol)
-		}
-		config, failure := t.TLS.load(address, protocol)
-		if failure != nil {
-			return nil, failure
-		}
-		conn, failure := t.connect(ctx, address, Stream)
-		if failure != nil {
-			return nil, failure
-		}
-		return config.handshake(ctx, conn)
+	return inTurn(addresses, func(address string) Outcome {
+		conn, refusal := t.open(ctx, address, protocol)
+		return Outcome{Conn: conn, Refusal: refusal}
 	}), nil
+}
+
+// open connects, and adds TLS if the route has it.
+func (t *TCP) open(ctx context.Context, address string, protocol Protocol) (*Conn, *fault.Error) {
+	if t.TLS == nil {
+		return t.connect(ctx, address, protocol)
+	}
+	config, failure := t.TLS.load(address, protocol)
+	if failure != nil {
+		return nil, failure
+	}
+	conn, failure := t.connect(ctx, address, Stream)
+	if failure != nil {
+		return nil, failure
+	}
+	return config.handshake(ctx, conn)
 }
 
 func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (*Conn, *fault.Error) {
