@@ -3,6 +3,7 @@
 MODULE := github.com/runtimewait/runtimewait
 CACHE := $(or $(RUNTIMEWAIT_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/runtimewait)
 LINT := $(CACHE)/lint/env/bin/golangci-lint
+SHELLCHECK := $(CACHE)/shellcheck/env/bin/shellcheck
 # The latest release, whose exported API has to keep working.
 RELEASED := a79d390
 BASE ?= $(RELEASED)
@@ -10,7 +11,7 @@ BASE ?= $(RELEASED)
 COMMITS ?= $(RELEASED)
 FUZZTIME ?= 20s
 
-.PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak newest fuzz lint dist apidiff runtimes
+.PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak newest fuzz lint lint-scripts dist apidiff runtimes
 
 E2E = cd test && go test -count=1 -short -timeout=60m $(TESTFLAGS)
 
@@ -58,13 +59,20 @@ fuzz:
 		go test "$${file%/*}" -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) || exit; \
 	done
 
-lint:
+lint: lint-scripts
 	test/runtimes/install.sh lint actionlint
 	$(CACHE)/actionlint/env/bin/actionlint
 	for module in . test; do (cd $$module && go vet ./... && go mod tidy -diff && $(LINT) run ./...) || exit; done
 	GOOS=linux GOARCH=arm64 go vet ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	GOOS=windows GOARCH=amd64 go vet ./...
+
+# A script with no #! line is embedded in a program or in a page of the docs, and any POSIX shell may run it.
+lint-scripts:
+	test/runtimes/install.sh shellcheck
+	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.go' ':!*.md' | xargs $(SHELLCHECK)
+	git grep -L '^#!' -- '*.sh' | xargs -n1 $(SHELLCHECK) --shell=sh
+	git ls-files '*.pl' | xargs -n1 perl -c
 
 dist:
 	scripts/dist.sh $(or $(DIST),dist) $(VERSION)

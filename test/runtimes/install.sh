@@ -43,6 +43,12 @@ install_logins() {
 	I18NPATH=$PWD/usr/share/i18n localedef -i de_DE -f UTF-8 "$PWD/de_DE.UTF-8"
 }
 
+install_doas() {
+	local debian_packages=(opendoas)
+	mkdir bin lib
+	install_debian
+}
+
 # cloud-init and Ansible, with the Python that they need. The tests lay this usr over a node's.
 install_provisioners() {
 	local debian_packages
@@ -93,6 +99,8 @@ from_conda_forge() {
 install_kubernetes() { from_conda_forge kubernetes-node=1.34.3; }
 install_control_plane() { from_conda_forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16; }
 install_podman() { from_conda_forge podman=5.8.2; }
+install_compose() { from_conda_forge docker-compose=5.5.1; }
+install_shellcheck() { from_conda_forge shellcheck=0.11.0; }
 install_actionlint() { from_conda_forge actionlint=1.7.12; }
 install_lint() { from_conda_forge golangci-lint=2.12.2; }
 
@@ -167,7 +175,7 @@ recipe() {
 }
 
 [ $# -gt 0 ] || set -- debian containerd2 crictl kubernetes podman docker29 kind iptables logins control_plane \
-	debian_root node cluster_node provisioners actionlint ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
+	debian_root node cluster_node provisioners actionlint doas compose ${RUNTIMEWAIT_NODE_IMAGE:+node_image}
 for part; do
 	stamp=$(recipe "$part" | sha256sum)
 	[ "$(cat "$cache/$part.done" 2>/dev/null)" != "$stamp" ] || continue
