@@ -111,7 +111,7 @@ func (b *Bridge) keep(command *bridgeCommand) {
 // start returns a command that has given its first report.
 func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, error) {
 	began := time.Now()
-	args := append([]string{bridgePerl, strconv.Itoa(int(b.Idle.Seconds())), b.Config.Path}, paths...)
+	args := append([]string{onePerlLine(bridgePerl), strconv.Itoa(int(b.Idle.Seconds())), b.Config.Path}, paths...)
 	process, err := b.Shell.Start(ctx, Script(BridgeScript, socketsScript+bridgeScript, args...))
 	if err != nil {
 		return nil, err

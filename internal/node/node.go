@@ -65,20 +65,3 @@ var errTooMuchOutput = fault.Newf(fault.ServerError, "a command on the node prin
 func unfinished(argv []string) *fault.Error {
 	return fault.Newf(fault.Silent, "%s did not finish in time", argv[0])
 }
-
-// The scripts' names, which are their $0 and so show in a process list.
-const (
-	BridgeScript  = "runtimewait-bridge"
-	SurveyScript  = "runtimewait-survey"
-	FilesScript   = "runtimewait-files"
-	PodScript     = "runtimewait-pod"
-	ServiceScript = "runtimewait-service"
-)
-
-// Marker begins each line of a script's report, which a login script's own output may precede.
-const Marker = "@runtimewait\t"
-
-// Script returns the command that runs a shell script with the given arguments.
-func Script(name, source string, args ...string) []string {
-	return append([]string{"sh", "-c", source, name}, args...)
-}
