@@ -77,8 +77,13 @@ func Root(err error) error {
 type Kind struct {
 	Reason Reason
 	// Hint is the usual fix. A command in it is complete and alone in parentheses, which the output never wraps.
-	// {start} and {log} stand for how to start the runtime and how to read its log. In a command, {container} stands
-	// for the container's name, and {login} for ssh's destination.
+	// Package verdict fits these placeholders to the route and the front:
+	//
+	//	{start}, {log}, {access}  how to start the runtime, to read its log, and to be allowed to open its socket
+	//	{option FLAG|GO}          FLAG for a user of the command, and GO for a user of the library
+	//	{run}, {runAsUser}        the start of a command for the runtime's machine, as root or as the daemon's user
+	//	{docker}, {container}     the CLI of a container's engine, and the container's name
+	//	{login}                   ssh's destination
 	Hint string
 	Pace Pace
 }

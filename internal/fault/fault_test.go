@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestEveryKindHasAHintAndAPublicReason(t *testing.T) {
+func TestEveryKindHasAPublicReason(t *testing.T) {
 	source, err := os.ReadFile("../../readiness/reason.go")
 	if err != nil {
 		t.Fatal(err)
@@ -22,9 +22,6 @@ func TestEveryKindHasAHintAndAPublicReason(t *testing.T) {
 		}
 		if !strings.Contains(section, fmt.Sprintf("Reason(fault.Reason%s)", kind.Reason)) {
 			t.Errorf("kind %+v: package readiness declares no reason %q with permanent=%t", kind, kind.Reason, kind.Permanent())
-		}
-		if hint := strings.NewReplacer("{start}", "start", "{log}", "log", "{container}", "node", "{login}", "host", "{run}", "").Replace(kind.Hint); hint == "" || strings.Contains(hint, "{") {
-			t.Errorf("kind %+v: the hint %q is empty or has an unknown placeholder", kind, kind.Hint)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (h Host) forOwners(socket string, hintFor func(Entry, string) string) strin
 
 // Start says how to start one runtime for a socket. It is "" if that is not known for the OS.
 func (h Host) Start(r Entry, socket string) string {
-	start := func(command string) string { return "start " + r.Name + " (" + command + ")" }
+	start := func(command string) string { return "start " + r.Name + " " + r.onNode(socket, command) }
 	switch {
 	case h.OS == "windows" && r.WindowsStart != "":
 		return r.WindowsStart
@@ -72,6 +72,8 @@ func (h Host) Start(r Entry, socket string) string {
 		return ""
 	case h.NoSystemd && UserDirectory(socket) != "" && !r.OnDemand:
 		return "start rootless " + r.Name
+	case h.NoSystemd && r.Supervisor:
+		return "start " + r.Name // without the node's own arguments, its command would create a cluster
 	case h.NoSystemd:
 		return start(cmp.Or(r.Run, r.Process) + " &")
 	case r.OnDemand:
@@ -80,7 +82,7 @@ func (h Host) Start(r Entry, socket string) string {
 	hint := start(systemd("systemctl", "start", socket, r.Services[0]))
 	for _, service := range r.Services[1:] {
 		if strings.HasSuffix(service, "-agent.service") {
-			hint += " or its agent (" + systemd("systemctl", "start", socket, service) + ")"
+			hint += " or its agent " + r.onNode(socket, systemd("systemctl", "start", socket, service))
 		}
 	}
 	return hint
@@ -92,7 +94,7 @@ func (h Host) readLog(r Entry, socket string) string {
 	case h.OS == "windows" && r.WindowsLog != "":
 		return r.WindowsLog
 	case r.Log != "":
-		return read + " (" + r.Log + ")"
+		return read + " " + r.onNode(socket, r.Log)
 	case len(r.Services) == 0:
 		return read
 	case h.OS != "linux":
@@ -107,7 +109,16 @@ func (h Host) readLog(r Entry, socket string) string {
 			units = append(units, strings.TrimSuffix(service, ".service"))
 		}
 	}
-	return read + " (" + systemd("journalctl", "-u", socket, strings.Join(units, " -u ")) + ")"
+	return read + " " + r.onNode(socket, systemd("journalctl", "-u", socket, strings.Join(units, " -u ")))
+}
+
+// onNode puts a command in parentheses, and marks it as one for the runtime's machine.
+func (r Entry) onNode(socket, command string) string {
+	belongsToUser := UserDirectory(socket) != "" || r.DefaultSocket("") == ""
+	if belongsToUser {
+		return "({runAsUser}" + command + ")"
+	}
+	return "({run}" + command + ")"
 }
 
 // systemd returns a command for the systemd instance that would own the socket.

@@ -17,6 +17,10 @@ func (s *Subject) FitHintsToThisMachine(root string) {
 	s.OS = runtime.GOOS
 	_, err := os.Stat(root + "/run/systemd/system")
 	s.NoSystemd = err != nil
+	if os.Geteuid() > 0 {
+		_, err = os.Stat(root + "/usr/bin/sudo")
+		s.NeedsSudo = err == nil
+	}
 }
 
 // hint is the most particular one that is known: the diagnosis's, the fault's, or its kind's.
@@ -39,22 +43,75 @@ func (s *Subject) hint(r *probe.Result) string {
 	if strings.Contains(hint, "{log}") {
 		hint = strings.ReplaceAll(hint, "{log}", host.LogHint(r.Socket.Path))
 	}
-	if text.ContainsAny(hint, "{container}", "{login}") {
+	if strings.Contains(hint, "{access}") {
+		hint = strings.ReplaceAll(hint, "{access}", s.accessHint(r))
+	}
+	if strings.Contains(hint, "{option ") {
+		hint = s.chooseOptions(hint)
+	}
+	if text.ContainsAny(hint, "{docker}", "{container}", "{login}") {
 		hint = s.completeCommands(hint)
+	}
+	if found.Hint+found.ReadLog != "" && s.endpoint().IsTCP() {
+		// Of all ports, only this machine's own are diagnosed.
+		here := Subject{Local: true}
+		return here.PlaceCommands(hint)
 	}
 	return s.PlaceCommands(hint)
 }
 
+// endpoint has no scheme if Name is no endpoint.
+func (s *Subject) endpoint() endpoint.Endpoint {
+	e, _ := endpoint.Parse(s.Name)
+	return e
+}
+
+// accessHint says how to be allowed to open the socket.
+func (s *Subject) accessHint(r *probe.Result) string {
+	const joinGroup = ", or join the socket's group and log in again"
+	// A container's result has no socket until its engine has been reached.
+	isLocal := s.Local || s.Engine != nil && r.Socket.Path == "" && s.Engine().Local
+	// The docker CLI takes no ?sudo, so it cannot go into a setting.
+	e := s.endpoint()
+	mayAddSudo := e.Scheme == endpoint.SSH && !e.Sudo && e.User != "root" && s.Source == ""
+	switch {
+	case isLocal && s.OS == "windows":
+		return "run as an administrator, or join the group that may open the pipe and log in again"
+	case isLocal && s.ForCommand:
+		return "run runtimewait itself as root, with sudo before it and not only before a command that follows" + joinGroup
+	case isLocal:
+		return "run this program as root" + joinGroup
+	case mayAddSudo:
+		return "add ?sudo to the endpoint, or add that user to the socket's group"
+	}
+	return "connect as a user who may open the socket, such as root or a member of its group"
+}
+
+var optionChoice = text.Pattern(`\{option ([^{}|]*)\|([^{}|]*)\}`)
+
+// chooseOptions turns each {option FLAG|GO} into the words for the reader's front.
+func (s *Subject) chooseOptions(hint string) string {
+	if s.ForCommand {
+		return optionChoice().ReplaceAllString(hint, "$1")
+	}
+	return optionChoice().ReplaceAllString(hint, "$2")
+}
+
 var incompleteCommand = text.Pattern(` \([^()]*\{(?:container|login)\}[^()]*\)`)
 
-// completeCommands puts the container's name or ssh's destination into a hint's commands. It drops a command that
-// the endpoint cannot complete, as when the ssh that failed was the one to a container's engine.
+// completeCommands puts the engine's CLI, the container's name and ssh's destination into a hint's commands.
+// It drops a command that the endpoint cannot complete.
 func (s *Subject) completeCommands(hint string) string {
-	e, _ := endpoint.Parse(s.Name) // a name that is no endpoint has no scheme
-	switch e.Scheme {
-	case endpoint.Container:
+	hint = strings.ReplaceAll(hint, "{docker}", s.engineCLI())
+	e := s.endpoint()
+	if e.Scheme == endpoint.Container {
 		hint = strings.ReplaceAll(hint, "{container}", text.ShellLine(e.Host))
-	case endpoint.SSH:
+	}
+	if s.Engine != nil {
+		engine := s.Engine()
+		e = engine.endpoint()
+	}
+	if e.Scheme == endpoint.SSH {
 		hint = strings.ReplaceAll(hint, "{login}", sshDestination(e))
 	}
 	return incompleteCommand().ReplaceAllString(hint, "")

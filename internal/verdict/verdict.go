@@ -27,6 +27,10 @@ type Subject struct {
 	Local bool
 	// NoSystemd is set if that machine is known not to run systemd.
 	NoSystemd bool
+	// NeedsSudo says that the caller is not root on this machine, and has sudo.
+	NeedsSudo bool
+	// Engine, for a container, returns the subject of its engine, named after the socket that has answered.
+	Engine func() Subject
 	// ExecNode is the node's name if a caller's function runs its commands.
 	ExecNode string
 	// ForCommand says that the reader runs the runtimewait command, and so has flags and no Go options.

@@ -49,10 +49,10 @@ func TestACommandInAHintIsCompleteOrAbsent(t *testing.T) {
 		kind *fault.Kind
 		end  string
 	}{
-		{"container://worker/run/x.sock", fault.ContainerStarting, "is stuck (docker logs worker)"},
-		{"ssh://me@n1:2222?sudo", fault.SSHMasterSilent, "(ssh -O exit -p 2222 me@n1), and log in again (ssh -p 2222 me@n1)"},
+		{"container://worker/run/x.sock", fault.ContainerStarting, "its log (docker logs worker)"},
+		{"ssh://me@n1:2222?sudo", fault.SSHMasterSilent, "(ssh -O stop -p 2222 me@n1), and log in again (ssh -p 2222 me@n1)"},
 		{"ssh://n1", fault.SSHConfig, "works (ssh n1)"},
-		{"container://worker", fault.SSHMasterSilent, "stop that master, and log in again"},
+		{"container://worker", fault.SSHMasterSilent, "no more sessions, and log in again"},
 	} {
 		subject := Subject{Name: c.name}
 		if hint := subject.Of(&probe.Result{Fault: fault.Newf(c.kind, "oops")}).Hint; !strings.HasSuffix(hint, c.end) {

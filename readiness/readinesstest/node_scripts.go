@@ -59,7 +59,8 @@ func (n *Node) exec(ctx context.Context, argv []string, stdin io.Reader, stdout,
 	case node.ServiceScript:
 		fmt.Fprint(stdout, n.reportUnit(args[2:]))
 	case node.PodScript:
-		return n.runTool(ctx, args[1:], args[0], stdout, stderr)
+		// The configs come before the command, and the first is its stdin.
+		return n.runTool(ctx, args[slices.Index(args, "crictl"):], args[0], stdout, stderr)
 	}
 	return nil
 }

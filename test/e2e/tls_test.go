@@ -34,7 +34,7 @@ func TestDockerInDocker(t *testing.T) {
 		lab.Contains(t, w.endsReady().Source, "DOCKER_HOST")
 		lab.Run(t, "docker", "version") // the CLI reads the same variables the same way
 		givesUp(t, "tcp://127.0.0.1:2376", nil, readiness.ReasonTLSRejected, "is for localhost, docker, not for 127.0.0.1")
-		givesUp(t, "tcp://localhost:2376", options(readiness.WithAPI(readiness.CRI)), readiness.ReasonWrongProtocol, "--api docker")
+		givesUp(t, "tcp://localhost:2376", options(readiness.WithAPI(readiness.CRI)), readiness.ReasonWrongProtocol, "WithAPI(readiness.Docker)")
 	})
 	t.Run("flags", func(t *testing.T) {
 		flags := []string{"--tlscacert", client + "/ca.pem", "--tlscert", client + "/cert.pem", "--tlskey", client + "/key.pem"}
