@@ -1,4 +1,5 @@
-// Package runtimes is the one catalog of container runtimes. Discovery, diagnosis and hints are all derived from it.
+// Package runtimes describes the known container runtimes as their packages install them: sockets, units, processes,
+// configs and logs. It also lists their well-known sockets, and words the hints for starting one and reading its log.
 package runtimes
 
 // The APIs, as package readiness spells them.
@@ -161,6 +162,7 @@ var All = []Entry{{
 	Services:   []string{"k0sworker.service", "k0scontroller.service"},
 	Process:    "k0s",
 	Supervisor: true,
+	LogFiles:   []string{"/var/log/k0sworker.err", "/var/log/k0sworker.log", "/var/log/k0scontroller.err", "/var/log/k0scontroller.log"},
 	OnlyIf:     []string{`k0sworker\.service|\sworker\s|--(?:enable-worker|single)(?:=true)?\s`},
 	Unless:     []string{`--cri-socket`},
 	Start:      "k0s start",
@@ -222,6 +224,7 @@ var All = []Entry{{
 	Name:      "the Podman machine",
 	APIs:      []string{Docker},
 	Sockets:   []string{"$HOME/.local/share/containers/podman/machine/podman.sock"},
+	Pipe:      "podman-machine-default",
 	PathParts: []string{"/podman/machine/", "podman-machine"},
 	Start:     "podman machine start",
 	Log:       "podman machine ssh journalctl",

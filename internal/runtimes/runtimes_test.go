@@ -47,6 +47,9 @@ func TestEveryEntryIsWhole(t *testing.T) {
 	}
 }
 
+// unmarked removes the marks that say where a command runs.
+var unmarked = strings.NewReplacer("{run}", "", "{runAsUser}", "")
+
 func TestHints(t *testing.T) {
 	for _, test := range []struct{ goos, socket, start, log string }{
 		{"linux", "/var/run/containerd/containerd.sock", "start containerd (systemctl start containerd)", "read containerd's log (journalctl -u containerd)"},
@@ -64,7 +67,8 @@ func TestHints(t *testing.T) {
 		{"windows", "//./pipe/dockerDesktopLinuxEngine", "docker desktop start", "docker desktop logs"},
 		{"windows", "", "Start-Service", ""},
 	} {
-		start, log := Host{OS: test.goos}.StartHint(test.socket), Host{OS: test.goos}.LogHint(test.socket)
+		start := unmarked.Replace(Host{OS: test.goos}.StartHint(test.socket))
+		log := unmarked.Replace(Host{OS: test.goos}.LogHint(test.socket))
 		if !strings.Contains(start, test.start) || !strings.Contains(log, cmp.Or(test.log, "read the runtime's log")) ||
 			test.goos != "linux" && strings.Contains(start, "systemctl") {
 			t.Errorf("%+v: got %q and %q", test, start, log)
@@ -84,7 +88,7 @@ func TestHintsFitTheAPIAndTheInitSystem(t *testing.T) {
 		{Host{OS: "windows", API: CRI}, "", "start containerd (Start-Service containerd)"},
 		{Host{OS: "darwin", API: CRI}, "", "start a runtime"},
 	} {
-		if got := test.host.StartHint(test.socket); !strings.HasPrefix(got, test.want) {
+		if got := unmarked.Replace(test.host.StartHint(test.socket)); !strings.HasPrefix(got, test.want) {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}
