@@ -1,20 +1,19 @@
 // Package preflight looks for known faults that keep a ready runtime from running Kubernetes.
 // It starts no pod, so a report with no failure does not prove that one can start.
 //
-// Most callers want readiness.Preflight, which gathers the evidence and calls [Run]. The checks are
-// pure functions over a [Runtime] and the node's files. They only read, and what they cannot read
-// gives [Unknown], never [Pass].
+// Most callers want readiness.Preflight. It asks the runtime about itself and reads the node's files. It also runs
+// "kubelet --version", opens a few inotify instances for a moment and, beside Docker, looks for a CRI socket.
+// [Run] is for a caller that has its own evidence: it does none of that, and reads only the files that it is given.
+//
+// No check changes the node. What a check cannot find out never gives [Pass].
 package preflight
 
 import (
-	"fmt"
 	"io/fs"
-	"path"
-	"slices"
-	"strings"
-	"sync"
 
-	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/checks"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // Check names one check.
@@ -32,23 +31,6 @@ const (
 	KubeletSupport   Check = "kubelet-support"
 	Inotify          Check = "inotify"
 )
-
-type check struct {
-	name Check
-	run  func(Config, Runtime, node) Finding
-}
-
-var checks = []check{
-	{CgroupDriver, checkCgroupDriver},
-	{MountPropagation, checkMounts},
-	{CNI, checkCNI},
-	{CRIVersion, checkCRIVersion},
-	{CgroupLeak, checkCgroupLeak},
-	{Responsive, checkResponsive},
-	{OCIRuntime, checkOCIRuntime},
-	{KubeletSupport, checkKubeletSupport},
-	{Inotify, checkInotify},
-}
 
 // Result is a check's verdict.
 type Result string
@@ -77,28 +59,50 @@ type Config struct {
 }
 
 // Validate returns what is wrong with c, if anything.
-func (c Config) Validate() error {
-	if c.CgroupDriver != "" && c.CgroupDriver != systemd && c.CgroupDriver != cgroupfs {
-		return fmt.Errorf("the cgroup driver %q is neither systemd nor cgroupfs", c.CgroupDriver)
+func (c Config) Validate() error { return c.forChecks().Validate() }
+
+func (c Config) forChecks() checks.Config {
+	config := checks.Config{CgroupDriver: c.CgroupDriver, KubeletVersion: c.KubeletVersion, SharedMounts: c.SharedMounts, SlaveMounts: c.SlaveMounts}
+	for _, check := range c.Skip {
+		config.Skip = append(config.Skip, string(check))
 	}
-	if c.KubeletVersion != "" && parseMinor(c.KubeletVersion) == 0 {
-		return fmt.Errorf("the kubelet version %q is not one such as v1.34.3", c.KubeletVersion)
+	return config
+}
+
+// Runtime is what the running daemon has reported about itself.
+type Runtime struct {
+	Name, Version string
+	// CRIVersion is "v1" or "v1alpha2". It is "" if the runtime was not probed over CRI,
+	// or was probed through a crictl too old to tell.
+	CRIVersion string
+	// CgroupDriver is from CRI RuntimeConfig or Docker's info, or "" if the runtime has neither.
+	CgroupDriver string
+	// Info is from verbose CRI Status. It can hold passwords, which no finding quotes.
+	Info map[string]string
+	// NetworkReady and NetworkMessage are the status and message of that CRI condition.
+	NetworkReady   bool
+	NetworkMessage string
+	// PID is the process that answers on the socket, in the node's /proc, or 0 if that is not known.
+	PID int
+	// Err, if set, is why CgroupDriver, Info and the network's state are missing. It matches
+	// context.DeadlineExceeded if Docker's info or CRI's verbose Status got no answer within 10 s,
+	// and [errors.ErrUnsupported] if the API that was probed has neither request.
+	Err error
+	// LostContainerd is true if dockerd cannot reach its containerd.
+	LostContainerd bool
+	// APIVersion and MinAPIVersion are the newest and oldest Docker API that the daemon serves, or "" if not known.
+	APIVersion, MinAPIVersion string
+	// ClientAPIVersion is the value of DOCKER_API_VERSION, or "" if that is not set.
+	ClientAPIVersion string
+}
+
+func (r Runtime) facts() probe.Facts {
+	return probe.Facts{
+		Name: r.Name, Version: r.Version, PID: r.PID, Err: r.Err, CgroupDriver: r.CgroupDriver,
+		CRIVersion: r.CRIVersion, Info: r.Info, NetworkReady: r.NetworkReady, NetworkMessage: r.NetworkMessage,
+		APIVersion: r.APIVersion, MinAPIVersion: r.MinAPIVersion, ClientAPIVersion: r.ClientAPIVersion,
+		LostContainerd: r.LostContainerd,
 	}
-	for _, mount := range slices.Concat(c.SharedMounts, c.SlaveMounts) {
-		if !path.IsAbs(mount) || len(mount) > maxPath {
-			return fmt.Errorf("the mount %.80q is not an absolute path of at most %d bytes", text.Sanitize(mount), maxPath)
-		}
-	}
-	var names []string
-	for _, check := range checks {
-		names = append(names, string(check.name))
-	}
-	for _, skipped := range c.Skip {
-		if !slices.Contains(names, string(skipped)) {
-			return fmt.Errorf("there is no check named %q; the checks are %s", skipped, strings.Join(names, ", "))
-		}
-	}
-	return nil
 }
 
 // Finding is the outcome of one check: what was seen and where, and how to fix it.
@@ -117,37 +121,9 @@ type Report struct {
 // Run runs the checks concurrently. files is the node's root directory, or nil if it is out of reach;
 // symlinks are followed only if it is an [fs.ReadLinkFS]. config must be valid.
 func Run(config Config, runtime Runtime, files fs.FS) Report {
-	chosen := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return slices.Contains(config.Skip, c.name) })
-	findings := make([]Finding, len(chosen))
-	node := newNode(files, runtime.PID)
-	node.kubeletMinor = sync.OnceValue(func() int { return findKubeletMinor(config, node) })
-	var group sync.WaitGroup
-	for i, check := range chosen {
-		group.Go(func() {
-			findings[i] = check.run(config, runtime, node)
-			findings[i].Check = check.name
-		})
+	report := Report{Findings: []Finding{}}
+	for _, f := range checks.Run(config.forChecks(), checks.Evidence{Runtime: runtime.facts(), Files: files}, &verdict.Subject{Local: true}) {
+		report.Findings = append(report.Findings, Finding{Check(f.Check), Result(f.Result), f.Message, f.Hint})
 	}
-	group.Wait()
-	return Report{Findings: findings}
-}
-
-// worst merges the findings that share the most serious result.
-func worst(findings ...Finding) Finding {
-	for _, result := range []Result{Fail, Warn, Unknown, Pass} {
-		var messages, hints []string
-		for _, f := range findings {
-			if f.Result != result {
-				continue
-			}
-			messages = append(messages, f.Message)
-			if f.Hint != "" && !slices.Contains(hints, f.Hint) {
-				hints = append(hints, f.Hint)
-			}
-		}
-		if messages != nil {
-			return Finding{Result: result, Message: strings.Join(messages, "; "), Hint: strings.Join(hints, "; ")}
-		}
-	}
-	return Finding{Result: Unknown}
+	return report
 }

@@ -13,14 +13,11 @@ import (
 	"github.com/runtimewait/runtimewait/preflight"
 )
 
-// responseTimeout is how long a responsive runtime takes to describe itself, at most.
-const responseTimeout = 10 * time.Second
-
 var errUnfinished = errors.New("the wait ended before it answered")
 
 // description is what came of asking a ready runtime about its configuration. It has to be closed.
 type description struct {
-	runtime preflight.Runtime
+	runtime probe.Facts
 	began   time.Time
 	// diagnoser is nil unless the runtime did not answer, or has lost its containerd.
 	diagnoser *diagnose.Diagnoser
@@ -39,12 +36,18 @@ func (w *waiter) beginDiagnosis(ctx context.Context) *diagnose.Diagnoser {
 	return diagnose.NewDiagnoser(ctx, config)
 }
 
-// newDescription sends the request. It closes diagnoser at once if the answer is good.
-func newDescription(ctx context.Context, session probe.Session, identity preflight.Runtime, diagnoser *diagnose.Diagnoser) description {
+// newDescription sends the requests. It closes diagnoser at once if the answers are good.
+func newDescription(ctx context.Context, session probe.Session, facts probe.Facts, diagnoser *diagnose.Diagnoser) description {
 	d := description{began: time.Now(), diagnoser: diagnoser}
-	d.runtime = describe(ctx, session, identity)
-	isSilent := errors.Is(d.runtime.Err, context.DeadlineExceeded) || errors.Is(d.runtime.Err, errUnfinished)
-	if !isSilent && !d.runtime.LostContainerd {
+	facts.Err = session.Describe(ctx, &facts)
+	failure := errors.Join(facts.Err, facts.RequestErr)
+	if failure != nil && ctx.Err() != nil {
+		facts.Err = errUnfinished
+		facts.RequestErr = nil
+	}
+	d.runtime = facts
+	isSilent := errors.Is(failure, context.DeadlineExceeded) || errors.Is(facts.Err, errUnfinished)
+	if !isSilent && !facts.LostContainerd {
 		d.close()
 		d.diagnoser = nil
 	}
@@ -69,37 +72,14 @@ func (d description) close() {
 }
 
 // identify returns the facts that need no further request.
-func (w *waiter) identify(ready *probe.Result) preflight.Runtime {
-	runtime := preflight.Runtime{Name: ready.Runtime, Version: ready.Version}
+func (w *waiter) identify(ready *probe.Result) probe.Facts {
+	facts := probe.Facts{Name: ready.Runtime, Version: ready.Version}
 	switch ready.API {
 	case runtimes.CRI:
-		runtime.CRIVersion = ready.APIVersion
+		facts.CRIVersion = ready.APIVersion
 	case runtimes.Docker:
-		runtime.APIVersion = ready.APIVersion
-		runtime.ClientAPIVersion = w.target.ClientAPIVersion()
+		facts.APIVersion = ready.APIVersion
+		facts.ClientAPIVersion = w.target.ClientAPIVersion()
 	}
-	return runtime
-}
-
-// describe adds to runtime what it says about its configuration.
-func describe(ctx context.Context, session probe.Session, runtime preflight.Runtime) preflight.Runtime {
-	limited, cancel := probe.WithLimit(ctx, responseTimeout)
-	defer cancel()
-	facts := probe.Facts{WantMinAPIVersion: runtime.ClientAPIVersion != ""}
-	err := session.Describe(limited, &facts)
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		err = errUnfinished
-	case errors.Is(context.Cause(limited), fault.ErrTimedOut):
-		err = context.DeadlineExceeded
-	}
-	runtime.Err = err
-	runtime.CgroupDriver = facts.CgroupDriver
-	runtime.Info = facts.Info
-	runtime.NetworkReady = facts.NetworkReady
-	runtime.NetworkMessage = facts.NetworkMessage
-	runtime.MinAPIVersion = facts.MinAPIVersion
-	runtime.LostContainerd = facts.LostContainerd && runtime.Name == "docker" // Podman has none to lose
-	return runtime
+	return facts
 }

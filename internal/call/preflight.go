@@ -1,16 +1,22 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"strings"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/evidence"
+	"github.com/runtimewait/runtimewait/internal/checks"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -81,34 +87,86 @@ func (w *waiter) runChecks(ctx context.Context, ready *probe.Result) (preflight.
 	ctx, cancel := context.WithTimeout(ctx, inspectionTimeout)
 	defer cancel()
 	identity := w.identify(ready)
+	probeCRI := w.criProber(ctx)
 	done := make(chan description, 1)
 	go func() { done <- newDescription(ctx, ready.Session, identity, diagnoser) }()
 	select {
 	case described := <-done:
-		return w.check(ctx, ready, described.runtime), described
+		return w.check(ctx, ready, described.runtime, probeCRI), described
 	case <-time.After(slowResponse):
 	}
 	// These findings stand if ctx ends before the runtime has answered.
 	undescribed := identity
 	undescribed.Err = errUnfinished
-	soFar := w.check(ctx, ready, undescribed)
+	soFar := w.check(ctx, ready, undescribed, probeCRI)
 	described := <-done
 	if ctx.Err() != nil {
 		return soFar, described
 	}
-	return w.check(ctx, ready, described.runtime), described
+	return w.check(ctx, ready, described.runtime, probeCRI), described
 }
 
-func (w *waiter) check(ctx context.Context, ready *probe.Result, runtime preflight.Runtime) (report preflight.Report) {
-	config := *w.call.config.Preflight
-	kubeadm := w.target.Kubeadm()
-	host := w.target.Host()
-	if host == nil {
-		return preflight.Run(config, runtime, evidence.BeforeKubeadm{Config: kubeadm})
+func (w *waiter) check(ctx context.Context, ready *probe.Result, facts probe.Facts, probeCRI func(string) verdict.Verdict) preflight.Report {
+	given := w.call.config.Preflight
+	config := checks.Config{CgroupDriver: given.CgroupDriver, KubeletVersion: given.KubeletVersion, SharedMounts: given.SharedMounts, SlaveMounts: given.SlaveMounts}
+	for _, check := range given.Skip {
+		config.Skip = append(config.Skip, string(check))
 	}
-	host.ReadFiles(ctx, ready.Socket.Address(), func(files fs.FS, pid int) {
-		runtime.PID = pid
-		report = preflight.Run(config, runtime, evidence.BeforeKubeadm{FS: files, Config: kubeadm})
-	})
+	evidence := checks.Evidence{Runtime: facts, Kubeadm: w.target.Kubeadm(), ProbeCRI: probeCRI}
+	var findings []checks.Finding
+	run := func(root fs.FS, pid int) {
+		files, _ := root.(node.Files)
+		evidence.Runtime.PID = pid
+		if root != nil {
+			evidence.Files = root
+		}
+		if files != nil {
+			evidence.Programs = files
+		}
+		findings = checks.Run(config, evidence, w.target.Subject())
+	}
+	if host := w.target.Host(); host != nil {
+		host.ReadFiles(ctx, ready.Socket.Address(), run)
+	} else {
+		run(nil, 0)
+	}
+	var report preflight.Report
+	for _, f := range findings {
+		report.Findings = append(report.Findings, preflight.Finding{Check: preflight.Check(f.Check), Result: preflight.Result(f.Result), Message: f.Message, Hint: f.Hint})
+	}
 	return report
+}
+
+// criProber returns a [checks.Evidence.ProbeCRI] that probes each socket once, however often the checks run.
+func (w *waiter) criProber(ctx context.Context) func(socket string) verdict.Verdict {
+	probed := map[string]verdict.Verdict{}
+	return func(socket string) verdict.Verdict {
+		if _, known := probed[socket]; !known {
+			probed[socket] = w.probeCRI(ctx, socket)
+		}
+		return probed[socket]
+	}
+}
+
+// probeCRI makes one attempt on the machine of w's runtime.
+func (w *waiter) probeCRI(ctx context.Context, socket string) verdict.Verdict {
+	spelled := cmp.Or(socket, string(endpoint.Auto))
+	machine, _ := endpoint.Parse(w.target.Subject().Name) // it has been resolved
+	if machine.Scheme == endpoint.Container || machine.Scheme == endpoint.SSH {
+		machine.Path = socket
+		spelled = machine.String()
+	}
+	given := &w.call.config.Target
+	t, err := target.New(spelled, &target.Options{
+		API: runtimes.CRI, Timeouts: probe.Timeouts{First: probe.ResponseTimeout, Max: probe.ResponseTimeout},
+		Exec: given.Exec, ExecNode: given.ExecNode, DockerClient: given.DockerClient, Relay: given.Relay,
+		Kubeadm: given.Kubeadm, Root: given.Root, ForCommand: given.ForCommand,
+	})
+	if err != nil {
+		return verdict.Verdict{Endpoint: spelled, Message: err.Error()}
+	}
+	defer t.Close()
+	result := t.Probe(ctx)
+	t.Subject().Note = "" // the failure of the checks will name the node
+	return t.Subject().Of(&result)
 }

@@ -1,11 +1,8 @@
-// Package evidence gives the preflight checks what is not in a node's files.
-// preflight.Run's parameters are public and fixed, so all of it travels with the fs.FS.
+// Package evidence has what package node still takes from it.
 package evidence
 
 import (
 	"io/fs"
-
-	"github.com/runtimewait/runtimewait/internal/kubeadm"
 )
 
 // Live is the root directory of a node on which programs can run.
@@ -21,11 +18,3 @@ type Live interface {
 
 // InotifySample is how many inotify instances a kubelet holds once it runs.
 const InotifySample = 7
-
-// BeforeKubeadm is the root directory of a node on which kubeadm is about to run.
-type BeforeKubeadm struct {
-	// FS is nil if the files are out of reach.
-	fs.FS
-	// Config is nil if nothing is known of kubeadm.
-	Config *kubeadm.Config
-}

@@ -18,13 +18,15 @@ import (
 // MaxSize is the size limit of a config.
 const MaxSize = text.MaxFile
 
-// Action is the kubeadm command that sets up the node.
+// Action is the kubeadm command that reads the config.
 type Action string
 
 // The actions.
 const (
-	Init Action = "init"
-	Join Action = "join"
+	Init    Action = "init"
+	Join    Action = "join"
+	Reset   Action = "reset"
+	Upgrade Action = "upgrade"
 )
 
 // Config is what a run of kubeadm will do on the node. With only an Action, it is kubeadm's defaults.
@@ -34,13 +36,15 @@ type Config struct {
 	Source string
 	// Unread is true if there is a config file, but it could not be read. Only the command line is known then.
 	Unread bool
+	// UnknownVersion is true if the config has an apiVersion whose settings for the kubelet may not be where we look.
+	UnknownVersion bool
 	// Socket is nil if kubeadm will detect it.
 	Socket *Socket
-	// KubeletSocket is nil unless an extra argument gives the kubelet a socket of its own.
+	// KubeletSocket is replaced by KubeletContradiction.
 	KubeletSocket *Socket
 	// Kubelet is the KubeletConfiguration document, or nil. kubeadm join ignores it.
 	Kubelet *yaml.Node
-	// KubeletArgs are the extra arguments that decide a socket or a preflight check, in the order that kubeadm writes them.
+	// KubeletArgs are kubeletExtraArgs, in the config's order. They can hold secrets.
 	KubeletArgs []Arg
 	// PatchesDir may hold patches to the KubeletConfiguration.
 	PatchesDir string
@@ -57,16 +61,25 @@ const (
 	initKind    = "InitConfiguration"
 	clusterKind = "ClusterConfiguration"
 	joinKind    = "JoinConfiguration"
+	resetKind   = "ResetConfiguration"
+	upgradeKind = "UpgradeConfiguration"
 	kubeletKind = "KubeletConfiguration"
 
+	kubeadmGroup = "kubeadm.k8s.io/"
 	kubeletGroup = "kubelet.config.k8s.io/"
 
-	v1beta3 = "kubeadm.k8s.io/v1beta3"
-	v1beta4 = "kubeadm.k8s.io/v1beta4"
+	v1beta3 = kubeadmGroup + "v1beta3"
+	v1beta4 = kubeadmGroup + "v1beta4"
 )
 
+// kinds has the documents that each action reads, in the order of preference.
+var kinds = []struct {
+	name   string
+	action Action
+}{{initKind, Init}, {joinKind, Join}, {clusterKind, Init}, {resetKind, Reset}, {upgradeKind, Upgrade}}
+
 // Parse reads a config, which source names. With no action the kinds of its documents decide,
-// and a config for both is read for init.
+// and a config for several is read for the first of init, join, reset and upgrade.
 func Parse(data []byte, source string, action Action) (*Config, error) {
 	config, err := parse(data, source, action)
 	if err != nil {
@@ -83,41 +96,23 @@ func parse(data []byte, source string, action Action) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &Config{Action: action, Source: source}
-	// kubeadm only warns of a KubeletConfiguration in another API group, and uses its defaults.
-	if kubelet := documents[kubeletKind]; kubelet != nil && strings.HasPrefix(typeField(kubelet, "apiVersion").Value, kubeletGroup) {
-		config.Kubelet = kubelet
-	}
-	if action == "" {
-		config.Action = Init
-		if documents[initKind] == nil && documents[joinKind] != nil {
-			config.Action = Join
+	var wanted []string
+	for _, kind := range kinds {
+		if action != "" && action != kind.action {
+			continue
 		}
+		if document := documents[kind.name]; document != nil {
+			config := &Config{Action: kind.action, Source: source}
+			return config, config.read(document, documents[kubeletKind])
+		}
+		wanted = append(wanted, kind.name)
 	}
-	ofNode := documents[initKind]
-	if config.Action == Join {
-		ofNode = documents[joinKind]
-	}
-	switch {
-	case ofNode != nil:
-		err = config.readNode(ofNode)
-	case action == Join:
-		err = errors.New("it has no " + joinKind)
-	case documents[clusterKind] != nil:
-		err = checkVersion(documents[clusterKind])
-	case action == Init:
-		err = errors.New("it has no " + initKind + " or " + clusterKind)
-	default:
-		err = errors.New("it has no " + initKind + ", " + clusterKind + " or " + joinKind)
-	}
-	if err == nil && config.Action == Init && config.Kubelet != nil {
-		err = checkKubelet(config.Kubelet)
-	}
-	return config, err
+	return nil, errors.New("it has no " + strings.Join(wanted, " or "))
 }
 
 func documentsByKind(data []byte) (map[string]*yaml.Node, error) {
-	documents, err := yamlnode.Documents(data)
+	parser := yamlnode.Parser{Limit: MaxSize}
+	documents, err := parser.Documents(data)
 	if err != nil {
 		return nil, err
 	}
@@ -149,24 +144,40 @@ func typeField(document *yaml.Node, name string) *yaml.Node {
 	return &yaml.Node{}
 }
 
-func checkVersion(document *yaml.Node) error {
+// read takes the document for c's action, and the KubeletConfiguration, which may be nil.
+func (c *Config) read(document, kubelet *yaml.Node) error {
 	version := typeField(document, "apiVersion")
-	if version.Value != v1beta3 && version.Value != v1beta4 {
-		return errorAt(version, "the apiVersion is neither "+v1beta3+" nor "+v1beta4)
+	if !strings.HasPrefix(version.Value, kubeadmGroup) {
+		return errorAt(version, "the apiVersion does not begin with "+kubeadmGroup)
 	}
-	return nil
-}
-
-// readNode reads an InitConfiguration or a JoinConfiguration.
-func (c *Config) readNode(document *yaml.Node) error {
-	if err := checkVersion(document); err != nil {
-		return err
+	if c.Action == Reset || c.Action == Upgrade {
+		c.KeepsKubeletFiles = true
+		return c.readSocket(yamlnode.Get(document, "criSocket"))
 	}
 	registration := yamlnode.Get(document, "nodeRegistration")
-	socket := yamlnode.Get(registration, "criSocket")
 	if err := expect(registration, yaml.MappingNode, "nodeRegistration must be a mapping"); err != nil {
 		return err
 	}
+	if err := c.readSocket(yamlnode.Get(registration, "criSocket")); err != nil {
+		return err
+	}
+	c.UnknownVersion = version.Value != v1beta3 && version.Value != v1beta4
+	c.PatchesDir = yamlnode.Text(yamlnode.Get(document, "patches", "directory"))
+	c.KeepsKubeletFiles = slices.ContainsFunc(yamlnode.Get(document, "skipPhases").Content, func(phase *yaml.Node) bool {
+		return yamlnode.Resolve(phase).Value == KubeletStart
+	})
+	if err := c.readArgs(yamlnode.Get(registration, "kubeletExtraArgs"), version.Value); err != nil {
+		return err
+	}
+	for _, arg := range c.KubeletArgs {
+		if arg.Name == "container-runtime-endpoint" {
+			c.KubeletSocket, _ = ParseSocket(arg.Value, "kubeletExtraArgs in "+c.Source)
+		}
+	}
+	return c.readKubelet(kubelet)
+}
+
+func (c *Config) readSocket(socket *yaml.Node) error {
 	if err := expect(socket, yaml.ScalarNode, "criSocket must be a string"); err != nil {
 		return err
 	}
@@ -175,28 +186,31 @@ func (c *Config) readNode(document *yaml.Node) error {
 	if err != nil {
 		return errorAt(socket, "criSocket "+err.Error())
 	}
-	c.PatchesDir = yamlnode.Text(yamlnode.Get(document, "patches", "directory"))
-	c.KeepsKubeletFiles = slices.ContainsFunc(yamlnode.Get(document, "skipPhases").Content, func(phase *yaml.Node) bool {
-		return yamlnode.Resolve(phase).Value == KubeletStart
-	})
-	c.KubeletArgs, err = readArgs(yamlnode.Get(registration, "kubeletExtraArgs"), typeField(document, "apiVersion").Value)
-	for _, arg := range c.KubeletArgs {
-		if arg.Name == socketArg {
-			c.KubeletSocket, _ = ParseSocket(arg.Value, "kubeletExtraArgs in "+c.Source) // kubeadm does not check it either
-		}
-	}
-	return err
+	return nil
 }
 
-// checkKubelet refuses a setting that kubeadm cannot decode, so that it does not pass for an absent one.
-func checkKubelet(document *yaml.Node) error {
-	if err := expect(yamlnode.Get(document, "cgroupDriver"), yaml.ScalarNode, "cgroupDriver must be a string"); err != nil {
-		return err
+// readKubelet refuses a setting that kubeadm cannot decode, so that it does not pass for an absent one.
+func (c *Config) readKubelet(document *yaml.Node) error {
+	if document == nil {
+		return nil
 	}
-	if setting := yamlnode.Get(document, "failCgroupV1"); setting.Decode(new(*bool)) != nil {
+	version, inGroup := strings.CutPrefix(typeField(document, "apiVersion").Value, kubeletGroup)
+	if !inGroup {
+		return nil // kubeadm only warns of it, and uses its defaults
+	}
+	c.Kubelet = document
+	if c.Action == Join {
+		return nil
+	}
+	if version != "v1beta1" {
+		c.UnknownVersion = true
+		return nil
+	}
+	setting := yamlnode.Get(document, "failCgroupV1")
+	if _, isBool := yamlnode.Bool(setting); !isBool && !yamlnode.IsNull(setting) {
 		return errorAt(setting, "failCgroupV1 must be true or false")
 	}
-	return nil
+	return expect(yamlnode.Get(document, "cgroupDriver"), yaml.ScalarNode, "cgroupDriver must be a string")
 }
 
 // expect accepts a node that is null or of the given kind.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -32,7 +31,7 @@ func TestEveryFormReadsTheSame(t *testing.T) {
 				continue
 			}
 			if config.Socket.String() != "unix:///run/custom.sock" || !strings.HasPrefix(filepath.Base(name), string(config.Action)) ||
-				!slices.Equal(config.KubeletArgs, []Arg{{"feature-gates", "KubeletCgroupDriverFromCRI=true"}}) {
+				config.KubeletArgs[0] != (Arg{"feature-gates", "KubeletCgroupDriverFromCRI=true"}) {
 				t.Errorf("%s %s: got %+v", name, saved, config)
 			}
 			if config.Action == Init && yamlnode.Get(config.Kubelet, "cgroupDriver").Value != "cgroupfs" {
@@ -73,7 +72,7 @@ func TestTheActionChoosesTheDocument(t *testing.T) {
 func TestASilentConfigLeavesTheSocketToKubeadm(t *testing.T) {
 	for _, content := range []string{
 		clusterHead, initHead, "# a comment\n---\n" + initHead + "---\n", initHead + "nodeRegistration:\n",
-		initHead + "nodeRegistration: {criSocket: null}", initHead + "nodeRegistration: &loop {<<: *loop}",
+		initHead + "nodeRegistration: {criSocket: null}",
 	} {
 		if config := mustParse(t, content, ""); config.Socket != nil || config.Action != Init {
 			t.Errorf("%q gave %+v", content, config)
@@ -81,10 +80,72 @@ func TestASilentConfigLeavesTheSocketToKubeadm(t *testing.T) {
 	}
 }
 
-func TestRepeatedArgumentsAreSortedAsKubeadmWritesThem(t *testing.T) {
-	config := mustParse(t, initHead+"nodeRegistration: {kubeletExtraArgs: [{name: cgroup-driver, value: systemd}, {name: cgroup-driver, value: cgroupfs}]}", "")
-	if want := []Arg{{"cgroup-driver", "cgroupfs"}, {"cgroup-driver", "systemd"}}; !slices.Equal(config.KubeletArgs, want) {
-		t.Errorf("got %v, want %v", config.KubeletArgs, want)
+func TestTheSocketIsReadInAnyVersion(t *testing.T) {
+	for _, version := range []string{"v1", "v1beta2", "v2alpha1"} {
+		for _, args := range []string{"{a: b}", "[{name: a, value: b}]", "[a=b]"} {
+			config := mustParse(t, strings.Replace(initHead, "v1beta4", version, 1)+"nodeRegistration: {criSocket: /a.sock, kubeletExtraArgs: "+args+"}", "")
+			if config.Socket.Path != "/a.sock" || !config.UnknownVersion {
+				t.Errorf("%s gave %+v", version, config)
+			}
+		}
+	}
+}
+
+func TestResetAndUpgrade(t *testing.T) {
+	const reset = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ResetConfiguration\ncriSocket: /reset.sock\n"
+	for _, config := range []*Config{mustParse(t, reset, ""), mustParse(t, initHead+"---\n"+reset, Reset)} {
+		if config.Action != Reset || config.Socket.Path != "/reset.sock" || !config.KeepsKubeletFiles {
+			t.Errorf("got %+v", config)
+		}
+	}
+	if config := mustParse(t, "apiVersion: kubeadm.k8s.io/v1beta4\nkind: UpgradeConfiguration\n", ""); config.Action != Upgrade || config.Socket != nil {
+		t.Errorf("got %+v", config)
+	}
+}
+
+func TestASocketOfTheKubeletsOwn(t *testing.T) {
+	with := func(name, value string) string {
+		return initHead + "nodeRegistration: {criSocket: /a.sock, kubeletExtraArgs: [{name: " + name + ", value: " + value + "}]}\n---\n" + kubeletHead
+	}
+	const images = "imageServiceEndpoint: unix:///b.sock"
+	for content, want := range map[string]string{
+		with("container-runtime-endpoint", "unix:///b.sock"):        "unix:///b.sock (kubeletExtraArgs in k.yaml)",
+		with("image_service_endpoint", "unix:///b.sock"):            "unix:///b.sock (kubeletExtraArgs in k.yaml)",
+		with("v", "2") + images:                                     "unix:///b.sock (imageServiceEndpoint in k.yaml)",
+		with("image-service-endpoint", "unix:///a.sock") + images:   "",
+		with("v", "2") + "containerRuntimeEndpoint: unix:///b.sock": "",
+		joinHead + "---\n" + kubeletHead + images:                   "",
+	} {
+		if got := mustParse(t, content, "").KubeletContradiction(); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%q gave %q, want %q", content, got, want)
+		}
+	}
+}
+
+// doublingMerges returns mappings that each merge the one before twice.
+func doublingMerges(count int) string {
+	merges := "a0: &a0 {}\n"
+	for i := range count {
+		merges += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
+	}
+	return merges + fmt.Sprintf("nodeRegistration: *a%d", count)
+}
+
+func BenchmarkTheLargestConfigs(b *testing.B) {
+	keys := "{" + strings.Repeat("a,", MaxSize/2-1000) + "}"
+	for name, content := range map[string]string{
+		"aliases":  initHead + "a: &a " + keys + "\nnodeRegistration: {kubeletExtraArgs: [" + strings.Repeat("*a,", 256) + "]}",
+		"keys":     initHead + "<<: " + keys,
+		"a bool":   initHead + "---\n" + kubeletHead + "failCgroupV1: " + keys,
+		"merges":   initHead + doublingMerges(20000),
+		"nesting":  initHead + "a: [" + strings.Repeat(strings.Repeat("[", 9000)+strings.Repeat("]", 9000)+",", 55) + "]",
+		"comments": initHead + "a:\n" + strings.Repeat("- a #\n#\n", MaxSize/9),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, _ = Parse([]byte(content), "k.yaml", "")
+			}
+		})
 	}
 }
 
@@ -118,27 +179,28 @@ func TestPatchesAndSkippedPhases(t *testing.T) {
 func TestAnErrorHasTheLineAndQuotesNothing(t *testing.T) {
 	const node = initHead + "nodeRegistration:\n"
 	for content, want := range map[string]string{
-		"":          "it has no InitConfiguration, ClusterConfiguration or JoinConfiguration",
+		"":          "it has no InitConfiguration or JoinConfiguration or",
 		kubeletHead: "it has no InitConfiguration",
 		"secret":    "line 1: the document needs a kind",
-		initHead + "---\n" + kubeletHead + "a: secret\n b: c\n":                                 "line 7: mapping values are not allowed",
-		initHead + "---\n" + kubeletHead + "a: *secret\n":                                       "line 3: the document that starts here is not valid",
-		initHead + "---\n" + initHead:                                                           "line 4: the document has the same kind as the one at line 1",
-		"kind: InitConfiguration\napiVersion: secret/v1":                                        "line 2: the apiVersion is neither",
-		initHead + "nodeRegistration: secret":                                                   "line 3: nodeRegistration must be a mapping",
-		node + "  criSocket: [secret]":                                                          "line 4: criSocket must be a string",
-		node + "  criSocket: tcp://secret:1":                                                    "line 4: criSocket must be a socket",
-		node + "  criSocket: unix://secret":                                                     "line 4: criSocket must be a socket",
-		node + "  criSocket: /" + strings.Repeat("secret", 20):                                  "at most 107 bytes",
-		node + "  kubeletExtraArgs: {a: secret}":                                                "line 4: in v1beta4, kubeletExtraArgs must be a list",
-		node + "  kubeletExtraArgs: [secret]":                                                   "line 4: in v1beta4, kubeletExtraArgs must be a list",
-		node + "  kubeletExtraArgs: [" + strings.Repeat("{name: a},", maxArgs+1) + "]":          "more items than the limit",
-		node + "  kubeletExtraArgs: [{name: config, value: " + strings.Repeat("a", 5000) + "}]": "longer than the limit",
-		joinHead + "nodeRegistration: {kubeletExtraArgs: [secret]}":                             "line 3: in v1beta3, kubeletExtraArgs must be a mapping",
-		initHead + "---\n" + kubeletHead + "failCgroupV1: secret":                               "line 6: failCgroupV1 must be true or false",
-		initHead + "---\n" + kubeletHead + "cgroupDriver: {a: secret}":                          "line 6: cgroupDriver must be a string",
-		initHead + strings.Repeat("---\n", 1000):                                                "more documents than the limit",
-		initHead + strings.Repeat("#", MaxSize):                                                 "larger than the limit of 1 MiB",
+		initHead + "---\n" + kubeletHead + "a: secret\n b: c\n":        "line 7: mapping values are not allowed",
+		initHead + "---\n" + kubeletHead + "a: *secret\n":              "line 3: the document that starts here is not valid",
+		initHead + "---\n" + initHead:                                  "line 4: the document has the same kind as the one at line 1",
+		"kind: InitConfiguration\napiVersion: secret/v1":               "line 2: the apiVersion does not begin",
+		initHead + "nodeRegistration: secret":                          "line 3: nodeRegistration must be a mapping",
+		node + "  criSocket: [secret]":                                 "line 4: criSocket must be a string",
+		node + "  criSocket: tcp://secret:1":                           "line 4: criSocket must be a socket",
+		node + "  criSocket: unix://secret":                            "line 4: criSocket must be a socket",
+		node + "  criSocket: /" + strings.Repeat("secret", 20):         "at most 107 bytes",
+		node + "  kubeletExtraArgs: {a: secret}":                       "line 4: in v1beta4, kubeletExtraArgs must be a list",
+		node + "  kubeletExtraArgs: [secret]":                          "line 4: in v1beta4, kubeletExtraArgs must be a list",
+		joinHead + "nodeRegistration: {kubeletExtraArgs: [secret]}":    "line 3: in v1beta3, kubeletExtraArgs must be a mapping",
+		initHead + "---\n" + kubeletHead + "failCgroupV1: secret":      "line 6: failCgroupV1 must be true or false",
+		initHead + "---\n" + kubeletHead + "cgroupDriver: {a: secret}": "line 6: cgroupDriver must be a string",
+		initHead + strings.Repeat("---\n", 1000):                       "more documents than the limit",
+		initHead + strings.Repeat("#", MaxSize):                        "larger than the limit of 1 MiB",
+		initHead + "nodeRegistration: &secret {<<: *secret}":           "line 3: an anchor contains itself",
+		initHead + "a: &a {" + strings.Repeat("a,", 5000) + "}\nnodeRegistration: {kubeletExtraArgs: [" + strings.Repeat("*a,", 256) + "]}": "aliases written out, is larger than the limit of 1024 KiB",
+		initHead + doublingMerges(80): "aliases written out",
 	} {
 		_, err := Parse([]byte(content), "k.yaml", "")
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, "k.yaml: ") || !strings.Contains(got, want) || strings.Contains(got, "secret") {

@@ -1,8 +1,8 @@
 package kubeadm
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,73 +14,47 @@ import (
 // Arg is one of the kubelet's flags: its name without the dashes, and its value.
 type Arg struct{ Name, Value string }
 
-const socketArg = "container-runtime-endpoint"
-
-// Aliases let a small file repeat a large value many times. These limits keep that cheap to read.
-const (
-	maxArgs      = 256
-	maxArgLength = 4096
-)
-
-// readArgs reads kubeletExtraArgs in the form that the API version has.
-func readArgs(node *yaml.Node, version string) ([]Arg, error) {
-	read := argsFromList
-	if version == v1beta3 {
-		read = argsFromMapping
-	}
-	args, err := read(node)
-	if err != nil {
-		return nil, err
-	}
-	args = slices.DeleteFunc(args, func(arg Arg) bool { return !arg.isUsed() })
-	if slices.ContainsFunc(args, func(arg Arg) bool { return len(arg.Value) > maxArgLength }) {
-		return nil, errorAt(node, fmt.Sprintf("kubeletExtraArgs has a value longer than the limit of %d bytes", maxArgLength))
-	}
-	// kubeadm sorts them, so of a repeated flag the greatest value comes last and wins.
-	slices.SortFunc(args, func(a, b Arg) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Value, b.Value))
-	})
-	return args, nil
-}
-
-// isUsed picks the flags that are kept. The others can hold secrets.
-func (a Arg) isUsed() bool {
-	switch a.Name {
-	case "cgroup-driver", "fail-cgroupv1", "feature-gates", "config", "config-dir", socketArg:
-		return true
-	// The kubelet also accepts "_" for "-".
-	case "cgroup_driver", "fail_cgroupv1", "feature_gates", "config_dir":
-		return true
-	}
-	return false
-}
-
-func argsFromMapping(mapping *yaml.Node) ([]Arg, error) {
-	if err := expect(mapping, yaml.MappingNode, "in v1beta3, kubeletExtraArgs must be a mapping of names to values"); err != nil {
-		return nil, err
-	}
-	var args []Arg
-	for name, value := range yamlnode.Fields(mapping) {
-		args = append(args, Arg{name, yamlnode.Text(value)})
-	}
-	return args, nil
-}
-
-func argsFromList(list *yaml.Node) ([]Arg, error) {
+// readArgs reads kubeletExtraArgs. An unknown version may have either form.
+func (c *Config) readArgs(args *yaml.Node, version string) error {
 	const form = "in v1beta4, kubeletExtraArgs must be a list whose items have a name and a value"
-	if err := expect(list, yaml.SequenceNode, form); err != nil {
-		return nil, err
-	}
-	if len(list.Content) > maxArgs {
-		return nil, errorAt(list, fmt.Sprintf("kubeletExtraArgs has more items than the limit of %d", maxArgs))
-	}
-	var args []Arg
-	for _, item := range list.Content {
-		name := yamlnode.Text(yamlnode.Get(item, "name"))
-		if name == "" {
-			return nil, errorAt(item, form)
+	if version == v1beta3 || version != v1beta4 && args.Kind != yaml.SequenceNode {
+		fields := yamlnode.Fields(args)
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			c.KubeletArgs = append(c.KubeletArgs, Arg{name, yamlnode.Text(fields[name])})
 		}
-		args = append(args, Arg{name, yamlnode.Text(yamlnode.Get(item, "value"))})
+		return expect(args, yaml.MappingNode, "in v1beta3, kubeletExtraArgs must be a mapping of names to values")
 	}
-	return args, nil
+	for _, item := range args.Content {
+		name := yamlnode.Text(yamlnode.Get(item, "name"))
+		if name == "" && !c.UnknownVersion {
+			return errorAt(item, form)
+		}
+		c.KubeletArgs = append(c.KubeletArgs, Arg{name, yamlnode.Text(yamlnode.Get(item, "value"))})
+	}
+	return expect(args, yaml.SequenceNode, form)
+}
+
+// KubeletContradiction names a socket that the kubelet is given, and that is not kubeadm's. It is "" if there is none.
+// The KubeletConfiguration's containerRuntimeEndpoint does not count, since kubeadm overrides it with its own socket.
+func (c *Config) KubeletContradiction() string {
+	type setting struct{ value, source string }
+	var settings []setting
+	usesImageField := c.Action == Init && c.Kubelet != nil
+	for _, arg := range c.KubeletArgs {
+		name := strings.ReplaceAll(arg.Name, "_", "-") // the kubelet accepts both
+		if name == "container-runtime-endpoint" || name == "image-service-endpoint" {
+			settings = append(settings, setting{arg.Value, "kubeletExtraArgs"})
+		}
+		usesImageField = usesImageField && name != "image-service-endpoint"
+	}
+	if usesImageField {
+		settings = append(settings, setting{yamlnode.Text(yamlnode.Get(c.Kubelet, "imageServiceEndpoint")), "imageServiceEndpoint"})
+	}
+	for _, s := range settings {
+		socket, _ := ParseSocket(s.value, s.source+" in "+c.Source) // kubeadm does not check it either
+		if socket != nil && !c.MayDial(socket.Endpoint) {
+			return fmt.Sprintf("the kubelet will use %s (%s), but the wait is for kubeadm's socket, %s", socket, socket.Source, c.dialed())
+		}
+	}
+	return ""
 }

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/runtimewait/runtimewait/internal/evidence"
 )
 
 // maxFile is one byte more than preflight accepts, so that it can tell a file that is too large.
@@ -31,13 +29,17 @@ const (
 
 var errReadTimedOut = errors.New("reading it did not finish in time")
 
-// files makes a node's root directory out of a function that looks at an absolute path. A directory's entries have names only.
-type files func(op operation, name string) (*file, error)
+// Files is a node's root directory and its programs, made out of a function that answers one question.
+// A directory's entries have names only.
+type Files func(op operation, name string) (*file, error)
 
-var _ evidence.Live = files(nil)
+type files = Files
 
-// Version implements [evidence.Live].
-func (f files) Version(program string) (string, error) {
+// FreeInotifyInstances is replaced by CountInotifyInstances.
+func (f Files) FreeInotifyInstances() (int, error) { return f.CountInotifyInstances(7) }
+
+// Version returns what a program prints for --version.
+func (f Files) Version(program string) (string, error) {
 	printed, err := f(opVersion, program)
 	if err != nil {
 		return "", err
@@ -45,16 +47,16 @@ func (f files) Version(program string) (string, error) {
 	return printed.content, nil
 }
 
-// FreeInotifyInstances implements [evidence.Live].
-func (f files) FreeInotifyInstances() (int, error) {
-	printed, err := f(opInotify, strconv.Itoa(evidence.InotifySample))
+// CountInotifyInstances returns how many root can open, up to most.
+func (f Files) CountInotifyInstances(most int) (int, error) {
+	printed, err := f(opInotify, strconv.Itoa(most))
 	if err != nil {
 		return 0, err
 	}
 	return strconv.Atoi(printed.content)
 }
 
-func (f files) look(op operation, name string) (*openFile, error) {
+func (f Files) ask(op operation, name string) (*openFile, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: string(op), Path: name, Err: fs.ErrInvalid}
 	}
@@ -69,27 +71,27 @@ func (f files) look(op operation, name string) (*openFile, error) {
 	return &openFile{Reader: strings.NewReader(found.content), name: path.Base(name), file: *found}, nil
 }
 
-func (f files) Open(name string) (fs.File, error) {
-	found, err := f.look(opRead, name)
+func (f Files) Open(name string) (fs.File, error) {
+	found, err := f.ask(opRead, name)
 	if err != nil {
 		return nil, err
 	}
 	return found, nil
 }
 
-func (f files) Stat(name string) (fs.FileInfo, error)  { return f.info(opStat, name) }
-func (f files) Lstat(name string) (fs.FileInfo, error) { return f.info(opLstat, name) }
+func (f Files) Stat(name string) (fs.FileInfo, error)  { return f.info(opStat, name) }
+func (f Files) Lstat(name string) (fs.FileInfo, error) { return f.info(opLstat, name) }
 
-func (f files) info(op operation, name string) (fs.FileInfo, error) {
-	found, err := f.look(op, name)
+func (f Files) info(op operation, name string) (fs.FileInfo, error) {
+	found, err := f.ask(op, name)
 	if err != nil {
 		return nil, err
 	}
 	return found, nil
 }
 
-func (f files) ReadLink(name string) (string, error) {
-	found, err := f.look(opLstat, name)
+func (f Files) ReadLink(name string) (string, error) {
+	found, err := f.ask(opLstat, name)
 	if err != nil {
 		return "", err
 	}
@@ -99,8 +101,8 @@ func (f files) ReadLink(name string) (string, error) {
 	return strings.TrimSuffix(found.file.content, "\n"), nil
 }
 
-func (f files) ReadDir(name string) ([]fs.DirEntry, error) {
-	found, err := f.look(opRead, name)
+func (f Files) ReadDir(name string) ([]fs.DirEntry, error) {
+	found, err := f.ask(opRead, name)
 	if err != nil {
 		return nil, err
 	}

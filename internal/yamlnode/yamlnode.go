@@ -5,7 +5,6 @@ package yamlnode
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -16,9 +15,20 @@ import (
 // maxDocuments bounds the time to parse, since each document takes a parser of its own.
 const maxDocuments = 256
 
+// Parser parses files that share one size limit. An alias counts as all that it stands for,
+// so the limit also bounds the time that it takes to look through them.
+type Parser struct {
+	// Limit is in bytes.
+	Limit int
+	used  int
+}
+
 // Documents returns the top node of each document that is not empty. Like kubeadm, it cuts the text at each line
 // that starts with "---" and parses the parts alone, so each may start with a byte order mark. Its errors quote nothing.
-func Documents(data []byte) ([]*yaml.Node, error) {
+func (p *Parser) Documents(data []byte) ([]*yaml.Node, error) {
+	if err := p.use(len(data)); err != nil {
+		return nil, err
+	}
 	parts := split(data)
 	if len(parts) > maxDocuments {
 		return nil, fmt.Errorf("it has more documents than the limit of %d", maxDocuments)
@@ -32,11 +42,45 @@ func Documents(data []byte) ([]*yaml.Node, error) {
 		}
 		if len(document.Content) > 0 && !IsNull(document.Content[0]) {
 			shiftLines(&document, linesBefore)
+			if _, err := p.measure(&document, map[*yaml.Node]int{}); err != nil {
+				return nil, err
+			}
 			documents = append(documents, document.Content[0])
 		}
 		linesBefore += bytes.Count(part, []byte("\n"))
 	}
 	return documents, nil
+}
+
+func (p *Parser) use(size int) error {
+	p.used += size
+	if p.used > p.Limit {
+		return fmt.Errorf("the YAML, with its aliases written out, is larger than the limit of %d KiB", p.Limit>>10)
+	}
+	return nil
+}
+
+// measure returns a node's size, and counts each alias in it against the limit. anchors has the sizes of those that have ended.
+func (p *Parser) measure(node *yaml.Node, anchors map[*yaml.Node]int) (int, error) {
+	if node.Alias != nil {
+		size, hasEnded := anchors[node.Alias]
+		if !hasEnded {
+			return 0, fmt.Errorf("line %d: an anchor contains itself", node.Line)
+		}
+		return size, p.use(size)
+	}
+	size := 1 + len(node.Value)
+	for _, child := range node.Content {
+		childSize, err := p.measure(child, anchors)
+		if err != nil {
+			return 0, err
+		}
+		size += childSize
+	}
+	if node.Anchor != "" {
+		anchors[node] = size
+	}
+	return size, nil
 }
 
 // split starts a new part after the dashes of each separator, which a comment may follow with no space.
@@ -99,26 +143,25 @@ func Get(node *yaml.Node, path ...string) *yaml.Node {
 // Fields returns a mapping's values by key, with those that "<<" merges in. Any other node has none.
 func Fields(mapping *yaml.Node) map[string]*yaml.Node {
 	fields := map[string]*yaml.Node{}
-	addMissingFields(fields, mapping, map[*yaml.Node]bool{})
+	addMissingFields(fields, mapping)
 	return fields
 }
 
-// addMissingFields reads from the last key to the first. It reads each mapping once, since merges can form a cycle.
-func addMissingFields(fields map[string]*yaml.Node, mapping *yaml.Node, seen map[*yaml.Node]bool) {
+// addMissingFields reads from the last key to the first.
+func addMissingFields(fields map[string]*yaml.Node, mapping *yaml.Node) {
 	mapping = Resolve(mapping)
-	if mapping.Kind != yaml.MappingNode || seen[mapping] {
+	if mapping.Kind != yaml.MappingNode {
 		return
 	}
-	seen[mapping] = true
-	for _, pair := range slices.Backward(slices.Collect(slices.Chunk(mapping.Content, 2))) {
-		key, value := Resolve(pair[0]), Resolve(pair[1])
+	for i := len(mapping.Content) - 2; i >= 0; i -= 2 {
+		key, value := Resolve(mapping.Content[i]), Resolve(mapping.Content[i+1])
 		switch {
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 			for _, merged := range value.Content {
-				addMissingFields(fields, merged, seen)
+				addMissingFields(fields, merged)
 			}
 		case key.ShortTag() == "!!merge":
-			addMissingFields(fields, value, seen)
+			addMissingFields(fields, value)
 		case fields[key.Value] == nil:
 			fields[key.Value] = value
 		}
@@ -131,4 +174,11 @@ func Text(node *yaml.Node) string {
 		return ""
 	}
 	return node.Value
+}
+
+// Bool returns a boolean's value. ok is false for anything else.
+func Bool(node *yaml.Node) (value, ok bool) {
+	// Decoding a mapping takes quadratic time, even into a bool.
+	ok = Text(node) != "" && node.Decode(&value) == nil
+	return value, ok
 }

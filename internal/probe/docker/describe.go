@@ -8,6 +8,10 @@ import (
 )
 
 func (c *connection) Describe(ctx context.Context, facts *probe.Facts) error {
+	return probe.WithinResponseTimeout(ctx, func(ctx context.Context) error { return c.describe(ctx, facts) })
+}
+
+func (c *connection) describe(ctx context.Context, facts *probe.Facts) error {
 	if err := c.reconnect(ctx); err != nil {
 		return err
 	}
@@ -16,7 +20,7 @@ func (c *connection) Describe(ctx context.Context, facts *probe.Facts) error {
 		return err
 	}
 	info.AddTo(facts)
-	if facts.WantMinAPIVersion && c.reconnect(ctx) == nil {
+	if facts.ClientAPIVersion != "" && c.reconnect(ctx) == nil {
 		var server struct{ MinAPIVersion string }
 		_, _ = c.client.Version(ctx, &server) // without it, only the newest API version is known
 		facts.MinAPIVersion = server.MinAPIVersion

@@ -12,5 +12,5 @@ type Info struct {
 // AddTo fills in the facts that the info has.
 func (i Info) AddTo(facts *probe.Facts) {
 	facts.CgroupDriver = i.CgroupDriver
-	facts.LostContainerd = i.ContainerdCommit.ID == "N/A"
+	facts.LostContainerd = i.ContainerdCommit.ID == "N/A" && facts.Name == "docker" // Podman has none to lose
 }

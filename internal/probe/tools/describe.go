@@ -18,7 +18,7 @@ func (s *session) Describe(ctx context.Context, facts *probe.Facts) error {
 	case runtimes.CRI:
 		return criprobe.Describe(ctx, s, facts)
 	case runtimes.Docker:
-		return s.describeDocker(ctx, facts)
+		return probe.WithinResponseTimeout(ctx, func(ctx context.Context) error { return s.describeDocker(ctx, facts) })
 	}
 	return errors.ErrUnsupported
 }
@@ -48,7 +48,15 @@ func (s *session) CgroupDriver(ctx context.Context) (string, error) {
 	case text.ContainsAny(output.Stderr+output.Stdout, "Unimplemented", "No help topic"):
 		return "", nil
 	}
-	return "", errors.New("crictl runtime-config failed" + text.Suffix(toolError(output)))
+	return "", s.crictlError(output, nil)
+}
+
+func (s *session) ListNoPods(ctx context.Context) error {
+	return s.crictlError(s.crictl(ctx, "pods", "--quiet", "--label", criprobe.UnusedLabel+"=true"))
+}
+
+func (s *session) ListNoContainers(ctx context.Context) error {
+	return s.crictlError(s.crictl(ctx, "ps", "--quiet", "--label", criprobe.UnusedLabel+"=true"))
 }
 
 func (s *session) describeDocker(ctx context.Context, facts *probe.Facts) error {

@@ -1,0 +1,78 @@
+package checks
+
+import (
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// version is the first two numbers of a release or of a Docker API version.
+type version struct{ major, minor int }
+
+// parseVersion accepts such texts as "1.41", "v1.34.0-rc.1" and "1.6.20~ds1".
+func parseVersion(text string) (v version, ok bool) {
+	major, minor, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "v"), ".")
+	if end := strings.IndexAny(minor, ".-+"); end >= 0 {
+		minor = minor[:end]
+	}
+	var majorErr, minorErr error
+	v.major, majorErr = strconv.Atoi(major)
+	v.minor, minorErr = strconv.Atoi(minor)
+	if majorErr != nil || minorErr != nil {
+		return version{}, false
+	}
+	return v, true
+}
+
+func (v version) before(other version) bool {
+	if v.major != other.major {
+		return v.major < other.major
+	}
+	return v.minor < other.minor
+}
+
+// parseMinor returns the 34 of "v1.34.3" or "Kubernetes v1.34.3", or 0 if text is not a Kubernetes version.
+func parseMinor(text string) int {
+	v, _ := parseVersion(strings.TrimPrefix(strings.TrimSpace(text), "Kubernetes "))
+	if v.major != 1 {
+		return 0
+	}
+	return v.minor
+}
+
+// kubeletVersion is what is known of the node's kubelet program.
+type kubeletVersion struct {
+	// minor is 0 if it is not known.
+	minor int
+	// expected is true if there is a kubelet, or the caller has said that there will be one.
+	expected bool
+}
+
+func (n node) kubeletMinor() int { return n.kubeletVersion().minor }
+
+func findKubeletVersion(config Config, n node) kubeletVersion {
+	if config.KubeletVersion != "" {
+		return kubeletVersion{parseMinor(config.KubeletVersion), true}
+	}
+	printed, err := runKubeletVersion(n)
+	minor := parseMinor(printed)
+	if minor == 0 {
+		content, _ := n.read("/kind/version") // only a kind node has it
+		minor = parseMinor(content)
+	}
+	return kubeletVersion{minor, minor != 0 || !isAbsent(err)}
+}
+
+// runKubeletVersion runs the kubelet that its unit names, or else the one in PATH, as kubeadm does.
+func runKubeletVersion(n node) (string, error) {
+	if n.Programs == nil || !n.isWhereProgramsRun() {
+		return "", fs.ErrNotExist
+	}
+	unit, _ := readKubeletUnit(n) // without a unit, PATH is all there is
+	program := unit.program()
+	if path.Base(program) != "kubelet" {
+		program = "kubelet"
+	}
+	return n.Programs.Version(program)
+}
