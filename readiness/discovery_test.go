@@ -20,11 +20,11 @@ const containerdSocket, crioSocket, dockerSocket = "/run/containerd/containerd.s
 func TestSettingsInTheirOrder(t *testing.T) {
 	root := testenv.Root(t)
 	simulate(t, readiness.Containerd, behavior{Path: root + containerdSocket})
-	setVariables(t, fmt.Sprintf("CONTAINER_RUNTIME_ENDPOINT=%s/1 CONTAINERD_ADDRESS=%[1]s/3 DOCKER_HOST=unix://%[1]s/4 CONTAINER_HOST=unix://%[1]s/6", root))
-	testenv.WriteFile(t, root+"/etc/crictl.yaml", "runtime-endpoint: unix://"+root+"/2\n")
+	setVariables(t, fmt.Sprintf("CONTAINER_RUNTIME_ENDPOINT=%s/1 CONTAINERD_ADDRESS=%[1]s/2 DOCKER_HOST=unix://%[1]s/3 CONTAINER_HOST=unix://%[1]s/4", root))
+	testenv.WriteFile(t, root+"/etc/crictl.yaml", "runtime-endpoint: unix://"+root+"/5\n")
 	testenv.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "mine"}`)
 	testenv.WriteFile(t, fmt.Sprintf("%s/.docker/contexts/meta/%x/meta.json", root, sha256.Sum256([]byte("mine"))),
-		`{"Endpoints": {"docker": {"Host": "unix://`+root+`/5"}}}`)
+		`{"Endpoints": {"docker": {"Host": "unix://`+root+`/6"}}}`)
 
 	if s, _ := checkOnce(patient(t), "auto", readiness.WithAPI(readiness.Docker)); s.Source != "DOCKER_HOST" {
 		t.Errorf("for Docker, got %+v", s)
@@ -35,11 +35,11 @@ func TestSettingsInTheirOrder(t *testing.T) {
 		remove func() error
 	}{
 		{"CONTAINER_RUNTIME_ENDPOINT", readiness.CRI, func() error { return os.Setenv("CONTAINER_RUNTIME_ENDPOINT", "") }},
-		{root + "/etc/crictl.yaml", readiness.CRI, func() error { return os.Remove(root + "/etc/crictl.yaml") }},
 		{"CONTAINERD_ADDRESS", readiness.Containerd, func() error { return os.Unsetenv("CONTAINERD_ADDRESS") }},
 		{"DOCKER_HOST", readiness.Docker, func() error { return os.Unsetenv("DOCKER_HOST") }},
-		{`Docker context "mine"`, readiness.Docker, func() error { return os.Remove(root + "/.docker/config.json") }},
 		{"CONTAINER_HOST", readiness.Docker, func() error { return os.Unsetenv("CONTAINER_HOST") }},
+		{root + "/etc/crictl.yaml", readiness.CRI, func() error { return os.Remove(root + "/etc/crictl.yaml") }},
+		{`Docker context "mine"`, readiness.Docker, func() error { return os.Remove(root + "/.docker/config.json") }},
 	} {
 		// A setting never falls back, though the hint names the socket that is live.
 		s := fails(t, check(t, "auto"), readiness.ReasonSocketMissing, "(from "+c.source+")", "listening on unix://"+root+containerdSocket).Status
@@ -53,8 +53,6 @@ func TestSettingsInTheirOrder(t *testing.T) {
 
 func TestABadSettingFailsAtOnce(t *testing.T) {
 	testenv.Root(t)
-	t.Setenv("DOCKER_CONTEXT", "gone")
-	fails(t, waitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_CONTEXT", `"gone"`)
 	t.Setenv("DOCKER_HOST", "unix://var/run/docker.sock")
 	fails(t, waitForRuntime(patient(t), "auto"), readiness.ReasonInvalidEndpoint, "DOCKER_HOST", "unix:///var/run/docker.sock")
 }

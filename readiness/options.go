@@ -68,7 +68,7 @@ func WithTestPod() Option {
 func WithKubeadmConfig(config []byte) Option {
 	parsed, err := kubeadm.Parse(config, "the kubeadm config", "")
 	return func(o *options) error {
-		o.config.Target.Kubeadm = parsed
+		o.config.Kubeadm = parsed
 		o.config.Target.API = cmp.Or(o.config.Target.API, string(CRI))
 		return err
 	}

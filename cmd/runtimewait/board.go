@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ type board struct {
 	rows []call.Status
 	// counts has the number of rows with each reason, so that drawing need not visit them all.
 	counts map[fault.Reason]int
+	// changed has the rows that have changed since the last drawing.
+	changed []int
 	// timer is nil once stopped.
 	timer *time.Timer
 }
@@ -44,7 +47,10 @@ func (b *board) start(statuses []call.Status, interval time.Duration, draw func(
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.timer != nil {
+			slices.Sort(b.changed)
+			b.changed = slices.Compact(b.changed)
 			draw()
+			b.changed = nil
 			b.timer.Reset(interval)
 		}
 	})
@@ -65,6 +71,7 @@ func (b *board) update(index int, status call.Status) bool { //nolint:unparam //
 		b.counts[b.rows[index].Reason]--
 		b.counts[status.Reason]++
 		b.rows[index] = status
+		b.changed = append(b.changed, index)
 	}
 	return true
 }
@@ -83,7 +90,7 @@ func (b *board) tally() string {
 }
 
 // readyLines has a line for each ready endpoint or, where there are many, for each kind of runtime among them.
-func (b *board) readyLines() string {
+func (b *board) readyLines(width int) string {
 	var lines strings.Builder
 	counts := map[string]int{}
 	var slowest time.Duration
@@ -91,23 +98,27 @@ func (b *board) readyLines() string {
 		switch {
 		case !row.Ready:
 		case len(b.rows) <= maxRows:
-			lines.WriteString(prefix + stateLine(row, row.Elapsed) + "\n")
+			lines.WriteString(wrap(prefix, stateLine(row, row.Elapsed), 2, width))
 		default:
 			counts[describeReady(row)]++
 			slowest = max(slowest, row.Elapsed)
 		}
 	}
 	for _, runtime := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(&lines, "%s[%s] %d of %d endpoints Ready: %s\n", prefix, text.Duration(slowest), counts[runtime], len(b.rows), runtime)
+		line := fmt.Sprintf("[%s] %d of %d endpoints Ready: %s", text.Duration(slowest), counts[runtime], len(b.rows), runtime)
+		lines.WriteString(wrap(prefix, line, 2, width))
 	}
 	return lines.String()
 }
 
-// countLog is the progress of many endpoints in a log: a line each second in which the tally has changed.
+// countLog is the progress of many endpoints in a log: a line each second in which the tally has changed,
+// and one for each of the first few causes.
 type countLog struct {
 	board
 	w       io.Writer
 	printed string
+	// causes has the first endpoint with each cause that was printed.
+	causes []verdict.Verdict
 }
 
 func newCountLog(w io.Writer, statuses []call.Status) *countLog {
@@ -121,9 +132,21 @@ func (l *countLog) draw() {
 		l.printed = tally
 		fmt.Fprintf(l.w, "%s[%s] %s\n", prefix, l.elapsed(), tally)
 	}
+
+	verdicts := slices.Clone(l.causes)
+	for _, index := range l.changed {
+		if row := l.rows[index]; !row.Ready && len(l.causes) < maxRows {
+			verdicts = append(verdicts, row.Verdict)
+		}
+	}
+	groups := verdict.ByCause(verdicts)
+	for _, g := range groups[len(l.causes):min(len(groups), maxRows)] {
+		l.causes = append(l.causes, g.Verdict)
+		fmt.Fprintf(l.w, "%s[%s] %s %s: %s\n", prefix, l.elapsed(), subjectOf(g, len(l.rows)), g.Reason, g.Message)
+	}
 }
 
 func (l *countLog) finish() {
 	l.stop()
-	fmt.Fprint(l.w, l.readyLines())
+	fmt.Fprint(l.w, l.readyLines(math.MaxInt))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/preflight"
 )
@@ -99,7 +100,11 @@ func (p *printer) table(o call.Outcome, startedPod bool) {
 		}
 	}
 	if !startedPod {
-		table += wrap("  ", "No pod was started. To prove that one can start, add --test-pod.", 2, width)
+		note := "No pod was started."
+		if o.Status.API == runtimes.CRI {
+			note += " To prove that one can start, add --test-pod."
+		}
+		table += wrap("  ", note, 2, width)
 	}
 	fmt.Fprint(p.w, table)
 }

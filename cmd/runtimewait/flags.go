@@ -16,11 +16,9 @@ import (
 // settings is the command line.
 type settings struct {
 	endpoints, command []string
-	// endpointsGiven is false if endpoints has only the default.
-	endpointsGiven bool
-	kubeadmConfig  string
-	// needs is filled in after parsing, since it takes reading files.
-	needs needs
+	kubeadmConfig      string
+	// next is filled in after parsing, since it takes reading files.
+	next nextCommand
 
 	timeout, stableFor             time.Duration
 	failFast                       failFast
@@ -47,9 +45,9 @@ func newFlagSet() (*pflag.FlagSet, *settings) {
 	f.StringVar(&s.api, "api", "", "probe this `API`: cri, containerd or docker (default detected)")
 	f.StringVar(&s.kubeadmConfig, "kubeadm-config", "", "take the socket and the kubelet's settings from kubeadm's config `FILE`; implies --api cri")
 	f.BoolVar(&s.networkReady, "network-ready", false, "also need CRI's NetworkReady")
-	f.BoolVar(&s.testPod, "test-pod", false, "also start and remove a pod sandbox; implies --api cri")
+	f.BoolVar(&s.testPod, "test-pod", false, "also run a pod with a container, and remove it; implies --api cri")
 	f.Var((*duration)(&s.stableFor), "stable-for", "need ready for `DURATION` without a break")
-	f.Var(&s.failFast, "fail-fast", "give up when a permanent fault has held for `DURATION`, or off")
+	f.Var(&s.failFast, "fail-fast", "give up when a permanent fault has held for `DURATION`, or off (default at the timeout)")
 	f.BoolVar(&s.failOnDeadService, "fail-on-dead-service", false, "count a failed, masked or crash-looping systemd unit as a permanent fault")
 	f.StringVar(&s.logFile, "log-file", "", "the daemon's output goes to `FILE` on the node; quote why it exited")
 	f.BoolVar(&s.noDiagnosis, "no-diagnosis", false, "start no process to find out why a runtime is not ready")
@@ -87,8 +85,7 @@ func parseFlags(args []string) (*settings, error) {
 		s.endpoints = f.Args()[:dash]
 		s.command = append([]string{}, f.Args()[dash:]...)
 	}
-	s.endpointsGiven = len(s.endpoints) > 0
-	if !s.endpointsGiven {
+	if len(s.endpoints) == 0 {
 		s.endpoints = []string{"auto"}
 	}
 	for _, name := range s.skip {

@@ -11,20 +11,25 @@ Usage:
   runtimewait [flags] [ENDPOINT...] [-- COMMAND [ARG...]]
 
 Examples:
-  runtimewait -- kubeadm init                 run kubeadm once the runtime it will use is ready
-  runtimewait -- docker build .               the same for docker
-  runtimewait --api cri --preflight           wait for CRI, then look for misconfigurations
-  runtimewait -t 2m tcp://docker:2376         wait for docker:dind
+  sudo runtimewait -- kubeadm init        run kubeadm once its runtime is ready
+  runtimewait -- docker build .           the same for docker
+  runtimewait --api docker -- make test   name the API for any other command
+  runtimewait --api cri --preflight       wait, then look for misconfigurations
+  runtimewait -t 2m tcp://docker:2376     wait for docker:dind
   runtimewait --api cri container://kind-control-plane container://kind-worker
   runtimewait --once --json 'ssh://admin@node1?sudo'
 
+If COMMAND is kubeadm, crictl, ctr, docker, docker-compose, kind, k3d or podman,
+the wait is for the runtime that it will use.
+
 Endpoints (several are awaited together):
-  auto (the default)                          from the environment, or the well-known sockets
-  /path, ./path, unix:///path                 a socket
-  npipe:////./pipe/NAME                       a Windows pipe
-  tcp://HOST:PORT, http://..., https://...    with Docker's TLS and proxy variables
-  container://NAME[/socket]                   inside a kind, CAPD or k3d node
-  ssh://[USER@]HOST[:PORT][/socket][?sudo]    through the system's ssh
+  auto (the default)                        from COMMAND, the settings, or the
+                                            well-known sockets
+  /path, ./path, unix:///path               a socket
+  npipe:////./pipe/NAME                     a Windows pipe
+  tcp://HOST:PORT, http://..., https://...  with Docker's TLS variables
+  container://NAME[/socket]                 inside a kind, CAPD or k3d node
+  ssh://[USER@]HOST[:PORT][/socket][?sudo]  through the system's ssh
 
 Flags:
 `
@@ -36,7 +41,7 @@ Exit codes:
 `
 
 func helpText() string {
-	const width = 100
+	const width = 80
 	flags, _ := newFlagSet()
 	return helpHead + flags.FlagUsagesWrapped(width) + helpTail
 }

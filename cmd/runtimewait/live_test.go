@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -28,15 +29,15 @@ func TestLiveRows(t *testing.T) {
 			}
 			screen.Reset()
 		}
-		rows.update(1, call.Status{Verdict: verdict.Verdict{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 20)}})
-		shows("[100ms] auto: probing\n[100ms] ssh://b Unreachable: long long long lo...")
+		rows.update(1, call.Status{Verdict: verdict.Verdict{Endpoint: "ssh://b", Reason: "Unreachable", Message: strings.Repeat("long ", 19) + "long"}})
+		shows("[100ms] auto: probing\n[100ms] ssh://b Unreachable: long long long long\n  long long long long long long long long long\n  long long long long long long long")
 
 		rows.size = func() (int, int) { return 50, 2 }
 		rows.update(0, call.Status{Verdict: verdict.Verdict{Endpoint: "unix:///a", Source: "well-known sockets", Reason: "Ready"}, Ready: true, Runtime: "cri-o", API: "cri"})
-		shows("\r\x1b[K\x1b[A\x1b[K[200ms] 1 of 2 ready, 1 Unreachable")
+		shows("\r\x1b[K\x1b[A\x1b[K\x1b[A\x1b[K\x1b[A\x1b[K[200ms] 1 of 2 ready, 1 Unreachable")
 
 		rows.finish()
-		shows("\r\x1b[Kruntimewait: [0s] unix:///a Ready: cri-o (cri), from well-known sockets\n")
+		shows("\r\x1b[Kruntimewait: [0s] unix:///a Ready: cri-o (cri),\n  from well-known sockets\n")
 	})
 }
 
@@ -59,4 +60,12 @@ func TestLiveRowsDrawOneLineAFrameHoweverManyEndpointsChange(t *testing.T) {
 			t.Errorf("want one summary from the counts, got %.200q", got)
 		}
 	})
+}
+
+func TestARowIsCutOnlyIfTheScreenIsFull(t *testing.T) {
+	got := fit([]string{"ready", "a cause " + strings.Repeat("x", 25), "another cause that is too long"}, 10, 7)
+	want := []string{"ready", "a cause", "xxxxxxxxxx", "xxxxxxx...", "another", "  cause", "  that ..."}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
 }

@@ -54,7 +54,7 @@ func run(ctx context.Context, args []string, machine target.Options, stdoutFile 
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	s.needs, err = findNeeds(ctx, s)
+	s.next, err = readNextCommand(ctx, s, machine.Root)
 	if err != nil {
 		return refuseKubeadmConfig(err, s.json, stdoutFile, stderrFile)
 	}
@@ -63,11 +63,11 @@ func run(ctx context.Context, args []string, machine target.Options, stdoutFile 
 	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
 	defer stderr.Flush() // a failure has nowhere to be reported
 	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
-	if !s.quiet {
-		s.needs.printWarnings(out)
+	var outcomes []call.Outcome
+	var failure *call.Failure
+	if !s.needsNoWait() {
+		outcomes, failure = waitForAll(ctx, s, machine, stdout, stderr, out.screen)
 	}
-	out.misplacedFlags(args, s)
-	outcomes, failure := waitForAll(ctx, s, machine, stdout, stderr, out.screen)
 	out.result(args, s, outcomes)
 	// The two may be one pipe, in which the text must not split the JSON.
 	_ = stderr.Flush()

@@ -69,7 +69,8 @@ func TestGolden(t *testing.T) {
 			"-q --fail-fast 1 ./disabled ./starting ./ready", "-t 1 ./starting", "-q --timeout 1s --fail-fast off ./disabled ./absent ./docker",
 			onlyCRIVersion + "./old", onlyCRIVersion + "--kubelet-version 1.34 ./old -- ./seven",
 			"-q ./ready -- ./seven -q $(x) --", "-q --once ./absent -- ./seven", "-q ./ready -- ./ready", "-q ./ready -- no-such-command",
-			"./ready -- ./seven --preflight", "-q ./ready -- -t 5 ./seven",
+			"./ready -- ./seven --preflight", "-q ./ready -- -t 5 ./seven", "-t 1 ./disabled", "-q -t 1 ./starting ./disabled",
+			"--no-diagnosis --log-file x ./ready",
 		},
 		"usage": {
 			"--nope", "-t soon", "-t -1", "--fail-fast never", "--api rkt ./a ./b", "--api=", "unix://run/x.sock ./ready tcp://docker", "--", "-q -v",
@@ -86,7 +87,7 @@ func TestGolden(t *testing.T) {
 			t.Parallel()
 			var got strings.Builder
 			for _, line := range lines {
-				got.WriteString(answeredTranscript(t, dir, line))
+				got.WriteString(transcript(t, dir, line))
 			}
 			matchesGolden(t, "testdata/"+name+".txt", times.ReplaceAllString(got.String(), "${1}0"))
 		})
@@ -105,26 +106,6 @@ func transcript(t *testing.T, dir, line string) string {
 	}
 	fmt.Fprintf(&got, "exit %d\n\n", cmd.ProcessState.ExitCode())
 	return got.String()
-}
-
-// lateAnswer matches what the command rightly says when a stall holds an answer back: that an attempt ran out,
-// or nothing of the runtime's name. No golden file has any of it.
-var lateAnswer = regexp.MustCompile(`NoAnswer|cause: connecting|"attempts": 2|Ready: \(cri|the runtime (reports|serves)|"api": "cri",\s+"runtime": ""`)
-
-// answeredTranscript is the transcript of a run in which the runtimes answered in time.
-// The command's own limits are real and as short as 250 ms, and a test can neither lengthen them nor fake its clock.
-func answeredTranscript(t *testing.T, dir, line string) string {
-	const shortestLimit = 250 * time.Millisecond
-	giveUpAt := time.Now().Add(time.Minute)
-	for {
-		began := time.Now()
-		got := transcript(t, dir, line)
-		wasLate := time.Since(began) >= shortestLimit && lateAnswer.MatchString(got)
-		if !wasLate || time.Now().After(giveUpAt) {
-			return got
-		}
-		t.Logf("an answer came late, so asking again:\n%s", got)
-	}
 }
 
 var times = regexp.MustCompile(`(\[|after |"elapsedMs": )[0-9.]+(m?s)?`)
@@ -169,5 +150,13 @@ func TestTheCommandTakesOverTheProcess(t *testing.T) {
 	cmd.Stdin = strings.NewReader("stdin")
 	if got, err := cmd.Output(); err != nil || string(got) != fmt.Sprintln(cmd.Process.Pid, "stdin") {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestTheHelpFitsEightyColumns(t *testing.T) {
+	for line := range strings.SplitSeq(helpText(), "\n") {
+		if len(line) > 80 {
+			t.Errorf("%d columns: %s", len(line), line)
+		}
 	}
 }

@@ -1,244 +1,97 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
+	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/kubeadm"
-	"github.com/runtimewait/runtimewait/internal/runtimes"
-	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/target"
+	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// knownCommands read, from the arguments of the command after --, which runtime it will use.
-var knownCommands = map[string]func(ctx context.Context, s *settings, args []string) (needs, error){
-	"kubeadm": needsOfKubeadm,
-	"docker":  needsOfDocker,
+// nextCommand is what the command after --, or --kubeadm-config, says about the runtime.
+type nextCommand struct {
+	command *discover.Command
+	// uses is what it would have used as the wait began.
+	uses discover.Choice
 }
 
-// needs is what the next command will use. The zero value leaves the choice to the endpoints and flags.
-type needs struct {
-	kubeadm  *kubeadm.Config
-	docker   *discover.DockerCLI
-	warnings []string
+// readNextCommand returns an error only for --kubeadm-config. It returns when ctx ends, even if a file system hangs or a pipe is silent.
+func readNextCommand(ctx context.Context, s *settings, root string) (nextCommand, error) {
+	if s.command == nil && s.kubeadmConfig == "" {
+		return nextCommand{}, nil
+	}
+	if s.once {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, wait.OnceTimeout)
+		defer cancel()
+	}
+	next, err := dial.NewGuard[nextCommand]().Call(ctx, func() (nextCommand, error) {
+		command := &discover.Command{Argv: s.command, Root: root}
+		var err error
+		command.KubeadmConfig, err = readKubeadmConfig(s.kubeadmConfig, command)
+		if err != nil {
+			return nextCommand{}, err
+		}
+		return nextCommand{command, command.Uses()}, nil
+	}, func(nextCommand) {})
+	if err != nil && ctx.Err() != nil {
+		hang := target.ErrSettingsHang
+		return nextCommand{uses: discover.Choice{API: s.chosenAPI(), Problem: hang, Warnings: []string{hang.Message}}}, nil
+	}
+	return next, err
 }
 
-func (n *needs) warn(format string, args ...any) {
-	n.warnings = append(n.warnings, text.Sanitize(fmt.Sprintf(format, args...)))
+// readKubeadmConfig reads --kubeadm-config, only once since it may be a pipe. It returns nil if name is "".
+func readKubeadmConfig(name string, command *discover.Command) (*kubeadm.Config, error) {
+	if name == "" {
+		return nil, nil
+	}
+	if sharesStream(name, command.Argv) {
+		return nil, fmt.Errorf("%s can be read only once, and the command needs it too; save it to a file", name)
+	}
+	data, err := discover.ReadHead(name, kubeadm.MaxSize+1)
+	if err != nil {
+		return nil, err
+	}
+	return kubeadm.Parse(data, name, command.KubeadmAction())
 }
 
-func (n *needs) printWarnings(out *printer) {
-	for _, warning := range n.warnings {
-		out.line("warning: " + warning)
-	}
-}
-
-// findNeeds returns an error only for --kubeadm-config. What is wrong with the next command is for that command to report.
-func findNeeds(ctx context.Context, s *settings) (needs, error) {
-	if sharesStream(s.kubeadmConfig, s.command) {
-		return needs{}, fmt.Errorf("%s can be read only once, and the command needs it too; save it to a file", s.kubeadmConfig)
-	}
-	var found needs
-	var err error
-	if read := knownCommands[commandName(s.command)]; read != nil {
-		found, err = read(ctx, s, s.command[1:])
-	}
-	if err == nil && found.kubeadm == nil && s.kubeadmConfig != "" {
-		err = found.readNamedConfig(ctx, s.kubeadmConfig, "")
-	}
-	if err != nil || found.kubeadm == nil {
-		return found, err
-	}
-	found.kubeadm.OnlyLocal = s.kubeadmConfig == "" && slices.ContainsFunc(s.endpoints, isLocal)
-	return found, nil
-}
-
-func isLocal(spelled string) bool {
-	e, err := endpoint.Parse(spelled)
-	return err == nil && !kubeadm.IsRemote(e)
-}
-
-func commandName(argv []string) string {
-	if len(argv) == 0 {
-		return ""
-	}
-	return strings.TrimSuffix(strings.ToLower(filepath.Base(argv[0])), ".exe")
-}
-
-// foreignFlags parses another program's arguments, of which only some flags are declared.
-// The word after an undeclared flag is taken for its value, so switches has to name every flag that takes none.
-func foreignFlags(switches ...string) *pflag.FlagSet {
-	f := pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, name := range switches {
-		f.Bool(name, false, "")
-	}
-	f.ParseErrorsAllowlist.UnknownFlags = true
-	f.SetOutput(io.Discard)
-	return f
-}
-
-// phasesWithARuntime are the phases of kubeadm init and join that dial the runtime or need a kubelet that does.
-var phasesWithARuntime = []string{"preflight", kubeadm.KubeletStart, "wait-control-plane", "kubelet-wait-bootstrap"}
-
-// kubeadmSwitches are the flags of kubeadm init and join that take no value. Only older versions have the second line's.
-var kubeadmSwitches = []string{
-	"dry-run", "upload-certs", "skip-certificate-key-print", "skip-token-print", "control-plane", "discovery-token-unsafe-skip-ca-verification",
-	"add-dir-header", "alsologtostderr", "logtostderr", "one-output", "skip-headers", "skip-log-headers",
-}
-
-func needsOfKubeadm(ctx context.Context, s *settings, args []string) (needs, error) {
-	f := foreignFlags(kubeadmSwitches...)
-	file := f.String("config", "", "")
-	socket := f.String("cri-socket", "", "")
-	patches := f.String("patches", "", "")
-	skipped := f.StringSlice("skip-phases", nil, "")
-	ignored := f.StringSlice("ignore-preflight-errors", nil, "")
-	rootfs := f.String("rootfs", "", "")
-	f.StringP("v", "v", "", "")
-	// Under --rootfs, every path means another file.
-	if f.Parse(args) != nil || *rootfs != "" {
-		return needs{}, nil
-	}
-	action := kubeadm.Action(f.Arg(0))
-	isOnePhase := f.Arg(1) == "phase"
-	if action != kubeadm.Init && action != kubeadm.Join || isOnePhase && !slices.Contains(phasesWithARuntime, f.Arg(2)) {
-		return needs{}, nil
-	}
-
-	var n needs
-	if err := n.readKubeadmConfig(ctx, s.kubeadmConfig, *file, action); err != nil {
-		return needs{}, err
-	}
-	n.takeCRISocket(*socket)
-	dryRun, _ := f.GetBool("dry-run") // it is one of kubeadmSwitches
-	// A socket that the user has named, or a check that they have asked for, shows that they want the runtime anyway.
-	if dialsNoRuntime(dryRun, *skipped, *ignored) && n.kubeadm.Socket == nil && !s.preflight && s.kubeadmConfig == "" {
-		return needs{}, nil
-	}
-	if *patches != "" {
-		n.kubeadm.PatchesDir = *patches
-	}
-	if n.kubeadm.PatchesDir != "" {
-		n.kubeadm.PatchesDir, _ = filepath.Abs(n.kubeadm.PatchesDir) // kubeadm inherits our working directory
-	}
-	if isOnePhase {
-		// The preflight phase comes before kubelet-start, and the other two after it.
-		n.kubeadm.KeepsKubeletFiles = f.Arg(2) != "preflight" && f.Arg(2) != kubeadm.KubeletStart
-	} else if len(*skipped) > 0 {
-		n.kubeadm.KeepsKubeletFiles = slices.Contains(*skipped, kubeadm.KubeletStart)
-	}
-	return n, nil
-}
-
-// dialsNoRuntime reports whether kubeadm neither checks for a runtime nor starts a kubelet.
-func dialsNoRuntime(dryRun bool, skippedPhases, ignoredErrors []string) bool {
-	ignoresAll := slices.ContainsFunc(ignoredErrors, func(check string) bool { return strings.EqualFold(check, "all") })
-	checks := !slices.Contains(skippedPhases, "preflight") && !ignoresAll
-	skipsKubelet := slices.Contains(skippedPhases, kubeadm.KubeletStart) && slices.Contains(skippedPhases, "wait-control-plane")
-	return !checks && (dryRun || skipsKubelet)
-}
-
-func needsOfDocker(_ context.Context, s *settings, args []string) (needs, error) { //nolint:unparam // knownCommands fixes the signature
-	api := s.chosenAPI()
-	if s.endpointsGiven || api != "" && api != runtimes.Docker || s.testPod || s.networkReady {
-		return needs{}, nil
-	}
-	cli := &discover.DockerCLI{}
-	f := foreignFlags()
-	f.SetInterspersed(false) // what follows the subcommand is its own
-	f.StringVar(&cli.ConfigDir, "config", "", "")
-	f.StringVarP(&cli.Context, "context", "c", "", "")
-	f.StringArrayVarP(&cli.Hosts, "host", "H", nil, "")
-	f.StringVar(&cli.CA, "tlscacert", "", "")
-	f.StringVar(&cli.Cert, "tlscert", "", "")
-	f.StringVar(&cli.Key, "tlskey", "", "")
-	tls := f.Bool("tls", false, "")
-	verify := f.Bool("tlsverify", false, "")
-	version := f.BoolP("version", "v", false, "")
-	f.BoolP("debug", "D", false, "")
-	f.StringP("log-level", "l", "", "")
-	if f.Parse(args) != nil || *version || !dialsADaemon(f.Args()) || choosesItsOwnDaemon(s.command[0]) {
-		return needs{}, nil
-	}
-	if f.Changed("tls") {
-		cli.TLS = tls
-	}
-	if f.Changed("tlsverify") {
-		cli.TLSVerify = verify
-	}
-	if _, err := cli.Daemon(""); err != nil {
-		var n needs
-		n.warn("cannot tell which daemon docker will use: %v", err)
-		return n, nil
-	}
-	return needs{docker: cli}, nil
-}
-
-// dockerWithoutADaemon has the starts of the docker commands that work with none.
-var dockerWithoutADaemon = []string{
-	"help", "completion", "context", "login", "logout", "manifest", "trust", "desktop", "init", "scout",
-	"compose version", "compose config", "buildx version", "buildx imagetools", "buildx ls",
-}
-
-func dialsADaemon(words []string) bool {
-	if len(words) == 0 || asksForHelp(words) {
+// sharesStream reports whether name is a stream that one of the arguments names too, alone or after "=".
+func sharesStream(name string, args []string) bool {
+	ours, err := os.Stat(name)
+	if err != nil || ours.Mode().IsRegular() {
 		return false
 	}
-	if words[0] == "compose" {
-		f := foreignFlags("all-resources", "compatibility", "dry-run", "no-ansi", "verbose")
-		f.SetInterspersed(false)
-		f.StringP("file", "f", "", "")
-		f.StringP("project-name", "p", "", "")
-		// With only flags, such as --version, compose prints something and ends.
-		if f.Parse(words[1:]) != nil || f.NArg() == 0 {
-			return false
-		}
-		words = append([]string{"compose"}, f.Args()...)
-	}
-	line := strings.Join(words, " ") + " "
-	return !slices.ContainsFunc(dockerWithoutADaemon, func(start string) bool { return strings.HasPrefix(line, start+" ") })
+	return slices.ContainsFunc(args, func(arg string) bool {
+		theirs, err := os.Stat(arg[strings.IndexByte(arg, '=')+1:])
+		return err == nil && os.SameFile(ours, theirs)
+	})
 }
 
-// asksForHelp looks for --help, except after the first operand of a command that passes its arguments on to a container.
-func asksForHelp(words []string) bool {
-	runs := slices.IndexFunc(words, func(word string) bool { return word == "run" || word == "exec" || word == "create" })
-	if runs < 0 {
-		return slices.Contains(words, "--help") || slices.Contains(words, "-h")
-	}
-	for i, word := range words {
-		if word == "--help" {
-			return true
-		}
-		if i > runs && !strings.HasPrefix(word, "-") {
-			break
-		}
-	}
-	return false
+// needsNoWait reports whether the command runs containers by itself, and nothing else asks for a runtime.
+func (s *settings) needsNoWait() bool {
+	asksForARuntime := s.chosenAPI() != "" || s.networkReady || s.testPod || s.preflight
+	return s.next.uses.NeedsNoRuntime && !asksForARuntime && !slices.ContainsFunc(s.endpoints, isNamed)
 }
 
-// scriptChoosesDaemon matches a wrapper that runs another engine, or gives docker a daemon by a variable or a flag.
-var scriptChoosesDaemon = text.Pattern(`podman|nerdctl|(?m:^\s*|\b(?:export|env) +)DOCKER_(?:HOST|CONTEXT)=|docker\S* +(?:-H|--host|--context)`)
+func isNamed(spelled string) bool {
+	e, err := endpoint.Parse(spelled)
+	return err != nil || e.Scheme != endpoint.Auto
+}
 
-// choosesItsOwnDaemon reports whether the docker command is a link to Podman or nerdctl, or a script that picks its daemon.
-func choosesItsOwnDaemon(command string) bool {
-	path, err := exec.LookPath(command)
-	if err != nil {
-		return false // it may be installed during the wait
+// runsOnNodes reports whether the next command is about the endpoints that are other machines.
+// Beside a local endpoint it is taken to run only here, but --kubeadm-config is for every one.
+func (s *settings) runsOnNodes() bool {
+	isLocal := func(spelled string) bool {
+		e, err := endpoint.Parse(spelled)
+		return err == nil && !e.IsRemote()
 	}
-	target, _ := filepath.EvalSymlinks(path) // LookPath has just followed it
-	if text.ContainsAny(filepath.Base(target), "podman", "nerdctl") {
-		return true
-	}
-	const scriptLimit = 4096
-	head, _ := readHead(path, scriptLimit) // what was read is enough
-	return bytes.HasPrefix(head, []byte("#!")) && scriptChoosesDaemon().Match(head)
+	return s.kubeadmConfig != "" || s.next.uses.Program != "" && !slices.ContainsFunc(s.endpoints, isLocal)
 }

@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
+	"github.com/runtimewait/runtimewait/internal/testutil/testmachine"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
@@ -25,12 +28,12 @@ type nextCase struct {
 	words string
 }
 
-// enterRoot makes a root, which is also the working directory, with a kubeadm and a docker that print their stdin.
+// enterRoot makes a root, which is also the working directory, with programs that print their stdin.
 func enterRoot(t *testing.T) string {
 	root := testenv.Root(t)
 	t.Chdir(root)
 	t.Setenv("PATH", root+"/bin:"+os.Getenv("PATH"))
-	for _, name := range []string{"kubeadm", "docker"} {
+	for _, name := range []string{"kubeadm", "docker", "ctr", "podman"} {
 		testenv.WriteFile(t, root+"/bin/"+name, "#!/bin/sh\necho ran with \"$(cat)\"\n")
 	}
 	return root
@@ -103,14 +106,8 @@ func TestBeforeKubeadm(t *testing.T) {
 		{"CONTAINER_RUNTIME_ENDPOINT=ROOT/late.sock -- kubeadm init", 0, "containerd.sock"},
 		{"DOCKER_HOST=unix://ROOT/var/run/docker.sock -- kubeadm init --config silent.yaml", 0, "containerd.sock"},
 
-		{"-- kubeadm version", 0, ran},
-		{"-- kubeadm reset --config late.yaml", 0, ran},
-		{"-- kubeadm init --config late.yaml --help", 0, ran},
-		{"-- kubeadm init phase certs all --config late.yaml", 0, ran},
-		{"-- kubeadm init --dry-run phase certs all --config late.yaml", 0, ran},
-		{"-- kubeadm join --control-plane phase control-plane-prepare all --config both.yaml", 0, ran},
-		{"-- kubeadm --rootfs /host init --config late.yaml", 0, ran},
-		{"-- env kubeadm init --config late.yaml", 0, ran},
+		{"-- env kubeadm init --config late.yaml", 1, waits},
+		{"-- kubeadm init phase certs all --config late.yaml", 1, waits},
 
 		{"./live.sock -- kubeadm init --config live.yaml", 0, ran},
 		{"./live.sock ./var/run/docker.sock -- kubeadm init --config live.yaml", 0, ran},
@@ -129,9 +126,9 @@ func TestBeforeKubeadm(t *testing.T) {
 		{"--kubeadm-config /dev/zero", 2, "limit of 1 MiB"},
 		{"--kubeadm-config=", 2, "is empty"},
 		{"--kubeadm-config /dev/stdin -- kubeadm init --config=/dev/stdin", 2, "can be read only once"},
-		{"-t 0.1 --kubeadm-config fifo", 1, "warning: the wait ended while fifo was being read"},
+		{"-t 0.1 --kubeadm-config fifo", 1, "warning: reading the files"},
 		{"-- kubeadm init --config broken.yaml", 0, "warning: kubeadm's config is not used: broken.yaml: line 5"},
-		{"-- kubeadm init --config absent.yaml", 0, "warning: kubeadm's config is not used: open absent.yaml"},
+		{"-- kubeadm init --config absent.yaml", 1, "kubeadm's --config names absent.yaml, which does not exist"},
 		{"-- kubeadm init --config fifo", 0, "warning: kubeadm's config is not used: fifo is not a regular file"},
 		{"CONTAINER_RUNTIME_ENDPOINT=ROOT/live.sock -- kubeadm init --config fifo", 0, "warning: kubeadm's config"},
 
@@ -142,58 +139,10 @@ func TestBeforeKubeadm(t *testing.T) {
 	})
 }
 
-func TestALocalKubeadmSaysNothingAboutARemoteEndpoint(t *testing.T) {
-	for line, covered := range map[string]bool{
-		"auto ssh://host -- kubeadm init":                       false,
-		"/run/crio/crio.sock ssh://host -- kubeadm init":        false,
-		"ssh://host -- kubeadm init":                            true,
-		"--kubeadm-config FILE auto ssh://host -- kubeadm init": true,
-	} {
-		file := testenv.Dir(t) + "/kubeadm.yaml"
-		testenv.WriteFile(t, file, kubeadmConfig("InitConfiguration", ""))
-		s, err := parseFlags(strings.Fields(strings.ReplaceAll(line, "FILE", file)))
-		if err != nil {
-			t.Fatal(err)
-		}
-		found, err := findNeeds(t.Context(), s)
-		if err != nil {
-			t.Fatal(err)
-		}
-		remote, err := target.New("ssh://host.invalid", &target.Options{Kubeadm: found.kubeadm})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if api := remote.Subject().API; (api == "cri") != covered || (remote.Kubeadm() != nil) != covered {
-			t.Errorf("%s: the host's API is %q, want CRI: %t", line, api, covered)
-		}
-		remote.Close()
-	}
-}
-
 func TestKubeadmKeepsItsStdin(t *testing.T) {
 	root := enterRoot(t)
 	readinesstest.Start(t, readiness.CRI, readinesstest.Behavior{Path: root + "/run/crio/crio.sock"})
 	runNextCases(t, root, "the config", []nextCase{{"-q -- kubeadm init --config /dev/stdin", 0, "ran with the config"}})
-}
-
-func TestOnlyKubeadmsOwnSocketsStandInForASilentConfig(t *testing.T) {
-	root := enterRoot(t)
-	readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Path: root + "/run/k3s/containerd/containerd.sock"})
-	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: root + "/var/run/docker.sock"})
-	testenv.WriteFile(t, root+"/silent.yaml", kubeadmConfig("InitConfiguration", ""))
-	runNextCases(t, root, "", []nextCase{
-		{"-- kubeadm init", 1, "SocketMissing"},
-		{"-- kubeadm init --dry-run", 1, "SocketMissing"},
-		{"-- kubeadm init --ignore-preflight-errors=all", 1, "SocketMissing"},
-		{"-- kubeadm init --skip-phases=preflight,kubelet-start", 1, "SocketMissing"},
-		{"-- kubeadm init --dry-run --ignore-preflight-errors=all --cri-socket ROOT/late.sock", 1, "SocketMissing"},
-		{"-- kubeadm init --dry-run --ignore-preflight-errors=all", 0, "ran with"},
-		{"-- kubeadm init --dry-run --ignore-preflight-errors=All --config silent.yaml", 0, "ran with"},
-		{"--preflight -- kubeadm init --dry-run --ignore-preflight-errors=all", 1, "SocketMissing"},
-		{"-- kubeadm init --dry-run --skip-phases=preflight", 0, "ran with"},
-		{"-- kubeadm init --skip-phases=preflight,kubelet-start,wait-control-plane", 0, "ran with"},
-		{"-- kubeadm init --config absent.yaml", 0, "warning: "},
-	})
 }
 
 func writeContext(t *testing.T, configDir, name, host string) {
@@ -201,79 +150,105 @@ func writeContext(t *testing.T, configDir, name, host string) {
 	testenv.WriteFile(t, meta, fmt.Sprintf(`{"Endpoints": {"docker": {"Host": %q}}}`, host))
 }
 
-func TestBeforeDocker(t *testing.T) {
+func TestWhichEndpointsACommandIsAbout(t *testing.T) {
 	root := enterRoot(t)
-	readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Path: root + "/run/containerd/containerd.sock"})
+	testenv.WriteFile(t, "kubeadm.yaml", kubeadmConfig("InitConfiguration", ""))
+	for line, want := range map[string]string{
+		"ssh://host -- kubeadm init":                                    "cri",
+		"ssh://host -- crictl ps":                                       "cri",
+		"ssh://host auto -- kubeadm init":                               "",
+		"ssh://host /run/crio/crio.sock -- kubeadm init":                "",
+		"ssh://host auto --kubeadm-config kubeadm.yaml -- kubeadm init": "cri",
+		"container://node -- docker exec node kubeadm init":             "",
+		"ssh://host -- docker -H ssh://host ps":                         "docker",
+		"auto -- docker ps":                                             "docker",
+		"/run/x.sock -- docker ps":                                      "",
+		"/run/x.sock -- crictl -r /var/run/x.sock ps":                   "cri",
+		"/run/x.sock -- ctr version":                                    "containerd",
+		"/run/docker.sock -- ctr version":                               "",
+	} {
+		s, err := parseFlags(strings.Fields(line))
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.next, err = readNextCommand(t.Context(), s, root)
+		if err != nil {
+			t.Fatal(err)
+		}
+		options := s.callConfig(testmachine.Options()).Target
+		options.Timeouts.First = time.Minute
+		first, err := target.Resolve(t.Context(), s.endpoints[0], &options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if api := first.Subject().API; api != want {
+			t.Errorf("%s: the first endpoint's API is %q, want %q", line, api, want)
+		}
+		first.Close()
+	}
+}
+
+func TestNoOtherRuntimeStandsInForTheCommands(t *testing.T) {
+	root := enterRoot(t)
+	readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Path: root + "/run/k3s/containerd/containerd.sock"})
+	readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Path: root + "/run/containerd/containerd.sock", DisableCRI: true})
 	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Path: root + "/rootless/docker.sock"})
 	t.Setenv("XDG_RUNTIME_DIR", root+"/rootless")
-	for _, name := range []string{"flag", "variable"} {
-		writeContext(t, root+"/.docker", name, "unix://"+root+"/"+name+".sock")
-	}
-	writeContext(t, root+"/other", "current", "unix://"+root+"/current.sock")
-	testenv.WriteFile(t, root+"/other/config.json", `{"currentContext": "current"}`)
-	testenv.WriteFile(t, root+"/wrapper/docker", "#!/bin/sh\necho ran with podman\n")
-	testenv.WriteFile(t, root+"/with-flag/docker", "#!/bin/sh\nexec bin/docker -H unix:///other.sock \"$@\"\n")
-	testenv.WriteFile(t, root+"/with-variable/docker", "#!/bin/sh\nexport DOCKER_CONTEXT=other\nexec bin/docker \"$@\"\n")
-	testenv.WriteFile(t, root+"/logging/docker", "#!/bin/sh\necho DOCKER_HOST=$DOCKER_HOST\nexec bin/docker \"$@\"\n")
-	testenv.WriteFile(t, root+"/link/podman", "#!/bin/sh\necho ran with it\n")
-	if err := os.Symlink("podman", root+"/link/docker"); err != nil {
-		t.Fatal(err)
-	}
-	const variables, waits, ran = "DOCKER_HOST=unix://ROOT/host.sock DOCKER_CONTEXT=variable ", "ROOT/var/run/docker.sock does not exist", "ran with"
 	runNextCases(t, root, "", []nextCase{
-		{"-- docker ps", 1, waits},
+		{"-- kubeadm init", 1, "CRIDisabled"},
+		{"-- nice kubeadm init --dry-run --ignore-preflight-errors=all", 1, "CRIDisabled"},
+		{"-- crictl ps", 1, "CRIDisabled"},
+		{"-- ctr version", 0, "ran with"},
+		{"-- env A=1 docker ps", 1, "ROOT/var/run/docker.sock does not exist"},
 		{"-- docker ps", 1, "unix://ROOT/rootless/docker.sock"},
-		{"CONTAINER_HOST=unix://ROOT/rootless/docker.sock --api docker -- docker compose up", 1, waits},
-		{"-- docker run -H x --context flag image --help", 1, waits},
-		{"-- docker run image --help", 1, waits},
-		{variables + "-- docker -D --context flag ps", 1, "flag.sock does not exist"},
-		{variables + "-- docker -l debug -Hunix://ROOT/h.sock ps", 1, "h.sock does not exist"},
-		{variables + "-- docker ps", 1, "host.sock does not exist"},
-		{variables + "-- docker -c default ps", 1, "host.sock does not exist"},
-		{"DOCKER_CONTEXT=variable -- docker --host= ps", 1, waits},
-		{"DOCKER_CONTEXT=variable DOCKER_CONFIG=ROOT/.docker -- docker ps", 1, "variable.sock does not exist"},
-		{"-- docker --config ROOT/other ps", 1, "current.sock does not exist"},
-		{"-- docker -H unix://ROOT/rootless/docker.sock ps", 0, ran},
-
-		{"-- docker", 0, ran},
-		{"-- docker --version", 0, ran},
-		{"-- docker context ls", 0, ran},
-		{"-- docker compose version", 0, ran},
-		{"-- docker compose --version", 0, ran},
-		{"-- docker compose -f x.yml --dry-run config", 0, ran},
-		{"-- docker compose -f config up", 1, waits},
-		{"-- docker run --rm --help", 0, ran},
-		{"-- docker run --rm image --help", 1, waits},
-		{"-- docker image ls --help", 0, ran},
-		{"-- docker stack ls --help", 0, ran},
-		{"-- docker ps -h", 0, ran},
-		{"-- docker run -h name image", 1, waits},
-		{"-- docker container exec --help", 0, ran},
-		{"-- docker container exec name --help", 1, waits},
-		{"-- wrapper/docker ps", 0, ran},
-		{"-- with-flag/docker ps", 0, ran},
-		{"-- with-variable/docker ps", 0, ran},
-		{"-- logging/docker ps", 1, waits},
-		{"-- link/docker ps", 0, ran},
-		{"auto -- docker ps", 0, ran},
-		{"--api cri -- docker ps", 0, ran},
-		{"-- docker --context later ps", 0, "warning: cannot tell which daemon docker will use: --context names"},
+		{"-- docker -H unix://ROOT/rootless/docker.sock ps", 0, "ran with"},
+		{"-- docker -H unix://x.sock ps", 2, "docker's -H"},
+		{"--api cri -- docker ps", 0, "ran with"},
 	})
 }
 
-func TestAContextThatChangesDuringTheWaitIsFollowed(t *testing.T) {
-	root := enterRoot(t)
-	cmd := command(t, "--", "docker", "ps")
-	pipe, err := cmd.StderrPipe()
-	if err != nil || cmd.Start() != nil {
-		t.Fatal("the command did not start")
+func TestALocalPodmanRunsAtOnce(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("Podman is local only on Linux")
 	}
-	stderr := bufio.NewReader(pipe)
-	_, _ = stderr.ReadString('\n') // it is waiting
-	writeContext(t, root+"/.docker", "desktop", readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{}).Endpoint())
-	testenv.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "desktop"}`)
-	rest, _ := io.ReadAll(stderr)
-	if err := cmd.Wait(); err != nil {
-		t.Errorf("got %v and %s", err, rest)
+	runNextCases(t, enterRoot(t), "", []nextCase{
+		{"-- podman run image", 0, "ran with"},
+		{"-- podman --remote run image", 1, "SocketMissing"},
+		{"--api docker -- podman run image", 1, "SocketMissing"},
+		{"./x.sock -- podman run image", 1, "SocketMissing"},
+	})
+}
+
+func TestSettingsThatChangeDuringTheWaitAreFollowed(t *testing.T) {
+	engine := func(t *testing.T) string {
+		return readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{}).Endpoint()
+	}
+	for line, change := range map[string]func(t *testing.T, root string){
+		"-- docker ps": func(t *testing.T, root string) {
+			writeContext(t, root+"/.docker", "desktop", engine(t))
+			testenv.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "desktop"}`)
+		},
+		"-- docker --context later ps": func(t *testing.T, root string) { writeContext(t, root+"/.docker", "later", engine(t)) },
+		"-- kubeadm init --config later.yaml": func(t *testing.T, root string) {
+			socket := readinesstest.Start(t, readiness.CRI, readinesstest.Behavior{}).Endpoint()
+			testenv.WriteFile(t, root+"/later.yaml", kubeadmConfig("InitConfiguration", socket))
+		},
+	} {
+		t.Run(line, func(t *testing.T) {
+			root := enterRoot(t)
+			readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Path: root + "/run/containerd/containerd.sock"})
+			cmd := command(t, strings.Fields(line)...)
+			pipe, err := cmd.StderrPipe()
+			if err != nil || cmd.Start() != nil {
+				t.Fatal("the command did not start")
+			}
+			stderr := bufio.NewReader(pipe)
+			first, _ := stderr.ReadString('\n')
+			change(t, root)
+			rest, _ := io.ReadAll(stderr)
+			if err := cmd.Wait(); err != nil || !strings.Contains(first, "SocketMissing") || strings.Contains(string(rest), "containerd.sock") {
+				t.Errorf("got %v and %s%s", err, first, rest)
+			}
+		})
 	}
 }

@@ -95,32 +95,38 @@ func TestALogOfManyEndpointsHasCounts(t *testing.T) {
 		stderr := afterTheWait(reader)
 		log := newProgress(&settings{}, make([]call.Status, 60), nil, stderr, nil)
 		for i := range 59 {
-			log.update(i, call.Status{Verdict: verdict.Verdict{Reason: fault.ReasonUnreachable}})
+			log.update(i, call.Status{Verdict: verdict.Verdict{Reason: fault.ReasonUnreachable, Message: "no route"}})
 		}
 		time.Sleep(3500 * time.Millisecond)
 		for i := range 60 {
 			log.update(i, call.Status{Ready: true, Verdict: verdict.Verdict{Reason: fault.ReasonReady}, Runtime: "cri-o", API: "cri", Elapsed: 3500 * time.Millisecond})
 		}
 		log.finish()
-		const want = "runtimewait: [1s] 0 of 60 ready, 59 Unreachable, 1 probing\nruntimewait: [3.5s] 60 of 60 endpoints Ready: cri-o (cri)\n"
+		const want = "runtimewait: [1s] 0 of 60 ready, 59 Unreachable, 1 probing\n" +
+			"runtimewait: [1s] 59 of 60 endpoints Unreachable: no route\nruntimewait: [3.5s] 60 of 60 endpoints Ready: cri-o (cri)\n"
 		if err := stderr.Flush(); err != nil || reader.got.String() != want {
 			t.Errorf("got %v and:\n%s", err, &reader.got)
 		}
 	})
 }
 
-func TestALogHasTheCauseOnlyIfTheWaitMayNeverEnd(t *testing.T) {
-	for timeout, want := range map[time.Duration]string{
-		time.Minute: "runtimewait: [0s] ./a NoAnswer: waiting\n",
-		0:           "runtimewait: [0s] ./a NoAnswer: silent\nruntimewait: [0s] ./a NoAnswer: hung up\n",
-	} {
-		var got strings.Builder
-		stderr := &impatientWriter{w: &got}
-		log := newProgress(&settings{timeout: timeout}, make([]call.Status, 1), nil, stderr, nil)
-		log.update(0, call.Status{Verdict: verdict.Verdict{Endpoint: "./a", Reason: fault.ReasonNoAnswer, Message: "silent"}})
-		log.update(0, call.Status{Verdict: verdict.Verdict{Endpoint: "./a", Reason: fault.ReasonNoAnswer, Message: "hung up"}})
-		if err := stderr.Flush(); err != nil || got.String() != want {
-			t.Errorf("with the timeout %s, got %v and:\n%s", timeout, err, &got)
-		}
+func TestALogHasEachCauseOnce(t *testing.T) {
+	var got strings.Builder
+	stderr := &impatientWriter{w: &got}
+	log := newProgress(&settings{timeout: time.Minute}, make([]call.Status, 1), nil, stderr, nil)
+	see := func(reason fault.Reason, cause, message string) {
+		log.update(0, call.Status{Cause: cause, Verdict: verdict.Verdict{Endpoint: "./a", Reason: reason, Message: cause + message}})
+	}
+	for _, cause := range []string{"", "", "run 1 crashed; ", "run 2 crashed; ", "the disk is full; "} {
+		see(fault.ReasonConnectionRefused, cause, "refused")
+		see(fault.ReasonNoAnswer, cause, "hung up")
+	}
+	const want = `runtimewait: [0s] ./a ConnectionRefused: refused
+runtimewait: [0s] ./a NoAnswer: hung up
+runtimewait: [0s] ./a ConnectionRefused: run 1 crashed; refused
+runtimewait: [0s] ./a ConnectionRefused: the disk is full; refused
+`
+	if err := stderr.Flush(); err != nil || got.String() != want {
+		t.Errorf("got %v and:\n%s", err, &got)
 	}
 }

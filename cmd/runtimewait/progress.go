@@ -26,45 +26,62 @@ func newProgress(s *settings, statuses []call.Status, stdout, stderr *impatientW
 	case s.watch && s.json:
 		return jsonLines{newEncoder(unqueued{stdout})}
 	case s.quiet:
-		return &changeLog{w: io.Discard, withCause: true}
+		return &changeLog{w: io.Discard}
 	case s.verbose || s.watch:
-		return &changeLog{w: stderr, withCause: true, verbose: s.verbose}
+		return &changeLog{w: stderr, screen: screen, verbose: s.verbose}
 	case screen != nil:
 		return newLiveRows(unqueued{stderr}, statuses, screen)
 	case len(statuses) > maxRows:
 		return newCountLog(stderr, statuses)
 	}
-	return &changeLog{w: stderr, withCause: s.timeout == 0, onlyReady: s.once, lastReasons: map[int]fault.Reason{}}
+	return &causeLog{w: stderr, onlyReady: s.once, printed: map[printedCause]bool{}}
 }
 
-// changeLog prints one line for each change of state.
+// changeLog prints a line for every change of state.
 type changeLog struct {
-	w io.Writer
-	// withCause is for a wait that may never end. Any other gives only the reason, and leaves the cause to its failure.
-	withCause bool
-	verbose   bool
-	// onlyReady is for a single attempt, whose failure follows at once.
-	onlyReady bool
-	// lastReasons has the reason last printed for each endpoint, where a line has nothing else that could be news.
-	lastReasons map[int]fault.Reason
+	w       io.Writer
+	screen  terminal
+	verbose bool
 }
 
-func (l *changeLog) update(index int, s call.Status) bool {
-	switch {
-	case s.Reason == fault.ReasonPreflightFailed:
-	case l.verbose:
-		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed)+details(s))
-	case l.onlyReady && !s.Ready:
-	case s.Ready || l.withCause:
-		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed))
-	case s.Reason != l.lastReasons[index]:
-		l.lastReasons[index] = s.Reason
-		fmt.Fprintf(l.w, "%s[%s] %s %s: waiting\n", prefix, text.Duration(s.Elapsed), s.Endpoint, s.Reason)
+func (l *changeLog) update(_ int, s call.Status) bool {
+	if s.Reason == fault.ReasonPreflightFailed {
+		return true
 	}
+	line := stateLine(s, s.Elapsed)
+	if l.verbose {
+		line += details(s)
+	}
+	fmt.Fprint(l.w, wrap(prefix, line, 2, l.screen.width()))
 	return true
 }
 
 func (*changeLog) finish() {}
+
+// causeLog prints each cause once, as soon as it is known. So a crash loop does not give a line for each flap.
+type causeLog struct {
+	w io.Writer
+	// onlyReady is for a single attempt, whose failure follows at once.
+	onlyReady bool
+	printed   map[printedCause]bool
+}
+
+type printedCause struct {
+	index int
+	key   string
+}
+
+func (l *causeLog) update(index int, s call.Status) bool {
+	cause := printedCause{index, s.CauseKey()}
+	isNews := !l.onlyReady && !l.printed[cause] && s.Reason != fault.ReasonPreflightFailed
+	if s.Ready || isNews {
+		l.printed[cause] = true
+		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed))
+	}
+	return true
+}
+
+func (*causeLog) finish() {}
 
 func stateLine(s call.Status, elapsed time.Duration) string {
 	state := s.Message

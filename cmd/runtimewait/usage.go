@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/fault"
@@ -16,7 +15,7 @@ const badUsage = "bad usage (" + string(fault.ReasonInvalidOption) + ")"
 
 // refuse reports a command line that does not parse.
 func refuse(err error, args []string, asJSON bool, stdout io.Writer, stderr *os.File) int {
-	b, found := correct(args)
+	b, found := withDashes(args)
 	if !found {
 		b = block{cause: text.Sanitize(err.Error()), fix: "see the flags (runtimewait --help)"}
 	}
@@ -40,28 +39,13 @@ func printRefusal(b block, asJSON bool, stdout io.Writer, stderr *os.File) int {
 	return exitUsage
 }
 
-// misplacedFlags warns of runtimewait's flags after the --. It cannot refuse them, since they may be the command's.
-func (p *printer) misplacedFlags(args []string, s *settings) {
-	if len(s.command) == 0 {
-		return
-	}
-	// A command whose name is a flag cannot run, so that is an error even for -q.
-	if s.quiet && !strings.HasPrefix(s.command[0], "-") {
-		return
-	}
-	if b, found := correct(args); found {
-		b.headline = "warning: the command line may not do what you meant"
-		p.block(b)
-	}
-}
-
 // forgottenDashes explains bad endpoints that are the words of a command, and reports whether they were.
 func (p *printer) forgottenDashes(args []string, outcomes []call.Outcome) bool {
 	isBad := func(o call.Outcome) bool { return o.Status.Reason == fault.ReasonInvalidEndpoint }
-	if slices.Contains(args, "--") || !slices.ContainsFunc(outcomes, isBad) {
+	if !slices.ContainsFunc(outcomes, isBad) {
 		return false
 	}
-	b, found := correct(args)
+	b, found := withDashes(args)
 	if !found {
 		return false
 	}

@@ -22,6 +22,9 @@ func waitForAll(ctx context.Context, s *settings, machine target.Options, stdout
 	if !s.quiet {
 		out := &printer{w: stderr, screen: screen}
 		config.Warn = func(warning string) { out.line("warning: " + warning) }
+		for _, warning := range s.next.uses.Warnings {
+			config.Warn(warning)
+		}
 	}
 	// With nothing to show, the endpoints need not take turns to report.
 	if !s.quiet || s.watch && s.json {
@@ -40,10 +43,13 @@ func (s *settings) callConfig(machine target.Options) call.Config {
 		Loop: wait.Config{Mode: s.mode(), FailFast: s.failFast.grace},
 		Target: target.Options{
 			API: s.chosenAPI(), NetworkReady: s.networkReady, TestPod: s.testPod, StableFor: s.stableFor,
-			Kubeadm: s.needs.kubeadm, DockerCLI: s.needs.docker,
+			Next: s.next.uses, NextRunsOnNodes: s.runsOnNodes(),
 			Root: machine.Root, ThisMachine: machine.ThisMachine, ForCommand: true,
 		},
 		NoDiagnosis: s.noDiagnosis, FailOnDeadService: s.failOnDeadService, LogFile: s.logFile,
+	}
+	if s.next.command != nil {
+		config.Target.ReadNext = s.next.command.Uses
 	}
 	if s.preflight {
 		config.Preflight = &s.checks

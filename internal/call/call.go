@@ -14,7 +14,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/target"
-	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
 	"github.com/runtimewait/runtimewait/preflight"
@@ -33,7 +32,7 @@ type Outcome struct {
 
 // Run returns an outcome for each endpoint. The failure is nil only if all is well with every one.
 func Run(ctx context.Context, endpoints []string, config Config) ([]Outcome, *Failure) {
-	c := newCall(endpoints, config)
+	c := newCall(ctx, endpoints, config)
 	failure := c.run(ctx)
 	outcomes := make([]Outcome, len(c.waiters))
 	for i, w := range c.waiters {
@@ -50,8 +49,6 @@ type call struct {
 	started time.Time
 	// invalid is the first thing that is wrong with the endpoints or the options, or nil.
 	invalid *Failure
-	// contradiction says how the endpoints or the API overrule kubeadm's config. It is usually empty.
-	contradiction string
 	// liveSockets lists this machine's well-known sockets that are in use. It looks once for the whole call.
 	liveSockets func() []endpoint.Endpoint
 	// localDiagnoses counts the sockets of this machine that have needed a diagnosis.
@@ -59,23 +56,20 @@ type call struct {
 }
 
 // newCall checks the config and resolves the endpoints. It dials nothing.
-func newCall(endpoints []string, config Config) *call {
+func newCall(ctx context.Context, endpoints []string, config Config) *call {
 	c := &call{config: config}
 	c.liveSockets = sync.OnceValue(func() []endpoint.Endpoint { return dial.LiveSockets(config.Target.Root) })
 	badOption := c.config.complete(endpoints)
-	if kubeadm := config.Target.Kubeadm; kubeadm != nil && badOption == nil {
-		c.contradiction = text.Sanitize(kubeadm.Contradiction(endpoints, c.config.Target.API))
-	}
 	for index, spelled := range endpoints {
 		w := &waiter{call: c, index: index}
-		w.resolve(spelled, badOption)
+		w.resolve(ctx, spelled, badOption)
 		c.waiters = append(c.waiters, w)
 		if c.invalid == nil {
 			c.invalid = w.failure
 		}
 	}
 	if len(endpoints) == 0 {
-		w := &waiter{call: c, target: target.Unresolved("")}
+		w := &waiter{call: c, target: target.Unresolved("", &config.Target)}
 		w.refuse(fault.Newf(fault.BadEndpoint, "no endpoint is given"))
 		c.invalid = w.failure
 	}
@@ -87,8 +81,8 @@ func (c *call) run(ctx context.Context) *Failure {
 	if c.invalid != nil {
 		return c.invalid
 	}
-	if c.contradiction != "" && c.config.Warn != nil {
-		c.config.Warn(c.contradiction)
+	if contradiction := c.config.Target.Contradiction; contradiction != "" && c.config.Warn != nil {
+		c.config.Warn(contradiction)
 	}
 	if c.config.Started != nil {
 		c.config.Started(c.statuses())

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/callback"
+	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/target"
@@ -21,6 +23,8 @@ type Config struct {
 	// Loop has the mode, and Target the root directory.
 	Loop   wait.Config
 	Target target.Options
+	// Kubeadm, if set, is the config of the kubeadm that runs next on every endpoint. It takes the place of Target.Next.
+	Kubeadm *kubeadm.Config
 	// Preflight, if set, has the checks to run on each endpoint once it is ready.
 	Preflight *preflight.Config
 	// AttemptTimeout is 0 for the default.
@@ -57,6 +61,12 @@ func (c *Config) complete(endpoints []string) error {
 	if c.Target.NetworkReady || c.Target.TestPod {
 		c.Target.API = runtimes.CRI
 	}
+	if c.Kubeadm != nil {
+		c.Target.Next = discover.ForKubeadm(c.Kubeadm, discover.Env{Root: c.Target.Root})
+		c.Target.NextRunsOnNodes = true
+	}
+	c.Target.Contradiction = c.Target.FindContradiction(endpoints)
+	c.Target.UntilReady = c.Loop.Mode == wait.UntilReady
 	c.Target.Relay = new(callback.Relay)
 	c.Target.FollowRestarts = c.Loop.Mode == wait.Watch || c.Target.StableFor > 0
 	c.Loop.KeepOpen = c.Target.FollowRestarts

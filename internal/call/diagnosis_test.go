@@ -13,7 +13,7 @@ import (
 
 // diagnosisConfigs resolves count endpoints, and returns the configs of those that can be diagnosed.
 func diagnosisConfigs(count int, config Config) (configs []diagnose.Config) {
-	for _, w := range newCall(slices.Repeat([]string{"/x.sock"}, count), config).waiters {
+	for _, w := range newCall(context.Background(), slices.Repeat([]string{"/x.sock"}, count), config).waiters {
 		if config, possible := w.diagnosisConfig(); possible {
 			configs = append(configs, config)
 		}

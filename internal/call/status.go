@@ -18,6 +18,8 @@ import (
 // Status is what is known of one endpoint. readiness.Status documents the fields.
 type Status struct {
 	verdict.Verdict
+	// Cause is the part of the message that a diagnosis has found, or "".
+	Cause                        string
 	Ready                        bool
 	API                          string
 	Runtime, Version, APIVersion string
@@ -56,10 +58,25 @@ func newStatus(subject *verdict.Subject, v verdict.Verdict, r *wait.Result) Stat
 		Runtime: text.Sanitize(r.Runtime), Version: text.Sanitize(r.Version), APIVersion: text.Sanitize(r.APIVersion),
 		Conditions: r.Conditions, Missing: r.Missing, Attempts: r.Attempts, Restarts: r.Restarts,
 	}
-	if d := r.Diagnosis; d != nil && d.Unit != "" {
+	d := r.Diagnosis
+	if d != nil {
+		status.Cause = d.Cause
+	}
+	if d != nil && d.Unit != "" {
 		status.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}
 	}
 	return status
+}
+
+// CauseKey is the same for two statuses with one cause. The symptoms of a crash loop take turns, but its cause stays.
+func (s *Status) CauseKey() string {
+	switch {
+	case s.Cause != "":
+		return withoutNumbers(s.Cause)
+	case s.Reason == fault.ReasonUnstable: // its message has the latest symptom
+		return string(s.Reason)
+	}
+	return s.Endpoint + "\n" + withoutNumbers(s.Message)
 }
 
 // stateOf returns what has to differ for a status to be news. A counter, a time or an ID in a text is not.

@@ -31,22 +31,19 @@ type waiter struct {
 }
 
 // resolve sets the target, and the failure if the endpoint or an option is invalid.
-func (w *waiter) resolve(spelled string, badOption error) {
+func (w *waiter) resolve(ctx context.Context, spelled string, badOption error) {
 	if badOption != nil {
-		w.target = target.Unresolved(spelled)
+		w.target = target.Unresolved(spelled, &w.call.config.Target)
 		w.refuse(fault.From(badOption, fault.BadOption))
 		return
 	}
 	var err error
-	w.target, err = target.New(spelled, &w.call.config.Target)
+	w.target, err = target.Resolve(ctx, spelled, &w.call.config.Target)
 	if err != nil {
 		w.refuse(err)
 		return
 	}
 	subject := w.target.Subject()
-	if contradiction := w.call.contradiction; contradiction != "" {
-		subject.Caveat += "; " + contradiction
-	}
 	w.status = newStatus(subject, subject.Of(&notYetProbed.Result), &notYetProbed)
 }
 

@@ -1,14 +1,11 @@
 package discover
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -18,24 +15,57 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-func fromCrictlConfig(root string) (*Setting, error) {
-	path := filepath.Join(root, "/etc/crictl.yaml")
-	if runtime.GOOS == "windows" {
-		path = filepath.Join(os.Getenv("USERPROFILE"), ".crictl", "crictl.yaml")
-	}
-	path = cmp.Or(getenv("CRI_CONFIG_FILE"), path)
+// NodeCrictlConfig is the file in which a node names its runtime.
+const NodeCrictlConfig = "/etc/crictl.yaml"
+
+// crictlConfig reads the file that crictl's --config or CRI_CONFIG_FILE names, or else the usual one.
+func crictlConfig(env Env, given flags) (*Setting, error) {
+	path, namedBy := crictlConfigPath(env, given)
 	data, err := text.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && namedBy != "":
+		return nil, notThereYet(namedBy, path)
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
+	case err != nil:
+		return nil, unreadable(err)
 	}
-	if err != nil {
-		return nil, err
+	return parseCrictlConfig(env, path, data)
+}
+
+// crictlConfigPath returns "" for namedBy if the file is the usual one.
+func crictlConfigPath(env Env, given flags) (path, namedBy string) {
+	if path := given.last("config", "c"); path != "" {
+		return env.path(path), "crictl's --config"
 	}
+	if path := env.get("CRI_CONFIG_FILE"); path != "" {
+		return env.path(path), "CRI_CONFIG_FILE"
+	}
+	if runtime.GOOS == "windows" {
+		return filepath.Join(env.home(), ".crictl", "crictl.yaml"), ""
+	}
+	return env.Root + NodeCrictlConfig, ""
+}
+
+// crictlsOwnConfig is crictlConfig for crictl itself, which takes the file beside its program if the usual one is not there.
+func crictlsOwnConfig(env Env, given flags) (*Setting, error) {
+	path, _ := crictlConfigPath(env, given)
+	program := env.lookPath("crictl")
+	if program == "" || mayExist(path) {
+		return crictlConfig(env, given)
+	}
+	if beside := filepath.Join(filepath.Dir(program), "crictl.yaml"); mayExist(beside) {
+		given = flags{{"config", beside}}
+	}
+	return crictlConfig(env, given)
+}
+
+func parseCrictlConfig(env Env, path string, data []byte) (*Setting, error) {
 	value, line, err := runtimeEndpoint(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	setting, err := newSetting(fmt.Sprintf("%s: line %d: runtime-endpoint", path, line), value, endpoint.Parse)
+	setting, err := env.newSetting(fmt.Sprintf("%s: line %d: runtime-endpoint", path, line), value, endpoint.Parse)
 	if setting != nil {
 		setting.Source = path
 	}
@@ -70,15 +100,28 @@ func runtimeEndpoint(data []byte) (value string, line int, err error) {
 	return value, line, nil
 }
 
-// NodeSockets lists another machine's well-known sockets. The one that its crictl.yaml names goes first, if that file is valid.
-func NodeSockets(api string, crictlYAML []byte) []runtimes.Socket {
-	sockets := runtimes.NodeSockets(api)
-	value, _, _ := runtimeEndpoint(crictlYAML)
-	named, err := endpoint.Parse(value)
-	isSocket := err == nil && named.Scheme == endpoint.Unix && !named.IsRelative()
-	if !isSocket || api != "" && api != runtimes.CRI {
-		return sockets
+// OnNode is [Choose] for another Linux machine, of whose settings only crictl.yaml can be seen.
+// crictlYAML is that file, and forbidden says that the caller may not read it.
+func OnNode(api string, crictlYAML []byte, forbidden bool) Choice {
+	choice := Choice{API: api, Sockets: runtimes.NodeSockets(api)}
+	if api != "" && api != runtimes.CRI {
+		return choice
 	}
-	sockets = slices.DeleteFunc(sockets, func(s runtimes.Socket) bool { return s.Endpoint == named })
-	return slices.Insert(sockets, 0, runtimes.Socket{Endpoint: named, APIs: []string{runtimes.CRI}})
+	isNamed := choice.read(func(Env, flags) (*Setting, error) {
+		if forbidden {
+			return nil, passedOver{fmt.Errorf("%s: %w", NodeCrictlConfig, fs.ErrPermission)}
+		}
+		setting, err := parseCrictlConfig(Env{}, NodeCrictlConfig, crictlYAML)
+		if setting != nil && (setting.Endpoint.Scheme != endpoint.Unix || setting.Endpoint.IsRelative()) {
+			err = fmt.Errorf("%s names %s, which is not a socket's whole path", NodeCrictlConfig, setting.Endpoint)
+		}
+		if err != nil {
+			return nil, passedOver{err} // the node's crictl cannot use it either
+		}
+		return setting, nil
+	})
+	if isNamed {
+		choice.API = runtimes.CRI
+	}
+	return choice
 }

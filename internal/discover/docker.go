@@ -2,12 +2,7 @@ package discover
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -16,18 +11,64 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 )
 
-func fromDockerHost() (*Setting, error) {
-	return new(DockerCLI).fromHost("DOCKER_HOST", getenv("DOCKER_HOST"))
-}
+// dockerDaemon is the one that the docker CLI dials, given its global flags. There always is one.
+func dockerDaemon(env Env, given flags) (*Setting, error) {
+	hosts := given.all("host", "H")
+	context := given.last("context", "c")
+	switch {
+	case len(hosts) > 1, len(hosts) == 1 && context != "":
+		return nil, errors.New("docker takes only one -H or --context")
+	case len(hosts) == 1:
+		return dockerHost(env, given, "docker's -H", hosts[0])
+	case context != "":
+		return dockerContext(env, given, "docker's --context", context)
+	}
 
-// fromHost returns nil for an empty value.
-func (c *DockerCLI) fromHost(source, value string) (*Setting, error) {
-	setting, err := newSetting(source, value, parseDockerHost)
-	if setting != nil {
-		setting.TLS = c.tls(setting.Endpoint.Scheme)
-		setting.ForDockerCLI = true
+	setting, err := dockerVariables(env, given)
+	if setting == nil && err == nil {
+		setting, err = dockerCurrentContext(env, given)
+	}
+	if setting == nil && (err == nil || errors.As(err, new(passedOver))) {
+		setting = defaultDockerDaemon(env, given)
 	}
 	return setting, err
+}
+
+func dockerVariables(env Env, given flags) (*Setting, error) {
+	if host := env.get("DOCKER_HOST"); host != "" {
+		return dockerHost(env, given, "DOCKER_HOST", host)
+	}
+	if context := env.get("DOCKER_CONTEXT"); context != "" {
+		return dockerContext(env, given, "DOCKER_CONTEXT", context)
+	}
+	return nil, nil
+}
+
+// dockerHost takes an empty value for the default daemon.
+func dockerHost(env Env, given flags, source, value string) (*Setting, error) {
+	setting, err := env.newSetting(source, value, parseDockerHost)
+	if err != nil {
+		return nil, err
+	}
+	if setting == nil {
+		return defaultDockerDaemon(env, given), nil
+	}
+	setting.TLS = dockerTLS(env, given, setting.Endpoint.Scheme)
+	setting.ForDockerCLI = true
+	return setting, nil
+}
+
+func defaultDockerDaemon(env Env, given flags) *Setting {
+	setting := &Setting{Source: "docker's default", ForDockerCLI: true, TLS: dockerTLS(env, given, endpoint.TCP)}
+	switch {
+	case setting.TLS != nil:
+		setting.Endpoint = endpoint.Endpoint{Scheme: endpoint.TCP, Host: "localhost", Port: "2376"}
+	case runtime.GOOS == "windows":
+		setting.Endpoint = endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/docker_engine"}
+	default:
+		setting.Endpoint = endpoint.Endpoint{Scheme: endpoint.Unix, Path: env.Root + "/var/run/docker.sock"}
+	}
+	return setting
 }
 
 // parseDockerHost fills in the parts that the docker CLI lets people leave out.
@@ -51,130 +92,51 @@ func parseDockerHost(value string) (endpoint.Endpoint, error) {
 
 // DockerTLS reads Docker's TLS variables as the docker CLI does, for an endpoint of the given scheme.
 // It returns nil when they leave TLS off.
-func DockerTLS(scheme endpoint.Scheme) *dial.TLS { return new(DockerCLI).tls(scheme) }
+func (e Env) DockerTLS(scheme endpoint.Scheme) *dial.TLS { return dockerTLS(e, nil, scheme) }
+
+func dockerTLS(env Env, given flags, scheme endpoint.Scheme) *dial.TLS {
+	if scheme != endpoint.TCP && scheme != endpoint.HTTPS {
+		return nil
+	}
+	isOn := func(name, variable string) bool {
+		if given.has(name) {
+			return given.isOn(name)
+		}
+		return env.get(variable) != ""
+	}
+	certPath := env.path(env.get("DOCKER_CERT_PATH"))
+	dir := cmp.Or(certPath, dockerConfigDir(env, nil)) // docker's --config does not move these
+	files := &dial.TLS{
+		CA:           cmp.Or(env.path(given.last("tlscacert")), filepath.Join(dir, "ca.pem")),
+		Cert:         cmp.Or(env.path(given.last("tlscert")), filepath.Join(dir, "cert.pem")),
+		Key:          cmp.Or(env.path(given.last("tlskey")), filepath.Join(dir, "key.pem")),
+		OptionalCert: given.last("tlscert") == "",
+	}
+	switch {
+	case isOn("tlsverify", "DOCKER_TLS_VERIFY"), scheme == endpoint.HTTPS && certPath != "":
+		return files
+	case scheme == endpoint.HTTPS:
+		return nil
+	case given.has("tlsverify"):
+		files.UnverifiedBecause = "docker has --tlsverify=false"
+	case !isOn("tls", "DOCKER_TLS"):
+		return nil
+	case given.has("tls"):
+		files.UnverifiedBecause = "docker has --tls without --tlsverify"
+	default:
+		files.UnverifiedBecause = "DOCKER_TLS is set without DOCKER_TLS_VERIFY"
+	}
+	files.CA = ""
+	return files
+}
 
 // DockerAPIVersion returns the API version that DOCKER_API_VERSION forces on Docker's clients, or "".
-func DockerAPIVersion() string { return getenv("DOCKER_API_VERSION") }
+func (e Env) DockerAPIVersion() string { return e.get("DOCKER_API_VERSION") }
 
 // DindCertPath returns where docker:dind puts a client's TLS files, or "" if DOCKER_TLS_CERTDIR is not set.
-func DindCertPath() string {
-	if dir := getenv("DOCKER_TLS_CERTDIR"); dir != "" {
+func (e Env) DindCertPath() string {
+	if dir := e.get("DOCKER_TLS_CERTDIR"); dir != "" {
 		return strings.TrimSuffix(dir, "/") + "/client"
 	}
 	return ""
-}
-
-func dockerConfigDir() string {
-	if dir := getenv("DOCKER_CONFIG"); dir != "" {
-		return dir
-	}
-	return filepath.Join(dockerHome(), ".docker")
-}
-
-// dockerHome is the docker CLI's: without HOME, as in a systemd unit or cloud-init, it is the one in /etc/passwd.
-func dockerHome() string {
-	if home, err := os.UserHomeDir(); err == nil {
-		return home
-	}
-	if current, err := user.Current(); err == nil {
-		return current.HomeDir
-	}
-	return ""
-}
-
-func currentContext(configDir string) (string, error) {
-	config, err := readJSON[struct{ CurrentContext string }](filepath.Join(configDir, "config.json"))
-	return config.CurrentContext, err
-}
-
-// IgnoredDockerConfig returns why Docker's config.json was passed over, as the docker CLI does, or nil.
-func IgnoredDockerConfig() error {
-	if _, err := currentContext(dockerConfigDir()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// parsePodmanHost takes the spellings that Podman does: unix://run/x.sock for /run/x.sock, and the query ?secure=True.
-func parsePodmanHost(value string) (endpoint.Endpoint, error) {
-	if address, query, _ := strings.Cut(value, "?"); strings.HasPrefix(query, "secure=") {
-		value = address
-	}
-	parsed, err := endpoint.Parse(value)
-	if path, isSocket := strings.CutPrefix(value, "unix://"); err != nil && isSocket {
-		return endpoint.Parse("unix:///" + path)
-	}
-	return parsed, err
-}
-
-func fromDockerContext() (*Setting, error) { return new(DockerCLI).fromContext() }
-
-func (c *DockerCLI) contextName(configDir string) (name, namedBy string) {
-	if c.Context != "" {
-		return c.Context, "--context"
-	}
-	if name := getenv("DOCKER_CONTEXT"); name != "" {
-		return name, "DOCKER_CONTEXT"
-	}
-	name, _ = currentContext(configDir) // see IgnoredDockerConfig
-	return name, filepath.Join(configDir, "config.json")
-}
-
-// fromContext returns nil for the default context.
-func (c *DockerCLI) fromContext() (*Setting, error) {
-	configDir := cmp.Or(c.ConfigDir, dockerConfigDir())
-	name, namedBy := c.contextName(configDir)
-	if name == "" || name == "default" {
-		return nil, nil
-	}
-	source := fmt.Sprintf("Docker context %q", name)
-	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
-	metaPath := filepath.Join(configDir, "contexts", "meta", id, "meta.json")
-	meta, err := readJSON[contextMeta](metaPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s names the %s, which does not exist (see docker context ls)", namedBy, source)
-	}
-	if err != nil {
-		return nil, err
-	}
-	docker := meta.Endpoints.Docker
-	setting, err := newSetting(source, docker.Host, parseDockerHost)
-	if err != nil {
-		return nil, err
-	}
-	if setting == nil {
-		return nil, fmt.Errorf("%s has no Docker host in %s", source, metaPath)
-	}
-	setting.ForDockerCLI = true
-	setting.TLS = contextTLS(filepath.Join(configDir, "contexts", "tls", id, "docker"), docker.SkipTLSVerify)
-	return setting, nil
-}
-
-type contextMeta struct {
-	Endpoints struct {
-		Docker struct {
-			Host          string
-			SkipTLSVerify bool
-		}
-	}
-}
-
-func contextTLS(dir string, skipVerify bool) *dial.TLS {
-	files := dial.TLS{Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem"), OptionalCert: true}
-	ca := filepath.Join(dir, "ca.pem")
-	switch {
-	case skipVerify:
-		files.UnverifiedBecause = "the Docker context sets SkipTLSVerify"
-	case mayExist(ca):
-		files.CA = ca
-	case !mayExist(files.Cert):
-		return nil
-	}
-	return &files
-}
-
-// mayExist is true for a file that cannot be looked at, so that TLS is not dropped for want of permission.
-func mayExist(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }

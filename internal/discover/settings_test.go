@@ -1,11 +1,13 @@
 package discover
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
@@ -28,13 +30,13 @@ var crictlConfigs = []string{
 func TestCrictlConfigAsPeopleSaveIt(t *testing.T) {
 	for _, content := range crictlConfigs {
 		t.Setenv("CRI_CONFIG_FILE", write(t, content))
-		if got, err := fromCrictlConfig("/nonexistent"); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
+		if got, err := crictlConfig(Env{}, nil); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
 			t.Errorf("%q gives %+v, %v", content, got, err)
 		}
 	}
 	for _, content := range []string{"", "# nothing\n", "runtime-endpoint: \"\"\n", "runtime-endpoint:\ndebug: true\n"} {
 		t.Setenv("CRI_CONFIG_FILE", write(t, content))
-		if got, err := fromCrictlConfig("/nonexistent"); got != nil || err != nil {
+		if got, err := crictlConfig(Env{}, nil); got != nil || err != nil {
 			t.Errorf("%q gives %+v, %v", content, got, err)
 		}
 	}
@@ -49,7 +51,7 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	} {
 		path := write(t, content)
 		t.Setenv("CRI_CONFIG_FILE", path)
-		if _, err := fromCrictlConfig("/nonexistent"); err == nil || !strings.Contains(err.Error(), path+": "+line) {
+		if _, err := crictlConfig(Env{}, nil); err == nil || !strings.Contains(err.Error(), path+": "+line) {
 			t.Errorf("%q gives %v", content, err)
 		}
 	}
@@ -77,8 +79,9 @@ func TestConfigJSONAsTheDockerCLIReadsIt(t *testing.T) {
 		if err := os.Rename(write(t, content), filepath.Join(dir, "config.json")); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := currentContext(dockerConfigDir()); got != want.context || (IgnoredDockerConfig() != nil) != want.ignored {
-			t.Errorf("%q gives the context %q and %v", content, got, IgnoredDockerConfig())
+		_, err := dockerCurrentContext(Env{}, nil)
+		if fault.Is(err, fault.SettingMissing) != (want.context != "") || errors.As(err, new(passedOver)) != want.ignored {
+			t.Errorf("%q gives %v", content, err)
 		}
 	}
 }
@@ -89,19 +92,24 @@ func TestContainerHostAsPodmanReadsIt(t *testing.T) {
 		"ssh://core@h:22/run/podman/podman.sock?secure=True": "ssh://core@h:22/run/podman/podman.sock",
 	} {
 		t.Setenv("CONTAINER_HOST", value)
-		if got, err := fromVariable("CONTAINER_HOST", parsePodmanHost); err != nil || got.Endpoint.String() != want {
+		if got, err := podmanVariable(Env{}, nil); err != nil || got.Endpoint.String() != want {
 			t.Errorf("%q gives %+v, %v", value, got, err)
 		}
 	}
 }
 
-func TestANodesCrictlConfigGoesFirst(t *testing.T) {
+func TestOnlyTheSocketInANodesCrictlConfigCounts(t *testing.T) {
 	for _, content := range crictlConfigs {
-		if first := NodeSockets(runtimes.CRI, []byte(content))[0].Path; first != "/run/x.sock" {
-			t.Errorf("%q puts %s first", content, first)
+		if got := OnNode("", []byte(content), false); got.API != runtimes.CRI || len(got.Candidates()) != 1 || got.Candidates()[0].Path != "/run/x.sock" {
+			t.Errorf("%q gives %+v", content, got)
 		}
-		if first := NodeSockets(runtimes.Docker, []byte(content))[0].Path; first != "/var/run/docker.sock" {
-			t.Errorf("for runtimes.Docker, %q puts %s first", content, first)
+		if got := OnNode(runtimes.Docker, []byte(content), false); got.Named != nil {
+			t.Errorf("for Docker, %q gives %+v", content, got.Named)
+		}
+	}
+	for _, unusable := range []Choice{OnNode("", nil, true), OnNode("", []byte("a: b: c"), false), OnNode("", []byte("runtime-endpoint: tcp://a:1"), false)} {
+		if unusable.Named != nil || unusable.Problem != nil || len(unusable.PassedOver) != 1 {
+			t.Errorf("want the file passed over, got %+v", unusable)
 		}
 	}
 }

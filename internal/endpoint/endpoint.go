@@ -4,6 +4,7 @@ package endpoint
 import (
 	"fmt"
 	"net"
+	"path/filepath"
 	"strings"
 )
 
@@ -58,6 +59,14 @@ func (e Endpoint) String() string {
 // IsTCP reports whether e is a host and a port.
 func (e Endpoint) IsTCP() bool { return e.Scheme == TCP || e.Scheme == HTTP || e.Scheme == HTTPS }
 
+// IsRemote reports whether e names a container or a host.
+func (e Endpoint) IsRemote() bool { return e.Scheme == Container || e.Scheme == SSH || e.IsTCP() }
+
+// LeavesSocketOpen reports whether e names a machine and no socket on it.
+func (e Endpoint) LeavesSocketOpen() bool {
+	return e.Path == "" && (e.Scheme == Auto || e.Scheme == Container || e.Scheme == SSH)
+}
+
 // MayUseTLS is false for an endpoint that would silently ignore TLS options.
 func MayUseTLS(spelled string) bool {
 	e, err := Parse(spelled)
@@ -66,6 +75,23 @@ func MayUseTLS(spelled string) bool {
 
 // IsRelative reports whether e is a socket below or above the working directory.
 func (e Endpoint) IsRelative() bool { return isRelative(e.Path) }
+
+// IsSameAs reports whether two endpoints are spellings of one address.
+func (e Endpoint) IsSameAs(other Endpoint) bool { return e.canonical() == other.canonical() }
+
+func (e Endpoint) canonical() Endpoint {
+	if e.Scheme != Unix {
+		return e
+	}
+	if e.IsRelative() {
+		e.Path, _ = filepath.Abs(e.Path) // with no working directory, nothing matches
+	}
+	e.Path = filepath.Clean(e.Path)
+	if rest, found := strings.CutPrefix(e.Path, "/var/run/"); found {
+		e.Path = "/run/" + rest
+	}
+	return e
+}
 
 // Address is what a dialer is given: host and port, or the socket's path.
 func (e Endpoint) Address() string {

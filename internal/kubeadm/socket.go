@@ -42,19 +42,6 @@ func ParseSocket(value, source string) (*Socket, error) {
 	return &Socket{parsed, source}, nil
 }
 
-// LeavesSocketOpen reports whether an endpoint names a machine and no socket on it.
-func LeavesSocketOpen(e endpoint.Endpoint) bool {
-	return e.Path == "" && (e.Scheme == endpoint.Auto || e.Scheme == endpoint.Container || e.Scheme == endpoint.SSH)
-}
-
-// IsRemote reports whether an endpoint names a container or a host.
-func IsRemote(e endpoint.Endpoint) bool {
-	return e.Scheme == endpoint.Container || e.Scheme == endpoint.SSH || e.IsTCP()
-}
-
-// Covers reports whether kubeadm may run on the machine that e is on.
-func (c *Config) Covers(e endpoint.Endpoint) bool { return !c.OnlyLocal || !IsRemote(e) }
-
 // MayDial reports whether e is the socket that kubeadm will dial, or one of those that it detects.
 func (c *Config) MayDial(e endpoint.Endpoint) bool {
 	if e.IsTCP() {
@@ -70,31 +57,8 @@ func (c *Config) MayDial(e endpoint.Endpoint) bool {
 	return slices.ContainsFunc(runtimes.UsualOwners(path), func(r runtimes.Entry) bool { return r.DetectedByKubeadm })
 }
 
-// Contradiction says how the wait differs from what kubeadm or its kubelet will use. It is "" if it does not.
-func (c *Config) Contradiction(endpoints []string, api string) string {
-	if api != "" && api != runtimes.CRI {
-		return fmt.Sprintf("the API is %s as given, but kubeadm needs %s", api, runtimes.CRI)
-	}
-	if contradiction := c.endpointsContradiction(endpoints); contradiction != "" {
-		return contradiction
-	}
-	if c.KubeletSocket != nil && !c.MayDial(c.KubeletSocket.Endpoint) {
-		return fmt.Sprintf("the kubelet will use %s (%s), but the wait is for kubeadm's socket, %s", c.KubeletSocket, c.KubeletSocket.Source, c.dialed())
-	}
-	return ""
-}
-
-func (c *Config) endpointsContradiction(endpoints []string) string {
-	if len(endpoints) == 0 || c.Socket == nil && c.Unread {
-		return ""
-	}
-	for _, spelled := range endpoints {
-		e, err := endpoint.Parse(spelled)
-		if err != nil || c.Covers(e) && (LeavesSocketOpen(e) || c.MayDial(e)) {
-			return ""
-		}
-	}
-	given, _ := endpoint.Parse(endpoints[0]) // the loop has parsed it
+// OtherEndpoint says that kubeadm will not dial the endpoint that the caller has given.
+func (c *Config) OtherEndpoint(given endpoint.Endpoint) string {
 	if c.Socket == nil {
 		return fmt.Sprintf("the endpoint is %s as given, but kubeadm has no criSocket, and will look only at %s", given, c.dialed())
 	}

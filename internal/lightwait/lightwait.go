@@ -88,7 +88,8 @@ func (*target) Cost() wait.Cost { return wait.DialCost }
 
 func (t *target) wait(ctx context.Context, subject *verdict.Subject, root string, config *sockets.Config) error {
 	config.Wake = t.wakeup.Wake
-	t.Prober = probe.Timed(sockets.New(config), nil, probe.DefaultTimeouts)
+	socket := sockets.New(config)
+	t.Prober = probe.Stable(probe.Timed(socket, nil, probe.DefaultTimeouts), 0, socket.HasDied)
 	defer t.Reset()
 	loop := wait.Config{Limiter: wait.NewLimiter([]wait.Cost{t.Cost()})}
 	last := &wait.Result{Result: verdict.NotYetProbed}

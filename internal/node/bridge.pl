@@ -1,6 +1,6 @@
 # The same as bridge.sh, without a process for each try. It needs only what perl-base has.
 my ($idle, $config, @paths) = @ARGV;
-my ($socket, $path, $file, $last, $data);
+my ($socket, $path, $file, $last, $data, $reported_config);
 $| = 1;
 alarm $idle;
 
@@ -26,6 +26,8 @@ sub denied {
 		scalar(getpwuid($uid)) || $uid, scalar(getgrgid($gid)) || $gid, $mode & 07777,
 		scalar(getpwuid($>)) || $>, join ", ", sort keys %groups;
 }
+
+sub config_state { -f $config && !-r _ ? "denied" : unpack "H*", head_of($config) }
 
 sub file_id { join " ", (stat $path)[1, 9] }
 
@@ -56,8 +58,8 @@ for (my $try = 0; ; $try++) {
 		last if $report =~ /\topen /;
 	}
 	if ($report ne $last || $try % 100 == 0) {
-		my $content = unpack "H*", head_of($config);
-		print $content && "\@runtimewait\tconfig $content\n", "$report\n";
+		$reported_config = config_state();
+		print $config && "\@runtimewait\tconfig $reported_config\n", "$report\n";
 	}
 	last if $report =~ /\topen /;
 	$last = $report;
@@ -72,6 +74,8 @@ while (1) {
 	my @ready = readable(0.5, *STDIN, $socket);
 	# The open connection keeps the inode's number from being used again, and a touch is no restart.
 	exit if (stat $path)[1] != (split " ", $file)[0];
+	# The config may name another socket now, and only a new run can report it.
+	exit if $config && config_state() ne $reported_config;
 	for my $from (@ready) {
 		sysread($from, $data, 65536) or exit;
 		my $to = fileno($from) ? *STDOUT : $socket;

@@ -1,6 +1,6 @@
 # Usage: bridge.sh PERL_SCRIPT IDLE_SECONDS CRICTL_CONFIG SOCKET...
 # Reports the config and the sockets when they change, and twice a second as a heartbeat, until a socket accepts.
-# Given that one's index on stdin, it joins stdin and stdout to it, for as long as the socket's file stays the same.
+# Given that one's index on stdin, it joins stdin and stdout to it, for as long as the socket's file and the config stay the same.
 # It ends on EOF, and after IDLE_SECONDS with no traffic. A line with only a dot is traffic, and nothing else.
 relay=$1 idle=$2 config=$3
 shift 3
@@ -61,13 +61,17 @@ wait
 [ -n "$chosen" ] || exit
 shift "$chosen"
 
-connected=$(ls -Li "$1")
+files() {
+	ls -Li "$1"
+	report_config "$config"
+}
+connected=$(files "$1")
 exec 3<&0
 if [ $tool = socat ]; then socat -t 0.1 -T "$idle" - "UNIX-CONNECT:$1" <&3 & else nc -N -w "$idle" -U "$1" <&3 & fi
 joined=$!
 {
 	trap exit TERM
-	while sleep 0.2 && [ "$(ls -Li "$1")" = "$connected" ]; do :; done
+	while sleep 0.2 && [ "$(files "$1")" = "$connected" ]; do :; done
 	kill $joined
 } >/dev/null 2>&1 &
 watcher=$!

@@ -72,26 +72,40 @@ func parseReport(line string, paths []string) report {
 // ConfigFile is a small file on a node. The scripts that look at sockets report it too, so it costs no command of its own.
 type ConfigFile struct {
 	// Path is empty if no file is wanted.
-	Path    string
-	content atomic.Pointer[string]
+	Path   string
+	latest atomic.Pointer[Config]
 }
 
-// Content returns the first 16 KiB of the file as last reported, or "".
-func (f *ConfigFile) Content() string {
-	if content := f.content.Load(); content != nil {
-		return *content
+// Config is what a script has reported of a [ConfigFile]. It is zero for a file that is not there.
+type Config struct {
+	// Content is the first 16 KiB.
+	Content   string
+	Forbidden bool
+}
+
+// Latest returns what was last reported.
+func (f *ConfigFile) Latest() Config {
+	if latest := f.latest.Load(); latest != nil {
+		return *latest
 	}
-	return ""
+	return Config{}
 }
 
-// update takes the content from a script's line, and reports whether the line had it.
+// update takes the file from a script's line, and reports whether the line had it.
 func (f *ConfigFile) update(line string) bool {
 	_, encoded, found := strings.Cut(line, Marker+"config ")
-	if decoded, err := hex.DecodeString(strings.TrimSpace(encoded)); found && err == nil {
-		content := string(decoded)
-		f.content.Store(&content)
+	if !found {
+		return false
 	}
-	return found
+	encoded = strings.TrimSpace(encoded)
+	content, err := hex.DecodeString(encoded)
+	switch {
+	case encoded == "denied":
+		f.latest.Store(&Config{Forbidden: true})
+	case err == nil:
+		f.latest.Store(&Config{Content: string(content)})
+	}
+	return true
 }
 
 // Survey looks at the sockets' files without connecting, up to the first that exists. On a node that

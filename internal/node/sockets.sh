@@ -31,7 +31,13 @@ instance() {
 	case $1 in */docker.sock) printf " %s" "$(cat "${1%.sock}.pid" 2>/dev/null)" ;; esac
 }
 
-# Reports the file $1 in hexadecimal, if it is named and there.
+# Reports the file $1 in hexadecimal, if one is named. A file that is not there is empty.
 report_config() {
-	[ ! -f "$1" ] || printf "@runtimewait\tconfig %s\n" "$(od -An -v -tx1 -N16384 "$1" 2>/dev/null | tr -d " \n")"
+	[ -n "$1" ] || return 0
+	content=
+	if [ -f "$1" ]; then
+		content=denied
+		[ ! -r "$1" ] || content=$(od -An -v -tx1 -N16384 "$1" 2>/dev/null | tr -d " \n")
+	fi
+	printf "@runtimewait\tconfig %s\n" "$content"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
@@ -12,11 +13,16 @@ const (
 	longestGap = time.Second
 	// freeze is how much longer than usual an answer may take before the silence is a break.
 	freeze = 2 * time.Second
+	// afterDeath is how long a daemon has to stay up where one has died. One in a crash loop can answer before it dies again.
+	afterDeath = time.Second
 )
+
+const noBreak = "none"
 
 type stable struct {
 	Prober
-	period time.Duration
+	period  time.Duration
+	hasDied func(endpoint.Endpoint) bool
 
 	// seen is for how long the runtime has been seen answering, up to lastAnswer, which is zero after a failure.
 	seen       time.Duration
@@ -30,8 +36,10 @@ type stable struct {
 
 // Stable holds "ready" back until the runtime has been seen answering for period without a break.
 // A restart between two probes is a break, and so is an answer that takes far longer than usual.
-func Stable(prober Prober, period time.Duration) Prober {
-	return &stable{Prober: prober, period: period, lastBreak: "none"}
+//
+// If hasDied is set, the period is at least a second on each socket for which it returns true.
+func Stable(prober Prober, period time.Duration, hasDied func(endpoint.Endpoint) bool) Prober {
+	return &stable{Prober: prober, period: period, hasDied: hasDied, lastBreak: noBreak}
 }
 
 func (s *stable) Probe(ctx context.Context) Result {
@@ -45,6 +53,17 @@ func (s *stable) Probe(ctx context.Context) Result {
 		}
 		return result
 	}
+	period := s.period
+	if s.hasDied != nil && s.hasDied(result.Socket) {
+		period = max(period, afterDeath)
+		if s.lastBreak == noBreak {
+			s.lastBreak = "an earlier daemon on that socket has stopped"
+		}
+	}
+	if period == 0 {
+		return result
+	}
+
 	s.measure(time.Since(began))
 
 	previousAnswer := s.lastAnswer
@@ -60,13 +79,13 @@ func (s *stable) Probe(ctx context.Context) Result {
 	default:
 		// A tenth more is allowed, so that a timer that fires a little late does not cost another attempt.
 		s.seen += min(began.Sub(previousAnswer), longestGap*11/10)
-		if s.seen >= s.period {
+		if s.seen >= period {
 			return stayedReady(result)
 		}
 		s.seen += s.quickest
 	}
-	result.ProbeWithin = min(max(s.period-s.seen, time.Microsecond), longestGap)
-	return result.Failed(fault.Unstable, "%s is ready, but has not yet stayed ready for %s (the last break: %s)", result.Title(), s.period, s.lastBreak)
+	result.ProbeWithin = min(max(period-s.seen, time.Microsecond), longestGap)
+	return result.Failed(fault.Unstable, "%s is ready, but has not yet stayed ready for %s (the last break: %s)", result.Title(), period, s.lastBreak)
 }
 
 func (s *stable) measure(took time.Duration) {

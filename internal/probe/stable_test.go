@@ -47,7 +47,7 @@ func TestStableCountsOnlyTimeInWhichTheRuntimeWasSeenAnswering(t *testing.T) {
 				time.Sleep(next.after)
 				first, lastUpset = first[1:], time.Now()
 				return next.result
-			}), period)
+			}), period, nil)
 			for result := prober.Probe(t.Context()); !result.Ready(); result = prober.Probe(t.Context()) {
 				time.Sleep(result.ProbeWithin)
 			}
@@ -60,7 +60,7 @@ func TestStableCountsOnlyTimeInWhichTheRuntimeWasSeenAnswering(t *testing.T) {
 
 func TestStableDoesNotCountAPauseOfTheCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		prober := Stable(probeFunc(func(context.Context) Result { return stillReady }), 10*time.Second)
+		prober := Stable(probeFunc(func(context.Context) Result { return stillReady }), 10*time.Second, nil)
 		prober.Probe(t.Context())
 		if time.Sleep(time.Minute); prober.Probe(t.Context()).Ready() {
 			t.Error("two probes a minute apart made it stable")
@@ -73,7 +73,7 @@ func TestASteadilySlowRuntimeBecomesStable(t *testing.T) {
 		prober := Stable(probeFunc(func(context.Context) Result {
 			time.Sleep(3 * time.Second)
 			return stillReady
-		}), 10*time.Second)
+		}), 10*time.Second, nil)
 		for began := time.Now(); !prober.Probe(t.Context()).Ready(); {
 			if time.Since(began) > time.Minute {
 				t.Fatal("it is still unstable after a minute")

@@ -20,17 +20,30 @@ type Socket struct {
 	APIs []string
 }
 
-// LocalSockets lists this machine's well-known sockets for api, CRI ones first. An empty api takes all.
-// root goes before every system path.
+// LocalSockets is [SocketsIn] this process's environment.
 func LocalSockets(root, api string) []Socket {
-	if runtime.GOOS == "windows" {
-		return pipes(api)
-	}
-	return unixSockets(root, api, userDirectories(root))
+	return SocketsIn(root, api, func(name string) string { return endpoint.Trim(os.Getenv(name)) })
 }
 
-// NodeSockets is [LocalSockets] for another Linux machine, of whose users nothing is known.
-func NodeSockets(api string) []Socket { return unixSockets("", api, nil) }
+// SocketsIn lists this machine's well-known sockets for api, CRI ones first. An empty api takes all.
+// root goes before every system path, and getenv says where a user's own sockets are.
+func SocketsIn(root, api string, getenv func(string) string) []Socket {
+	return SocketsOf(nil, root, api, getenv)
+}
+
+// SocketsOf is [SocketsIn] for only the runtimes with these names. nil takes all.
+func SocketsOf(names []string, root, api string, getenv func(string) string) []Socket {
+	isWanted := func(r Entry) bool { return r.Serves(api) && (names == nil || slices.Contains(names, r.Name)) }
+	if runtime.GOOS == "windows" {
+		return pipes(isWanted)
+	}
+	return unixSockets(root, isWanted, userDirectories(root, getenv))
+}
+
+// NodeSockets is [SocketsIn] for another Linux machine, of whose users nothing is known.
+func NodeSockets(api string) []Socket {
+	return unixSockets("", func(r Entry) bool { return r.Serves(api) }, nil)
+}
 
 // KubeadmSockets lists those among which kubeadm chooses on a machine of that operating system.
 func KubeadmSockets(root, goos string) []Socket {
@@ -60,10 +73,10 @@ func (r Entry) pipe() Socket {
 	return Socket{endpoint.Endpoint{Scheme: endpoint.Pipe, Path: "//./pipe/" + r.Pipe}, r.APIs}
 }
 
-func pipes(api string) []Socket {
+func pipes(isWanted func(Entry) bool) []Socket {
 	var sockets []Socket
 	for _, r := range All {
-		if r.Pipe != "" && r.Serves(api) {
+		if r.Pipe != "" && isWanted(r) {
 			sockets = append(sockets, r.pipe())
 		}
 	}
@@ -71,10 +84,10 @@ func pipes(api string) []Socket {
 }
 
 // unixSockets leaves out a user's socket if its variable is not in userDirs.
-func unixSockets(root, api string, userDirs map[string]string) []Socket {
+func unixSockets(root string, isWanted func(Entry) bool, userDirs map[string]string) []Socket {
 	var sockets []Socket
 	for _, r := range All {
-		if !r.Serves(api) {
+		if !isWanted(r) {
 			continue
 		}
 		for _, socket := range r.Sockets {
@@ -94,19 +107,17 @@ func unixSockets(root, api string, userDirs map[string]string) []Socket {
 	return sockets
 }
 
-func userDirectories(root string) map[string]string {
+func userDirectories(root string, getenv func(string) string) map[string]string {
 	dirs := map[string]string{
 		"$XDG_RUNTIME_DIR": cmp.Or(getenv("XDG_RUNTIME_DIR"), filepath.Join(root, "/run/user", strconv.Itoa(os.Getuid()))),
 	}
-	if home, err := os.UserHomeDir(); err == nil {
+	if home := getenv("HOME"); home != "" {
 		dirs["$HOME"] = home
 		dirs["$XDG_CONFIG_HOME"] = cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 		dirs["$COLIMA_HOME"] = cmp.Or(getenv("COLIMA_HOME"), filepath.Join(home, ".colima"))
 	}
 	return dirs
 }
-
-func getenv(name string) string { return endpoint.Trim(os.Getenv(name)) }
 
 // Canonical spells a Linux socket's path or unix:// address one way.
 func Canonical(address string) string {

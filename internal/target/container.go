@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
@@ -17,79 +18,52 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/verdict"
-	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// containerNode is a node that is a container on a Docker API engine.
-type containerNode struct {
-	shellNode
-	container *container.Container
-	// engine is never probed. Only its way to the engine's socket is used.
-	engine variant
-	dialer *engineDialer
-	host   *Host
-}
-
-func newContainer(b *base, e endpoint.Endpoint, o *Options) (variant, error) {
-	engineBase := &base{subject: verdict.Subject{Name: string(endpoint.Auto), API: runtimes.Docker}, wakeup: b.wakeup}
-	engine, err := newDirect(engineBase, endpoint.Endpoint{Scheme: endpoint.Auto}, o)
-	if err != nil {
-		return nil, err
+// useContainer is for a node that is a container on a Docker API engine.
+// engine is an empty route. It is never probed: only its way to the engine's socket is used.
+func (r *route) useContainer(e endpoint.Endpoint, choice discover.Choice, engine *route, engineChoice discover.Choice) error {
+	if err := engine.useChoice(engineChoice); err != nil {
+		return err
 	}
-	engineBase.buildProber(engine, &Options{})
-	b.subject.Caveat = engineBase.subject.Caveat
-
-	dialer := &engineDialer{route: engineBase.config.Route, sockets: engineBase.config.Sockets(), subject: engine.Subject()}
+	r.subject.Caveat = engine.subject.Caveat
+	dialer := &engineDialer{route: engine.config.Route, sockets: engine.config.Sockets(), subject: &engine.subject}
+	r.subject.Engine = dialer.engine
 	inside := &container.Container{
-		Engine: &container.Engine{Dial: dialer.dial, Base: engineBase.config.BaseURL()},
-		Name:   e.Host, Wake: b.wakeup.Wake, OnDisconnect: engine.disconnect,
+		Engine: &container.Engine{Dial: dialer.dial, Base: engine.config.BaseURL()},
+		Name:   e.Host, Wake: r.config.Wake, OnDisconnect: engine.disconnect,
 	}
-	host := &Host{Node: node.Through(inside), Name: e.Host + " on " + engine.Subject().Name, Unique: true, NeedsLogin: engine.link() != nil}
-	if o.DockerClient != nil {
+	bridge := r.useShell(inside, e.Path, choice)
+
+	r.host = &Host{Node: node.Through(inside), Name: e.Host + " on " + engine.subject.Name, Unique: true, NeedsLogin: engine.login != nil}
+	if client := r.options.DockerClient; client != nil {
 		// Two clients can reach different engines under one name, so only the client itself tells them apart.
-		host.Unique = reflect.ValueOf(o.DockerClient).Kind() == reflect.Pointer
-		if host.Unique {
-			host.Name += fmt.Sprintf(" through %p", o.DockerClient)
+		r.host.Unique = reflect.ValueOf(client).Kind() == reflect.Pointer
+		if r.host.Unique {
+			r.host.Name += fmt.Sprintf(" through %p", client)
 		}
 	}
-	return &containerNode{shellNode: newShellNode(b, inside, e.Path, o), container: inside, engine: engine, dialer: dialer, host: host}, nil
-}
-
-func (t *containerNode) Probe(ctx context.Context) probe.Result {
-	result := t.shellNode.Probe(ctx)
-	if overSSH, ok := t.engine.(*sshHost); ok {
-		result.Commands += int(overSSH.probes.started.Load())
+	r.cost = engine.cost
+	r.cost.Files = max(r.cost.Files, commandCost.Files)
+	r.login = engine.login
+	r.watch = engine.watch
+	r.close = engine.close
+	r.gate = func(prober probe.Prober) probe.Prober {
+		return &containerGate{Prober: disconnecting{prober, bridge.Reset}, container: inside}
 	}
-	if result.Fault != nil {
-		result.Fault = result.Fault.WithMessage(result.Fault.Message + t.dialer.location())
+	r.disconnect = func() {
+		inside.Reset()
+		engine.disconnect()
 	}
-	return result
-}
-
-func (t *containerNode) WatchForChange() <-chan struct{} { return t.engine.WatchForChange() }
-
-func (t *containerNode) Host() *Host { return t.host }
-
-func (t *containerNode) Cost() wait.Cost {
-	cost := t.engine.Cost()
-	cost.Files = max(cost.Files, commandCost.Files)
-	return cost
-}
-
-func (t *containerNode) Close() {
-	t.Reset()
-	t.engine.Close()
-}
-
-func (t *containerNode) link() probe.Link { return t.engine.link() }
-
-func (t *containerNode) gate(prober probe.Prober) probe.Prober {
-	return &containerGate{Prober: disconnecting{prober, t.bridge.Reset}, container: t.container}
-}
-
-func (t *containerNode) disconnect() {
-	t.container.Reset()
-	t.engine.disconnect()
+	r.alsoAnnotate(func(result *probe.Result) {
+		var ofEngine probe.Result
+		engine.annotate(&ofEngine)
+		result.Commands += ofEngine.Commands
+		if result.Fault != nil {
+			result.Fault = result.Fault.WithMessage(result.Fault.Message + dialer.location())
+		}
+	})
+	return nil
 }
 
 // containerGate probes a container only while it runs and has booted, and drops what was opened to an earlier run.
@@ -154,12 +128,18 @@ func (d *engineDialer) explain(refusal *fault.Error) *fault.Error {
 	return failure
 }
 
+// engine names the one that was reached last.
+func (d *engineDialer) engine() verdict.Subject {
+	engine := *d.subject
+	if answered := d.answered.Load(); answered != nil && d.isDiscovered() {
+		engine.Name = answered.String()
+	}
+	return engine
+}
+
 // location names the engine at the end of a message.
 func (d *engineDialer) location() string {
-	name := d.subject.Name
-	if answered := d.answered.Load(); answered != nil && d.isDiscovered() {
-		name = answered.String()
-	}
+	name := d.engine().Name
 	if !strings.Contains(name, "://") {
 		return d.subject.Note
 	}

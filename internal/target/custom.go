@@ -15,80 +15,59 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe/tools"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
-	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// newCustom resolves an endpoint for WithDialer or WithExec, where this machine's environment and files play no part.
-func newCustom(b *base, e endpoint.Endpoint, o *Options) (variant, error) {
+// useCustom is for WithDialer and WithExec, where this machine's environment and files play no part.
+func (r *route) useCustom(e endpoint.Endpoint, choice discover.Choice) error {
+	o := r.options
 	if e.Scheme == endpoint.Auto {
-		b.subject.Source = discover.WellKnown
+		r.subject.Source = discover.WellKnown
+	}
+	if named := choice.Named; named != nil {
+		r.subject.Name = named.Endpoint.String()
+		r.subject.Source = named.Source
 	}
 	isSocket := e.Scheme == endpoint.Auto || e.Scheme == endpoint.Unix && !e.IsRelative()
 	switch {
 	case isSocket && o.Exec != nil:
-		return newCustomExec(b, e.Path, o), nil
+		r.useExec(e.Path, choice)
 	case isSocket:
-		b.useNodeSockets(e.Path)
-		return newCustomDialer(b, dial.NewForeign("unix", o.Relay, o.Dialer)), nil
+		r.useNodeSockets(e.Path, choice)
+		r.config.Route = r.callersDialer("unix")
 	case o.Dialer != nil && e.Scheme == endpoint.Pipe:
-		b.subject.OS = "windows"
-		b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
-		return newCustomDialer(b, dial.NewForeign("npipe", o.Relay, o.Dialer)), nil
+		r.subject.OS = "windows"
+		r.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
+		r.config.Route = r.callersDialer("npipe")
 	case o.Dialer != nil && e.IsTCP():
-		return newTCP(b, e, o.TLS, o)
+		return r.useTCP(e, o.TLS, choice.Env)
+	default:
+		return fault.Newf(fault.BadOption, "with WithDialer or WithExec, the endpoint is a socket's whole path on the far side, or auto")
 	}
-	return nil, fault.Newf(fault.BadOption, "with WithDialer or WithExec, the endpoint is a socket's whole path on the far side, or auto")
+	return nil
 }
 
-// customDialer is a socket that a caller's function connects to.
-type customDialer struct {
-	*base
-	route *dial.Foreign
+func (r *route) callersDialer(network string) *dial.Foreign {
+	dialer := dial.NewForeign(network, r.options.Relay, r.options.Dialer)
+	r.cost.Dialing = dialer.Dialing
+	return dialer
 }
 
-func newCustomDialer(b *base, route *dial.Foreign) *customDialer {
-	b.config.Route = route
-	return &customDialer{base: b, route: route}
-}
-
-func (t *customDialer) Cost() wait.Cost { return dialerCost(t.route.Dialing) }
-
-func dialerCost(dialing func() bool) wait.Cost {
-	cost := wait.DialCost
-	cost.Dialing = dialing
-	return cost
-}
-
-// customExec is a node on which a caller's function runs commands.
-type customExec struct {
-	*base
-	host     *Host
-	commands atomic.Int64
-}
-
-func newCustomExec(b *base, socket string, o *Options) *customExec {
-	t := &customExec{base: b}
+// useExec is for a node on which a caller's function runs commands.
+func (r *route) useExec(socket string, choice discover.Choice) {
+	o := r.options
+	var commands atomic.Int64
 	exec := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
 		return o.Relay.Do(func() error { return o.Exec(ctx, argv, stdout, stderr) })
 	}
 	counted := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
-		t.commands.Add(1)
+		commands.Add(1)
 		return exec(ctx, argv, stdout, stderr)
 	}
 	// The name is the caller's own, so two clusters may both use it.
-	t.host = &Host{Node: node.WithExec(exec), Name: o.ExecNode, Unique: false}
+	r.host = &Host{Node: node.WithExec(exec), Name: o.ExecNode, Unique: false}
 	// The probes have a node of their own, so that a slow diagnosis does not hold them back.
-	b.config.Tools = &tools.Tools{Node: node.WithExec(counted), CrictlConfig: b.useNodeSockets(socket), API: b.subject.API, NetworkReady: o.NetworkReady}
-	b.subject.Note = " (on node " + text.Sanitize(o.ExecNode) + ")"
-	return t
+	r.config.Tools = &tools.Tools{Node: node.WithExec(counted), CrictlConfig: r.useNodeSockets(socket, choice), API: r.subject.API, NetworkReady: o.NetworkReady}
+	r.subject.Note = " (on node " + text.Sanitize(o.ExecNode) + ")"
+	r.cost = commandCost
+	r.alsoAnnotate(func(result *probe.Result) { result.Commands = int(commands.Load()) })
 }
-
-func (t *customExec) Probe(ctx context.Context) probe.Result {
-	result := t.base.Probe(ctx)
-	result.Commands = int(t.commands.Load())
-	return result
-}
-
-func (t *customExec) Host() *Host { return t.host }
-
-func (*customExec) Cost() wait.Cost { return commandCost }

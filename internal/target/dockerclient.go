@@ -5,40 +5,26 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
-	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// clientEngine is the engine that the caller's Docker client reaches.
-type clientEngine struct {
-	*base
-	engine *dial.DockerEngine
-}
-
-func newDockerClient(b *base, o *Options) (variant, error) {
+// useDockerClient is for the engine that the caller's Docker client reaches.
+func (r *route) useDockerClient() error {
+	o := r.options
 	if o.TLS != nil {
-		return nil, fault.Newf(fault.BadOption, "a Docker client brings its own TLS settings")
+		return fault.Newf(fault.BadOption, "a Docker client brings its own TLS settings")
 	}
-	engine := dial.NewDockerEngine(o.DockerClient, o.Relay, b.wakeup.Wake)
-	b.subject.Name = engine.Name
-	b.subject.Source = "WithDockerClient"
-	b.subject.API = runtimes.Docker
-	b.subject.Local = engine.Local
+	engine := dial.NewDockerEngine(o.DockerClient, o.Relay, r.config.Wake)
+	r.subject.Name = engine.Name
+	r.subject.Source = "WithDockerClient"
+	r.subject.API = runtimes.Docker
+	r.subject.Local = engine.Local
 	if engine.Local {
-		b.subject.FitHintsToThisMachine(o.Root)
+		r.subject.FitHintsToThisMachine(o.Root)
 	}
-	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
-	b.config.Route = engine
-	return &clientEngine{base: b, engine: engine}, nil
-}
-
-func (t *clientEngine) Cost() wait.Cost { return dialerCost(t.engine.Dialing) }
-
-func (t *clientEngine) WatchForChange() <-chan struct{} {
-	t.engine.Watch()
-	return t.wakeup
-}
-
-func (t *clientEngine) Close() {
-	t.Reset()
-	t.engine.Close()
+	r.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: engine.Socket})
+	r.config.Route = engine
+	r.cost.Dialing = engine.Dialing
+	r.watch = engine.Watch
+	r.close = engine.Close
+	return nil
 }

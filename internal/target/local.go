@@ -7,32 +7,15 @@ import (
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
-// local is a socket or pipe of this machine, or its well-known ones.
-type local struct {
-	*base
-	route *dial.Local
-	host  *Host
-}
-
-func newLocal(b *base, o *Options, candidates ...runtimes.Socket) *local {
-	t := &local{base: b, route: dial.NewLocal(b.wakeup.Wake), host: o.thisMachine()}
-	b.subject.Local = true
-	b.subject.FitHintsToThisMachine(o.Root)
-	b.config.Sockets = sockets.Fixed(candidates...)
-	b.config.Route = t.route
-	return t
-}
-
-func (t *local) WatchForChange() <-chan struct{} {
-	t.route.Watch()
-	return t.wakeup
-}
-
-func (t *local) Host() *Host { return t.host }
-
-func (*local) ClientAPIVersion() string { return discover.DockerAPIVersion() }
-
-func (t *local) Close() {
-	t.Reset()
-	t.route.Close()
+// useLocal is for a socket or pipe of this machine, or several to choose from.
+func (r *route) useLocal(env discover.Env, candidates ...runtimes.Socket) {
+	local := dial.NewLocal(r.config.Wake)
+	r.subject.Local = true
+	r.subject.FitHintsToThisMachine(r.options.Root)
+	r.config.Sockets = sockets.Fixed(candidates...)
+	r.config.Route = local
+	r.host = r.thisMachine
+	r.clientAPIVersion = env.DockerAPIVersion()
+	r.watch = local.Watch
+	r.close = local.Close
 }

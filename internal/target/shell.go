@@ -19,60 +19,61 @@ import (
 // commandCost is that of an attempt through commands, whose pipes take files too.
 var commandCost = wait.Cost{Files: 4, Startup: wait.DialCost.Startup}
 
-// shellNode is what ssh and container share: a node whose sockets are reached through commands.
-type shellNode struct {
-	*base
-	// probes starts the probes' commands, and counts them.
-	probes *countingShell
-	bridge *node.Bridge
-}
-
-// newShellNode takes "" for a socket that is to be discovered.
-func newShellNode(b *base, shell node.Shell, socket string, o *Options) shellNode {
+// useShell is what ssh and container share: a node whose sockets are reached through commands.
+// socket is "" if the endpoint names none.
+func (r *route) useShell(shell node.Shell, socket string, choice discover.Choice) *node.Bridge {
 	// A command has to outlive the longest silence of an attempt.
-	idle := max(o.Timeouts.Max, probe.DefaultTimeouts.Max) + 5*time.Second
-	crictlConfig := b.useNodeSockets(socket)
-	probes := &countingShell{Shell: shell}
-	bridge := &node.Bridge{Shell: probes, Config: crictlConfig, Idle: idle, Wake: b.wakeup.Wake}
-	b.config.Route = bridge
-	b.config.ThroughCommands = true
-	b.config.Tools = &tools.Tools{Node: node.Through(probes), CrictlConfig: crictlConfig, API: b.subject.API, NetworkReady: o.NetworkReady, Concurrent: true}
-	return shellNode{base: b, probes: probes, bridge: bridge}
-}
-
-func (n shellNode) Probe(ctx context.Context) probe.Result {
-	result := n.base.Probe(ctx)
-	result.Commands = int(n.probes.started.Load())
-	// The endpoint's name does not say which socket was chosen, so the message has to.
-	address := result.Socket.Address()
-	if n.config.Discover && result.Fault != nil && !strings.Contains(result.Fault.Message, address) {
-		result.Fault = result.Fault.WithMessage("at " + address + ", " + result.Fault.Message)
-	}
-	return result
-}
-
-// useNodeSockets chooses the named socket or, for "", kubeadm's. Without either, it chooses the one in the node's
-// crictl.yaml and then the well-known ones. It returns the file that the node's scripts have to report for that.
-func (b *base) useNodeSockets(socket string) *node.ConfigFile {
-	if socket != "" {
-		b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}})
-		return &node.ConfigFile{}
-	}
-	if b.kubeadmChooses {
-		b.useKubeadmSockets("", "linux")
-		return &node.ConfigFile{}
-	}
-	file := &node.ConfigFile{Path: "/etc/crictl.yaml"}
-	parsed := ""
-	candidates := discover.NodeSockets(b.subject.API, nil)
-	b.config.Discover = true
-	b.config.Sockets = func() []runtimes.Socket {
-		if content := file.Content(); content != parsed {
-			parsed = content
-			candidates = discover.NodeSockets(b.subject.API, []byte(content))
+	idle := max(r.options.Timeouts.Max, probe.DefaultTimeouts.Max) + 5*time.Second
+	crictlConfig := r.useNodeSockets(socket, choice)
+	counted := &countingShell{Shell: shell}
+	bridge := &node.Bridge{Shell: counted, Config: crictlConfig, Idle: idle, Wake: r.config.Wake}
+	r.config.Route = bridge
+	r.config.ThroughCommands = true
+	r.config.Tools = &tools.Tools{Node: node.Through(counted), CrictlConfig: crictlConfig, API: r.subject.API, NetworkReady: r.options.NetworkReady, Concurrent: true}
+	r.alsoAnnotate(func(result *probe.Result) {
+		result.Commands = int(counted.started.Load())
+		// The endpoint's name does not say which socket was chosen, so the message has to.
+		address := result.Socket.Address()
+		if socket == "" && result.Fault != nil && !strings.Contains(result.Fault.Message, address) {
+			result.Fault = result.Fault.WithMessage("at " + address + ", " + result.Fault.Message)
 		}
-		return candidates
+	})
+	return bridge
+}
+
+// useNodeSockets chooses the named socket, or else kubeadm's, or else the one in the node's crictl.yaml, or else the
+// well-known ones. It returns the file that the node's scripts have to report for that.
+func (r *route) useNodeSockets(socket string, choice discover.Choice) *node.ConfigFile {
+	if socket != "" {
+		choice.Named = &discover.Setting{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}}
 	}
+	if choice.Named != nil || choice.Sockets != nil {
+		r.config.Sockets = sockets.Fixed(choice.Candidates()...)
+		r.config.OnlyOne = choice.OnlyOne
+		return &node.ConfigFile{}
+	}
+
+	file := &node.ConfigFile{Path: discover.NodeCrictlConfig}
+	var parsed node.Config
+	onNode := discover.OnNode(choice.API, nil, false)
+	r.config.Sockets = func() []runtimes.Socket {
+		if latest := file.Latest(); latest != parsed {
+			parsed = latest
+			onNode = discover.OnNode(choice.API, []byte(latest.Content), latest.Forbidden)
+		}
+		return onNode.Candidates()
+	}
+	r.alsoAnnotate(func(result *probe.Result) {
+		*result = result.Requiring(onNode.API)
+		if result.Fault == nil || result.Socket.Address() == "" && result.Missing == nil {
+			return // it is ready, or the node was not reached
+		}
+		note := passedOver(onNode.PassedOver)
+		if onNode.Named != nil {
+			note = " (" + onNode.Named.Source + " names that socket)"
+		}
+		result.Fault = result.Fault.WithMessage(result.Fault.Message + note)
+	})
 	return file
 }
 

@@ -4,54 +4,40 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/discover"
+	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/node/ssh"
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
 // loginCost counts five files for each ssh process. A login has up to three of those, and a watchdog.
 var loginCost = wait.Cost{Files: 20, Startup: 500 * time.Millisecond}
 
-// sshHost is a machine that the system's ssh reaches.
-type sshHost struct {
-	shellNode
-	shell *ssh.Shell
-	// forDockerCLI says that the host is from DOCKER_HOST or a Docker context.
-	forDockerCLI bool
-}
-
-func newSSH(b *base, s discover.Setting, o *Options) *sshHost {
+// useSSH is for a machine that the system's ssh reaches.
+func (r *route) useSSH(s discover.Setting, choice discover.Choice) {
 	shell := &ssh.Shell{Host: s.Endpoint}
-	t := &sshHost{shellNode: newShellNode(b, shell, s.Endpoint.Path, o), shell: shell, forDockerCLI: s.ForDockerCLI}
+	onNode := choice
+	if choice.Named != nil && choice.Named.Endpoint.Scheme == endpoint.SSH { // it names the machine, and no socket on it
+		onNode = discover.Choice{API: choice.API}
+	}
+	bridge := r.useShell(shell, s.Endpoint.Path, onNode)
 	if s.ForDockerCLI {
-		route := &ssh.DockerStdio{Shell: t.probes, Socket: s.Endpoint.Path}
-		if o.DockerCLI == nil {
-			route.Fallback = t.bridge
+		stdio := &ssh.DockerStdio{Shell: bridge.Shell, Socket: s.Endpoint.Path}
+		// The docker CLI has no other way in, so before it no other may be ready.
+		if choice.Program == "" {
+			stdio.Fallback = bridge
 		}
-		b.config.Route = route
+		r.config.Route = stdio
+		r.clientAPIVersion = choice.Env.DockerAPIVersion()
 	}
-	return t
-}
 
-func (t *sshHost) Host() *Host {
-	machine := t.shell.Host
+	machine := s.Endpoint
 	machine.Path = ""
-	return &Host{Node: node.Through(t.shell), Name: machine.String(), Unique: true, NeedsLogin: true}
-}
-
-func (*sshHost) Cost() wait.Cost { return loginCost }
-
-func (t *sshHost) ClientAPIVersion() string {
-	if t.forDockerCLI {
-		return discover.DockerAPIVersion()
+	r.host = &Host{Node: node.Through(shell), Name: machine.String(), Unique: true, NeedsLogin: true}
+	r.cost = loginCost
+	r.login = shell
+	r.disconnect = func() {
+		bridge.Reset()
+		shell.Logout()
 	}
-	return ""
-}
-
-func (t *sshHost) link() probe.Link { return t.shell }
-
-func (t *sshHost) disconnect() {
-	t.bridge.Reset()
-	t.shell.Logout()
 }

@@ -1,15 +1,14 @@
 // Package target turns an endpoint and the options into something that can be probed. It reads settings, and dials nothing.
 //
-// Each kind of endpoint has a type in a file of its own: local, tcp, container, ssh, custom and dockerclient.
+// A plan says which runtime is meant, and a route is the way to it. Each kind of route is built in a file of its own:
+// local, tcp, container, ssh, custom and dockerclient.
 package target
 
 import (
 	"cmp"
 	"context"
-	"runtime"
-	"time"
+	"sync/atomic"
 
-	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
@@ -17,49 +16,10 @@ import (
 	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/probe/crigrpc"
-	"github.com/runtimewait/runtimewait/internal/probe/docker"
-	"github.com/runtimewait/runtimewait/internal/probe/sockets"
-	"github.com/runtimewait/runtimewait/internal/probe/testpod"
-	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/internal/verdict"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
-
-// Options are the caller's choices of what to probe and how to get there.
-type Options struct {
-	API          string // empty to detect
-	NetworkReady bool
-	TestPod      bool
-	StableFor    time.Duration
-	// FollowRestarts is for a caller that has to notice every restart.
-	FollowRestarts bool
-	Timeouts       probe.Timeouts
-
-	TLS          *dial.TLS
-	Dialer       dial.Func
-	Exec         node.ExecFunc
-	ExecNode     string
-	DockerClient dial.DockerClient
-	// Relay takes a panic in one of the caller's functions.
-	Relay *callback.Relay
-
-	// Kubeadm and DockerCLI, if set, say what the next command will use. They decide what an endpoint leaves open.
-	Kubeadm   *kubeadm.Config
-	DockerCLI *discover.DockerCLI
-
-	// Root goes before this machine's system paths. It is "" outside tests.
-	Root string
-	// ThisMachine runs commands and reads files here. It is nil outside tests.
-	ThisMachine node.Node
-	// ForCommand says that hints are for users of the runtimewait command.
-	ForCommand bool
-}
-
-func (o *Options) thisMachine() *Host {
-	return &Host{Node: cmp.Or(o.ThisMachine, node.Node(node.Local{})), Name: "this machine", Unique: true}
-}
 
 // Target is one endpoint, ready to be probed.
 type Target interface {
@@ -91,131 +51,145 @@ type Host struct {
 	NeedsLogin bool
 }
 
-// New resolves an endpoint. With an error, which is a fault, the target has only its Subject.
+// target follows the settings: when they come to name another runtime, it builds a new route.
+type target struct {
+	endpoint    endpoint.Endpoint
+	options     *Options
+	thisMachine *Host
+	wakeup      wait.Wakeup
+	// reader keeps a file system that hangs from holding the wait. It is unset if the plan takes no files.
+	reader dial.Guard[plan]
+
+	plan plan
+	// isFresh says that no probe has run since the plan was made.
+	isFresh bool
+	route   atomic.Pointer[route]
+	// firstHost is the machine of the first route, which is the only one that a diagnosis asks.
+	firstHost *Host
+	// restarts counts those that were seen on all routes, and earlierRestarts those on the earlier ones.
+	restarts, earlierRestarts int
+}
+
+// New is [Resolve] with no deadline.
 func New(spelled string, o *Options) (Target, error) {
+	return Resolve(context.Background(), spelled, o)
+}
+
+// Resolve parses an endpoint and reads the settings for it. With an error, which is a fault, the target has only its Subject.
+func Resolve(ctx context.Context, spelled string, o *Options) (Target, error) {
 	e, err := endpoint.Parse(spelled)
 	if err != nil {
-		return Unresolved(spelled), fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
+		return Unresolved(spelled, o), fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
 	}
-	b := &base{subject: verdict.Subject{Name: e.String(), API: o.API, OS: "linux", ExecNode: o.ExecNode, ForCommand: o.ForCommand}, wakeup: wait.NewWakeup()}
-	b.followKubeadm(o.Kubeadm, e)
-	var t variant
-	switch {
-	case o.Dialer != nil || o.Exec != nil:
-		t, err = newCustom(b, e, o)
-	case e.Scheme == endpoint.Container:
-		t, err = newContainer(b, e, o)
-	case o.DockerClient != nil && (e.Scheme != endpoint.Auto || o.API != "" && o.API != runtimes.Docker):
-		err = fault.Newf(fault.BadOption, "WithDockerClient needs a container:// endpoint, or auto and the Docker API")
-	case e.Scheme == endpoint.Auto && b.kubeadmChooses:
-		t, err = newForKubeadm(b, o)
-	case e.Scheme == endpoint.Auto && o.DockerCLI != nil:
-		t, err = newForDockerCLI(b, o)
-	default:
-		t, err = newDirect(b, e, o)
+	t := &target{endpoint: e, options: o, wakeup: wait.NewWakeup(), isFresh: true}
+	t.thisMachine = &Host{Node: cmp.Or(o.ThisMachine, node.Node(node.Local{})), Name: "this machine", Unique: true}
+	if o.dependsOnFiles(e) {
+		t.reader = dial.NewGuard[plan]()
+		t.plan = t.readPlan(ctx, func() discover.Choice { return o.Next })
+	} else {
+		t.plan = o.plan(e, o.Next)
 	}
-	if err != nil {
-		return b, fault.From(err, fault.BadEndpoint)
+
+	r := t.newRoute()
+	t.route.Store(r)
+	t.firstHost = cmp.Or(r.loopback, r.host)
+	if r.problem != nil && verdict.IsInvalid(r.problem.Kind.Reason) {
+		return t, r.problem
 	}
-	b.buildProber(t, o)
 	return t, nil
 }
 
 // Unresolved returns a target that has only its Subject, for an error to name.
-func Unresolved(spelled string) Target {
-	return &base{subject: verdict.Subject{Name: text.RedactAddress(spelled)}}
+func Unresolved(spelled string, o *Options) Target {
+	t := new(target)
+	t.route.Store(&route{subject: verdict.Subject{Name: text.RedactAddress(spelled), ForCommand: o.ForCommand}})
+	return t
 }
 
-// newDirect resolves an endpoint that this machine reaches by itself, or with the caller's Docker client.
-func newDirect(b *base, e endpoint.Endpoint, o *Options) (variant, error) {
+// ErrSettingsHang is the fault for settings that could not be read in time.
+var ErrSettingsHang = fault.Newf(fault.Unfinished, "reading the files that may name the runtime did not finish").
+	WithHint("allow more time, or check that the file systems of /etc, the home directory and the command's own files answer")
+
+func (t *target) readPlan(ctx context.Context, readNext func() discover.Choice) plan {
+	ctx, cancel := context.WithTimeout(ctx, t.options.Timeouts.First)
+	defer cancel()
+	read := func() (plan, error) { return t.options.plan(t.endpoint, readNext()), nil }
+	p, err := t.reader.Call(ctx, read, func(plan) {})
+	if err != nil {
+		return plan{runtime: discover.Choice{API: t.options.API, Problem: ErrSettingsHang}}
+	}
+	return p
+}
+
+func (t *target) Probe(ctx context.Context) probe.Result {
+	var result probe.Result
+	if problem := t.followSettings(ctx); problem != nil {
+		result.Fault = problem
+	} else {
+		result = t.route.Load().probe(ctx)
+	}
+	t.restarts = max(t.restarts, t.earlierRestarts+result.Restarts)
+	result.Restarts = t.restarts
+	return result
+}
+
+// followSettings reads the settings again, since Colima and Docker Desktop change the context as they start.
+// It returns what keeps the runtime from being known, or nil.
+func (t *target) followSettings(ctx context.Context) *fault.Error {
+	wasFresh := t.isFresh
+	t.isFresh = false
+	if wasFresh || !t.options.dependsOnFiles(t.endpoint) {
+		return t.route.Load().problem
+	}
+
+	readNext := t.options.ReadNext
+	if readNext == nil {
+		readNext = func() discover.Choice { return t.options.Next }
+	}
+	p := t.readPlan(ctx, readNext)
+	// A read that was only slow, or that the end of the wait cut short, is no reason to drop the connections.
+	if p.runtime.Problem == ErrSettingsHang {
+		return ErrSettingsHang
+	}
+	if !p.isSameAs(t.plan) {
+		t.Close()
+		t.plan = p
+		t.earlierRestarts = t.restarts
+		t.route.Store(t.newRoute())
+	}
+	return t.route.Load().problem
+}
+
+func (t *target) Reset() {
+	if prober := t.route.Load().prober; prober != nil {
+		prober.Reset()
+	}
+}
+
+func (t *target) Close() {
+	t.Reset()
+	t.route.Load().close()
+}
+
+func (t *target) WatchForChange() <-chan struct{} {
+	t.route.Load().watch()
+	return t.wakeup
+}
+
+func (t *target) Suspects() []string {
+	r := t.route.Load()
 	switch {
-	case o.DockerClient != nil:
-		return newDockerClient(b, o)
-	case e.Scheme == endpoint.Auto:
-		return newAuto(b, o)
+	case r.problem != nil || cmp.Or(r.loopback, r.host) != t.firstHost:
+		return nil
+	case r.loopback != nil:
+		return []string{"tcp://" + r.config.Sockets()[0].Address()}
 	}
-	return newAddress(b, discover.Setting{Endpoint: e, TLS: discover.DockerTLS(e.Scheme)}, o)
+	return r.sockets.Suspects()
 }
 
-func newAddress(b *base, s discover.Setting, o *Options) (variant, error) {
-	if err := s.Endpoint.CheckLocal(runtime.GOOS); err != nil {
-		return nil, err
-	}
-	switch {
-	case s.Endpoint.IsTCP():
-		return newTCP(b, s.Endpoint, cmp.Or(o.TLS, s.TLS), o)
-	case s.Endpoint.Scheme == endpoint.SSH:
-		return newSSH(b, s, o), nil
-	}
-	return newLocal(b, o, runtimes.Socket{Endpoint: s.Endpoint}), nil
-}
-
-// variant is a target as this package sees it. Each embeds base, and overrides what differs.
-type variant interface {
-	Target
-	// link is nil unless reaching the machine takes a login.
-	link() probe.Link
-	// gate wraps a prober in what has to be true of the machine first.
-	gate(probe.Prober) probe.Prober
-	// disconnect closes what is open to the machine itself, as opposed to its runtime.
-	disconnect()
-}
-
-// base is what every kind of target has. A kind's constructor fills in subject and the way to the sockets in config.
-type base struct {
-	subject verdict.Subject
-	config  sockets.Config
-	wakeup  wait.Wakeup
-	kubeadm *kubeadm.Config
-	// kubeadmChooses says that its config chooses the socket.
-	kubeadmChooses bool
-
-	sockets *sockets.Prober
-	prober  probe.Prober
-}
-
-// buildProber wraps the prober of the sockets, from the inside out.
-func (b *base) buildProber(t variant, o *Options) {
-	b.config.API = b.subject.API
-	b.config.NetworkReady = o.NetworkReady
-	b.config.FollowRestarts = o.FollowRestarts
-	b.config.OpenGRPC = crigrpc.Open
-	b.config.OpenHTTP = docker.Open
-	b.config.Wake = b.wakeup.Wake
-	b.sockets = sockets.New(&b.config)
-
-	b.prober = probe.Timed(disconnecting{t.gate(b.sockets), t.disconnect}, t.link(), o.Timeouts)
-	if o.StableFor > 0 {
-		b.prober = probe.Stable(b.prober, o.StableFor)
-	}
-	if o.TestPod {
-		b.prober = testpod.New(b.prober)
-	}
-}
-
-func (b *base) Probe(ctx context.Context) probe.Result { return b.prober.Probe(ctx) }
-func (b *base) Reset()                                 { b.prober.Reset() }
-func (b *base) Close()                                 { b.prober.Reset() }
-func (b *base) WatchForChange() <-chan struct{}        { return b.wakeup }
-func (b *base) Subject() *verdict.Subject              { return &b.subject }
-func (b *base) Kubeadm() *kubeadm.Config               { return b.kubeadm }
-func (b *base) Suspects() []string                     { return b.sockets.Suspects() }
-
-func (*base) Cost() wait.Cost                       { return wait.DialCost }
-func (*base) Host() *Host                           { return nil }
-func (*base) Loopback() *Host                       { return nil }
-func (*base) ClientAPIVersion() string              { return "" }
-func (*base) link() probe.Link                      { return nil }
-func (*base) gate(prober probe.Prober) probe.Prober { return prober }
-func (*base) disconnect()                           {}
-
-// disconnecting is a prober whose Reset also closes what its connections went through.
-type disconnecting struct {
-	probe.Prober
-	disconnect func()
-}
-
-func (d disconnecting) Reset() {
-	d.Prober.Reset()
-	d.disconnect()
-}
+func (t *target) Subject() *verdict.Subject { return &t.route.Load().subject }
+func (t *target) Host() *Host               { return t.route.Load().host }
+func (t *target) Loopback() *Host           { return t.route.Load().loopback }
+func (t *target) Cost() wait.Cost           { return t.route.Load().cost }
+func (t *target) ClientAPIVersion() string  { return t.route.Load().clientAPIVersion }
+func (t *target) Kubeadm() *kubeadm.Config  { return t.route.Load().kubeadm }

@@ -47,7 +47,7 @@ func TestThisMachineNeverStandsInForANode(t *testing.T) {
 		{"/x.sock", dialer, false, false},
 		{"/x.sock", exec, false, true},
 	} {
-		got, err := New(c.endpoint, &c.options)
+		got, err := Resolve(t.Context(), c.endpoint, &c.options)
 		if err != nil {
 			t.Fatalf("%s: %v", c.endpoint, err)
 		}
@@ -64,7 +64,7 @@ func TestAnOptionThatWouldBeIgnoredIsRefused(t *testing.T) {
 		"container://node": dialer, "ssh://node.invalid": exec, "tcp://127.0.0.1:1": exec, "./x.sock": dialer, "/x.sock": client,
 		"http://127.0.0.1:1": {TLS: &dial.TLS{}},
 	} {
-		if _, err := New(endpoint, &options); !fault.Is(err, fault.BadOption) {
+		if _, err := Resolve(t.Context(), endpoint, &options); !fault.Is(err, fault.BadOption) {
 			t.Errorf("%s: got %v, want an invalid option", endpoint, err)
 		}
 	}

@@ -15,90 +15,60 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
-	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// tcp is a host and a port.
-type tcp struct {
-	*base
-	address     endpoint.Endpoint
-	thisMachine *Host
-	// dialer is the caller's, or nil. With one, this machine's variables play no part.
-	dialer *dial.Foreign
-}
-
-func newTCP(b *base, e endpoint.Endpoint, tls *dial.TLS, o *Options) (variant, error) {
+// useTCP is for a host and a port. With a caller's dialer, env plays no part.
+func (r *route) useTCP(e endpoint.Endpoint, tls *dial.TLS, env discover.Env) error {
 	if e.Scheme == endpoint.HTTP && tls != nil {
-		return nil, fault.Newf(fault.BadOption, "TLS is set, but %s is plain HTTP; write https:// or tcp://", e)
+		return fault.Newf(fault.BadOption, "TLS is set, but %s is plain HTTP; write https:// or tcp://", e)
 	}
 	if e.Scheme == endpoint.HTTPS && tls == nil {
 		tls = &dial.TLS{}
 	}
-	t := &tcp{base: b, address: e, thisMachine: o.thisMachine()}
-	route := &dial.TCP{TLS: tls}
-	b.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
-	b.config.Route = relayedRoute{route, o.Relay}
-	b.config.HTTPBase = (&url.URL{Scheme: "http", Host: e.Address(), Path: e.Path}).String()
+	tcp := &dial.TCP{TLS: tls}
+	r.config.Sockets = sockets.Fixed(runtimes.Socket{Endpoint: e})
+	r.config.Route = relayedRoute{tcp, r.options.Relay}
+	r.config.HTTPBase = (&url.URL{Scheme: "http", Host: e.Address(), Path: e.Path}).String()
 	if tls == nil {
-		b.config.SpeaksTLS = route.SpeaksTLS
+		r.config.SpeaksTLS = tcp.SpeaksTLS
 	} else if tls.UnverifiedBecause != "" {
-		b.subject.Caveat = "the server's certificate was not verified: " + tls.UnverifiedBecause
+		r.subject.Caveat = "the server's certificate was not verified: " + tls.UnverifiedBecause
 	}
-	if o.Dialer != nil {
-		t.dialer = dial.NewForeign("tcp", o.Relay, o.Dialer)
-		route.Via = t.dialer
-		return t, nil
+	var dindCertPath string
+	r.annotate = func(result *probe.Result) {
+		if fault.Has(result.Fault, fault.PortRefused) && e.Port == "2375" {
+			result.Fault = result.Fault.WithHint(tlsPortHint(e.Host, dindCertPath))
+		}
 	}
-	proxy, err := dial.ProxyFor(e.Address(), tls != nil)
+	if r.options.Dialer != nil {
+		tcp.Via = r.callersDialer("tcp")
+		return nil
+	}
+
+	dindCertPath = env.DindCertPath()
+	r.clientAPIVersion = env.DockerAPIVersion()
+	isLoopback := e.Host == "localhost" || net.ParseIP(e.Host).IsLoopback()
+	if isLoopback && runtime.GOOS == "linux" {
+		r.loopback = r.thisMachine
+	}
+	proxy, err := dial.ProxyIn(env.Getenv, e.Address(), tls != nil)
 	if err != nil {
-		return nil, fault.From(err, fault.BadSetting)
+		return fault.From(err, fault.BadSetting)
 	}
 	if proxy != nil {
-		route.Proxy = proxy
-		b.subject.Note = " (through the proxy " + dial.ProxyName(proxy) + ")"
+		tcp.Proxy = proxy
+		r.subject.Note += " (through the proxy " + dial.ProxyName(proxy) + ")"
 	}
-	return t, nil
-}
-
-func (t *tcp) Probe(ctx context.Context) probe.Result {
-	result := t.base.Probe(ctx)
-	if fault.Has(result.Fault, fault.PortRefused) && t.address.Port == "2375" {
-		result.Fault = result.Fault.WithHint(t.tlsPortHint())
-	}
-	return result
+	return nil
 }
 
 // tlsPortHint is for Docker's plain port, on which docker:dind does not listen by default.
-func (t *tcp) tlsPortHint() string {
-	tlsPort := net.JoinHostPort(t.address.Host, "2376")
-	if certPath := discover.DindCertPath(); certPath != "" && t.dialer == nil {
-		return fmt.Sprintf("with DOCKER_TLS_CERTDIR set, docker:dind listens only on 2376: set DOCKER_HOST=tcp://%s DOCKER_TLS_VERIFY=1 DOCKER_CERT_PATH=%s", tlsPort, certPath)
+func tlsPortHint(host, dindCertPath string) string {
+	tlsPort := net.JoinHostPort(host, "2376")
+	if dindCertPath != "" {
+		return fmt.Sprintf("with DOCKER_TLS_CERTDIR set, docker:dind listens only on 2376: set DOCKER_HOST=tcp://%s DOCKER_TLS_VERIFY=1 DOCKER_CERT_PATH=%s", tlsPort, dindCertPath)
 	}
 	return fmt.Sprintf("%s; a Docker with TLS, as docker:dind is by default, listens on 2376 instead (tcp://%s, with DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH)", fault.PortRefused.Hint, tlsPort)
-}
-
-func (t *tcp) Loopback() *Host {
-	isLoopback := t.address.Host == "localhost" || net.ParseIP(t.address.Host).IsLoopback()
-	if !isLoopback || t.dialer != nil || runtime.GOOS != "linux" {
-		return nil
-	}
-	return t.thisMachine
-}
-
-func (t *tcp) Suspects() []string { return []string{"tcp://" + t.address.Address()} }
-
-func (t *tcp) Cost() wait.Cost {
-	if t.dialer != nil {
-		return dialerCost(t.dialer.Dialing)
-	}
-	return wait.DialCost
-}
-
-func (t *tcp) ClientAPIVersion() string {
-	if t.dialer != nil {
-		return ""
-	}
-	return discover.DockerAPIVersion()
 }
 
 // relayedRoute carries a panic to the caller, since a TLS handshake calls the functions in the caller's config.

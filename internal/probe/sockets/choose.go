@@ -61,8 +61,5 @@ func (p *Prober) choose(tried []probe.Result, chosen probe.Result) probe.Result 
 	if others != nil {
 		chosen.Fault = chosen.Fault.WithMessage(chosen.Fault.Message + " (also tried " + strings.Join(others, "; ") + ")")
 	}
-	if chosen.Fault.Kind == fault.CRIDisabled {
-		chosen.Fault = chosen.Fault.WithHint(fault.CRIDisabled.Hint + "; if this node is to use cri-dockerd or CRI-O, name that socket instead, so that it is waited for")
-	}
 	return chosen
 }

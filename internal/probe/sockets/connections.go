@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -68,6 +69,7 @@ func (c *connections) connectAndProbe(ctx context.Context, sockets []runtimes.So
 	for i, outcome := range outcomes {
 		if outcome.Conn == nil {
 			results[i].Fault = outcome.Refusal
+			results[i].Instance = outcome.Instance
 			continue
 		}
 		found(sockets[i])
@@ -78,6 +80,7 @@ func (c *connections) connectAndProbe(ctx context.Context, sockets []runtimes.So
 			return nil, fault.Newf(fault.SlowLink, "connecting took most of the attempt's time, and left too little for an answer")
 		}
 		results[i] = detected.result.Requiring(c.config.API)
+		results[i].Instance = cmp.Or(results[i].Instance, outcome.Conn.Instance)
 	}
 	return results, nil
 }

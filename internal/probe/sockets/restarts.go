@@ -17,22 +17,25 @@ type daemon struct {
 	gone     bool
 }
 
-func (c *restartCounter) observe(r *probe.Result) {
+// observe reports whether the result is the first answer after a restart.
+func (c *restartCounter) observe(r *probe.Result) (restarted bool) {
 	address := r.Socket.Address()
 	previous, known := c.daemons[address]
 	if !r.Answered() {
 		if known && showsAStop(r) {
 			c.daemons[address] = daemon{gone: true}
 		}
-		return
+		return false
 	}
-	if known && (previous.gone || r.AfterHangUp || isAnotherInstance(previous, r)) {
+	restarted = known && (previous.gone || r.AfterHangUp || isAnotherInstance(previous, r))
+	if restarted {
 		c.count++
 	}
 	if c.daemons == nil {
 		c.daemons = map[string]daemon{}
 	}
 	c.daemons[address] = daemon{instance: r.Instance}
+	return restarted
 }
 
 func showsAStop(r *probe.Result) bool {

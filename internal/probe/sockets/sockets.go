@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
@@ -20,10 +22,14 @@ type Config struct {
 	// FollowRestarts spends a connection, where one is needed, to notice a restart between two probes.
 	FollowRestarts bool
 
-	// Sockets returns the socket to probe or, with Discover, those to choose from. A probe can change it,
-	// by reading a node's crictl.yaml.
-	Sockets  func() []runtimes.Socket
-	Discover bool
+	// Sockets returns the socket to probe, or several to choose from. A probe can change it, by reading a node's crictl.yaml.
+	Sockets func() []runtimes.Socket
+	// OnlyOne makes it a fault that several of them accept connections, as it is for kubeadm.
+	OnlyOne bool
+	// AlsoAwaited are Docker's sockets. While one of them is starting, no other runtime is ready.
+	AlsoAwaited []runtimes.Socket
+	// KubeadmTimeout, if not 0, is how soon a ready runtime has to answer.
+	KubeadmTimeout time.Duration
 
 	// Route connects to the sockets. It is nil if only Tools can be used.
 	Route dial.Route
@@ -64,6 +70,7 @@ type Prober struct {
 	config   *Config
 	method   Method
 	restarts restartCounter
+	deaths   deathRecord
 	// ready is the socket that the previous probe found ready. It stays chosen for as long as it is.
 	ready    endpoint.Endpoint
 	suspects atomic.Pointer[[]runtimes.Socket]
@@ -71,7 +78,7 @@ type Prober struct {
 
 // New returns a prober that has dialed nothing yet.
 func New(config *Config) *Prober {
-	p := &Prober{config: config}
+	p := &Prober{config: config, deaths: deathRecord{}}
 	switch {
 	case config.Route == nil:
 		p.method = config.Tools
@@ -88,9 +95,16 @@ func (p *Prober) Probe(ctx context.Context) probe.Result {
 	sockets := p.config.Sockets()
 	result := p.probe(ctx, sockets)
 	// That probe may have read a crictl.yaml which names another socket.
-	if now := p.config.Sockets(); now[0].Endpoint != sockets[0].Endpoint {
+	if now := p.config.Sockets(); now[0].Endpoint != sockets[0].Endpoint || len(now) != len(sockets) {
 		p.ready = endpoint.Endpoint{}
-		result = p.probe(ctx, now)
+		sockets = now
+		result = p.probe(ctx, sockets)
+	}
+	if p.config.OnlyOne && accepted(result) && (result.Ready() || ctx.Err() == nil) {
+		result = p.requireOnlyOne(ctx, sockets, result)
+	}
+	if p.config.AlsoAwaited != nil && result.Ready() && result.API != runtimes.Docker {
+		result = p.awaitDocker(ctx, sockets, result)
 	}
 	result.Restarts = p.restarts.count
 	return result
@@ -98,6 +112,9 @@ func (p *Prober) Probe(ctx context.Context) probe.Result {
 
 // Reset implements [probe.Prober].
 func (p *Prober) Reset() { p.method.Reset() }
+
+// HasDied reports whether a daemon is known to have died on a socket during this prober's life, or before it.
+func (p *Prober) HasDied(socket endpoint.Endpoint) bool { return p.deaths.hasDied(socket) }
 
 // Suspects returns the socket that is being probed or was last, or all of them if none exists. It is nil
 // while the machine is out of reach. It may be called from any goroutine.
@@ -116,6 +133,7 @@ func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Res
 	p.ready = endpoint.Endpoint{}
 	var tried []probe.Result
 	for len(remaining) > 0 {
+		began := time.Now()
 		results, err := p.method.ProbeFirst(ctx, remaining, p.suspect)
 		if err != nil {
 			p.suspects.Store(nil)
@@ -123,11 +141,15 @@ func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Res
 		}
 		for i, result := range results {
 			result.Socket = remaining[i].Endpoint
-			p.restarts.observe(&result)
+			restarted := p.restarts.observe(&result)
+			p.deaths.observe(&result, restarted)
+			if limit := p.config.KubeadmTimeout; limit > 0 && result.Ready() && time.Since(began) > limit {
+				result = result.Failed(fault.TooSlowForKubeadm, "%s answers, but not within the %s that kubeadm allows", result.Title(), limit)
+			}
 			if result.Ready() {
 				p.ready = result.Socket
 			}
-			if !p.config.Discover || result.Ready() {
+			if len(sockets) == 1 || result.Ready() {
 				p.suspect(remaining[i])
 				return result
 			}

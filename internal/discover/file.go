@@ -6,9 +6,30 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/runtimewait/runtimewait/internal/text"
 )
+
+// IsStream reports whether reading a file may use it up, as with a pipe or a terminal.
+func IsStream(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && !info.Mode().IsRegular()
+}
+
+// ReadHead reads at most limit bytes of a file, which may be a stream.
+func ReadHead(name string, limit int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if IsStream(name) {
+		return io.ReadAll(io.LimitReader(file, limit))
+	}
+	// Outside Linux, /dev/stdin shares its offset with kubeadm's stdin. A section reader leaves the offset alone.
+	return io.ReadAll(io.NewSectionReader(file, 0, limit))
+}
 
 // readJSON decodes one of Docker's files as the docker CLI does: a byte order mark or a comment is an error,
 // and what was decoded before an error is kept. Its errors quote nothing, since config.json holds passwords.

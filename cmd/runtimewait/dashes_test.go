@@ -11,32 +11,20 @@ import (
 	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 )
 
-func TestALikelySlipGetsTheCorrectedLine(t *testing.T) {
+func TestAForgottenDoubleDashGetsTheCorrectedLine(t *testing.T) {
 	for given, want := range map[string]string{
 		"kubeadm init":                        "-- kubeadm init",
 		"kubeadm init --config x -v 5":        "-- kubeadm init --config x -v 5",
 		"-t 5 ./a docker build -t x .":        "-t 5 ./a -- docker build -t x .",
 		"--api docker sleep 1":                "--api docker -- sleep 1",
 		"/bin/sh -c true":                     "-- /bin/sh -c true",
-		"kubeadm init --test-pod":             "--test-pod -- kubeadm init",
-		"-- kubeadm init --stable-for 2 -v 5": "--stable-for 2 -- kubeadm init -v 5",
-		"-- -t 5 --once kubeadm init":         "-t 5 --once -- kubeadm init",
-		"- kubeadm init":                      "-- kubeadm init",
-		"— kubeadm init":                      "-- kubeadm init",
-		"--kubeadm init":                      "-- kubeadm init",
-		"-timeout=5 -once –preflight":         "--timeout=5 --once --preflight",
-		"--timoeut 5 -qt5 --testpod":          "--timeout 5 -qt5 --test-pod",
-		"--Network_Ready --stable 1":          "--network-ready --stable-for 1",
-		"--skip cni ssh://a?sudo":             "--preflight --skip cni 'ssh://a?sudo'",
-
-		// These have no one likely meaning, or no slip.
 		"--nope":                              "",
 		"--fail 1":                            "",
 		"--timeuot soon":                      "",
 		"-":                                   "",
 		"--docker":                            "",
 		"containerd":                          "",
-		"docker --once":                       "",
+		"docker":                              "",
 		"docker -- true":                      "",
 		"node1 node2":                         "",
 		"-- kubeadm init --timeout 5":         "",
@@ -44,7 +32,7 @@ func TestALikelySlipGetsTheCorrectedLine(t *testing.T) {
 		"--json kubeadm init":                 "",
 		"--" + strings.Repeat("timeout", 1e5): "",
 	} {
-		b, found := correct(strings.Fields(given))
+		b, found := withDashes(strings.Fields(given))
 		if found != (want != "") || found && b.fix != "runtimewait "+want {
 			t.Errorf("%.60s gives %+v, want %q", given, b, want)
 		}
@@ -58,13 +46,13 @@ func TestASocketIsNotACommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	if b, found := correct([]string{socket, "node1"}); found {
+	if b, found := withDashes([]string{socket, "node1"}); found {
 		t.Errorf("got %+v", b)
 	}
 }
 
 func TestAShellReadsTheCorrectedLineAsTheSameWords(t *testing.T) {
-	b, _ := correct([]string{"echo", "a b", "it's", "$(date)", "", "*"})
+	b, _ := withDashes([]string{"echo", "a b", "it's", "$(date)", "", "*"})
 	got, err := exec.Command("sh", "-c", `runtimewait() { printf '[%s]' "$@"; }; `+b.fix).Output()
 	if want := "[--][echo][a b][it's][$(date)][][*]"; err != nil || string(got) != want {
 		t.Errorf("%s gives %s and %v, want %s", b.fix, got, err, want)
@@ -73,8 +61,8 @@ func TestAShellReadsTheCorrectedLineAsTheSameWords(t *testing.T) {
 
 func TestALineWithASecretIsNotRepeated(t *testing.T) {
 	const secret = "abcdef.0123456789abcdef"
-	for _, given := range []string{"kubeadm join a:6443 --token ", "kubeadm join --certificate-key=", "docker login -u me -p ", "docker run -e PASSWORD=", "-once tcp://a:1?x="} {
-		b, found := correct(strings.Fields(given + secret))
+	for _, given := range []string{"kubeadm join a:6443 --token ", "kubeadm join --certificate-key=", "docker login -u me -p ", "docker run -e PASSWORD=", "tcp://a:1 kind create tcp://a:1?x="} {
+		b, found := withDashes(strings.Fields(given + secret))
 		if !found || b.fixIsCommand || strings.Contains(b.cause+b.fix, secret) {
 			t.Errorf("%s gives %+v", given, b)
 		}

@@ -1,0 +1,75 @@
+package sockets
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
+)
+
+func TestWhatCountsAsADeath(t *testing.T) {
+	answer := func(instance string) probe.Result { return probe.Result{API: "cri", Instance: instance} }
+	failed := func(kind *fault.Kind, instance string) probe.Result {
+		return probe.Result{Instance: instance}.Failed(kind, "oops")
+	}
+	missing := failed(fault.SocketMissing, "")
+	for name, c := range map[string]struct {
+		results []probe.Result
+		pause   time.Duration
+		want    bool
+	}{
+		"a clean start":                      {[]probe.Result{missing, answer("a")}, time.Minute, false},
+		"a slow listen after the bind":       {[]probe.Result{failed(fault.SocketRefused, "a"), answer("a")}, time.Minute, false},
+		"the same where no file is seen":     {[]probe.Result{missing, failed(fault.SocketRefused, ""), answer("a")}, time.Millisecond, false},
+		"a port that refused":                {[]probe.Result{failed(fault.PortRefused, ""), answer("")}, time.Minute, false},
+		"a forwarder with nothing behind":    {[]probe.Result{failed(fault.HungUp, "a"), answer("a")}, time.Minute, false},
+		"a forwarded port":                   {[]probe.Result{failed(fault.HungUp, ""), answer("")}, time.Minute, false},
+		"a silent start":                     {[]probe.Result{failed(fault.Silent, "a"), answer("b")}, time.Minute, false},
+		"a dead daemon's socket":             {[]probe.Result{failed(fault.SocketRefused, "a"), missing, answer("b")}, 0, true},
+		"one on a node":                      {[]probe.Result{failed(fault.SocketRefused, ""), answer("")}, 0, true},
+		"one that came and stayed on a node": {[]probe.Result{missing, failed(fault.SocketRefused, ""), answer("")}, time.Second, true},
+		"a death before the first answer":    {[]probe.Result{failed(fault.HungUp, "a"), answer("b")}, 0, true},
+		"a restart on a port":                {[]probe.Result{answer(""), failed(fault.PortRefused, ""), answer(""), answer("")}, 0, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var restarts restartCounter
+			deaths := deathRecord{}
+			for _, result := range c.results {
+				deaths.observe(&result, restarts.observe(&result))
+				time.Sleep(c.pause)
+			}
+			if deaths.hasDied(endpoint.Endpoint{}) != c.want {
+				t.Errorf("%s: having died should be %t", name, c.want)
+			}
+		})
+	}
+}
+
+// slowMethod is a runtime that is ready after a delay.
+type slowMethod struct {
+	probe.Session
+	delay time.Duration
+}
+
+func (m slowMethod) ProbeFirst(context.Context, []runtimes.Socket, func(runtimes.Socket)) ([]probe.Result, error) {
+	time.Sleep(m.delay)
+	return []probe.Result{{API: "cri", Session: m}}, nil
+}
+
+func (slowMethod) Reset() {}
+
+func TestOnlyKubeadmMindsASlowAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		isReady := func(delay, limit time.Duration) bool {
+			return New(&Config{Sockets: Fixed(runtimes.Socket{}), Tools: slowMethod{delay: delay}, KubeadmTimeout: limit}).Probe(t.Context()).Ready()
+		}
+		if !isReady(3*time.Second, 0) || !isReady(time.Second, 2*time.Second) || isReady(3*time.Second, 2*time.Second) {
+			t.Error("only an answer that is slower than kubeadm allows should keep a runtime from being ready")
+		}
+	})
+}
