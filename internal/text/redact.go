@@ -78,8 +78,8 @@ var shapes = []struct {
 	{[]string{"?"}, Pattern(`https?://(?:` + mask + `@)?[\w.-]+(?::\d+)?(?:/[^\s?"]*)?\?([^\s"]+)|/[^\s?"]*\?([\w.%-]+=[^\s"]{6,})`)},
 	{[]string{"bearer "}, Pattern(`(?i)\bbearer +(?:(?:token|auth\w*)\b|(?:realm|error)=|([^\s"]+))`)},
 	{[]string{"basic "}, Pattern(`\bBasic ([\w+/]{3,}[A-Z\d][\w+/]{3,}=*)`)},
-	// A JWT, and the tokens of k3s, GitHub, GitLab and Docker Hub.
-	{[]string{"eyj", "k10", "ghp_", "ghs_", "_pat_", "glpat-"}, Pattern(`\b(eyJ[\w-]{8,}[\w.=-]*|K10[0-9a-f]+::\S+|(?:gh[ps]_|github_pat_|dckr_pat_|glpat-)[\w-]{8,})`)},
+	// A JWT, and the tokens of k3s, GitHub, GitLab, Docker Hub and Swarm.
+	{[]string{"eyj", "k10", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "swmtkn-"}, Pattern(`\b(eyJ[\w-]{8,}[\w.=-]*|K10[0-9a-f]+::\S+|(?:gh[pousr]_|github_pat_|dckr_pat_|glpat-|SWMTKN-)[\w-]{8,})`)},
 	// A kubeadm bootstrap token. Its first half is public.
 	{[]string{"token"}, Pattern(`(?:^|[\s"'])[a-z0-9]{6}\.([a-z0-9]{16})(?:$|[\s"',:])`)},
 	{[]string{"private key-----"}, privateKey},
@@ -92,7 +92,14 @@ var shapes = []struct {
 	{[]string{"%40"}, Pattern(`(?i)%3A%2F%2F([\w.-]+%3A\S+)%40`)},
 	// containerd 1 quotes a value in its config that is not a string, such as a password of digits with no quotes.
 	{[]string{"can't convert "}, Pattern(`Can't convert (.+)\([^()]*\) to (?:string|a slice)`)},
+	// The TOML parser of containerd 1.4 and CRI-O names the key, and then quotes what it could not read.
+	{[]string{"(last key "}, Pattern(`\(last key .*?` + secretKeyEnd + `\\*["']\): [^"';]*["'](.+?)\\*["'](?:$|[\s:.,;"])`)},
+	// Go's flag parsers quote the value, and then name the flag.
+	{[]string{"invalid value ", "invalid argument "}, Pattern(`invalid (?:value|argument) \\*"(.+?)\\*" for (?:flag |\\*"(?:-\w, )?)-[\w-]*` + secretKeyEnd + `[\\":]`)},
 }
+
+// secretKeyEnd matches the end of a secret setting's name in a parser's error.
+const secretKeyEnd = `(?i:password|passwd|token|secret|auth|authorization|key)`
 
 // loginCommand matches a login to a registry or a cluster. Its program may have flags or subcommands before "login".
 const loginCommand = `(?:docker|podman|nerdctl|skopeo|buildah|oras|crane|registry|oc|az)(?: \S+){0,3}? login`

@@ -21,6 +21,11 @@ var (
 	// aboutASecret matches the name of a setting that only describes a secret, such as token-file.
 	aboutASecret = Pattern(`_(?:file|path|dir|name|ref|id|ttl|url|type|mode|stdin|helper|store|sock|config|plugins?|provider|cert_hash|print|verification)$|^nopasswd$`)
 
+	// anyKey matches a flag or a variable that ends in "key". In other places that word is too common to go by.
+	anyKey = Pattern(`^(?:--[\w-]*key|[A-Z][A-Z\d_]*KEY)$`)
+	// keyFile matches a value that only names a key.
+	keyFile = Pattern(`^["']?[\w./~-]+\.(?:pem|key|pub)\b`)
+
 	// nameBeforeValue captures a variable's name where that and its value are two fields, as in a pod's spec.
 	nameBeforeValue = Pattern(`[:"]([\w-]+)(?:\\*", ?\\*"|[, ])$`)
 
@@ -72,8 +77,9 @@ func (p pair) isSecret() bool {
 		return variable != nil && isSecretName(plainName(variable[1]))
 	}
 	name := plainName(p.name)
+	isKey := anyKey().MatchString(p.name) && p.name != "--tlskey" && !keyFile().MatchString(p.rest)
 	switch {
-	case !isSecretName(name), switchValue().MatchString(p.rest):
+	case !isSecretName(name) && !isKey, switchValue().MatchString(p.rest):
 		return false
 	case p.name == "PWD" && strings.HasPrefix(p.rest, "/"):
 		return false

@@ -94,6 +94,24 @@ func TestOnlyTheSecretIsMasked(t *testing.T) {
 	}
 }
 
+func TestKeysTokensAndTheValuesInParseErrorsAreMasked(t *testing.T) {
+	for line, secret := range map[string]string{
+		`Near line 3 (last key parsed 'plugins.cri.registry.configs.a.auth.password'): expected value but found "correcthorse" instead`:        "correcthorse",
+		`msg="toml: line 2 (last key \"auth.identitytoken\"): expected value but found \"correcthorse\" instead" a="b"`:                        "correcthorse",
+		`Near line 3 (last key parsed 'auth.password'): Invalid integer "12_": underscores must be surrounded by digits`:                       "12_",
+		`Near line 3 (last key parsed 'auth.password'): expected a top-level item to end with a newline, comment, or EOF, but got 'Q' instead`: "Q",
+		`invalid value "hunter2" for flag -token: parse error`:                                                                                 "hunter2",
+		`+ agent --key=hunter2 --debug`:                      "hunter2",
+		`+ register --activation-key hunter2 --debug`:        "hunter2",
+		`joining with SWMTKN-1-0123456789abcdef-0123 failed`: "SWMTKN-1-0123456789abcdef-0123",
+		`cloning with gho_0123456789abcdef failed`:           "gho_0123456789abcdef",
+	} {
+		if got, want := Printable(line), strings.Replace(line, secret, mask, 1); got != want {
+			t.Errorf("%s\n got %s\nwant %s", line, got, want)
+		}
+	}
+}
+
 func TestTheTailOfAKeyIsMaskedInALog(t *testing.T) {
 	log := strings.Repeat(strings.Repeat("Ab1+", 16)+"\n", 3) + "AQ==\n-----END RSA PRIVATE KEY-----\nbad key\n"
 	if got, want := LastLines(log, 5), "xxxxx | -----END RSA PRIVATE KEY----- | bad key"; got != want {
@@ -102,6 +120,8 @@ func TestTheTailOfAKeyIsMaskedInALog(t *testing.T) {
 }
 
 var ordinary = []string{
+	`Near line 3 (last key parsed 'plugins.cri.registry.configs.a.auth.username'): expected value but found "robot" instead`,
+	`dockerd --tlskey /certs/key --key=/etc/pki/a.pem TLS_KEY=a.key failed to remove key=default/1/a`,
 	`token: expired`,
 	`failed to get secret value: not found`,
 	`error getting credentials: NoCredentialProviders: no valid providers in chain`,
