@@ -27,8 +27,17 @@ type Container struct {
 	OnDisconnect func()
 
 	boot *bootGate // of the latest start
+	// ran is the container that was last seen running. It is nil once another has its name.
+	ran *history
 	// entered is the container's ID while commands may run in it.
 	entered atomic.Pointer[string]
+}
+
+// history is what outlives a container that is removed when it exits.
+type history struct {
+	id string
+	// exit says how it ended, if that was seen.
+	exit string
 }
 
 // inspection is the part of a container's JSON that is used.
@@ -64,8 +73,14 @@ func (c *Container) Enter(ctx context.Context) (Run, error) {
 
 func (c *Container) enter(ctx context.Context) (Run, error) {
 	found, engineTime, err := c.inspect(ctx)
+	if fault.Is(err, fault.ContainerAbsent) && c.ran != nil {
+		return Run{}, c.ran.explainRemoval()
+	}
 	if err != nil {
 		return Run{}, err
+	}
+	if c.ran != nil && c.ran.id != found.ID {
+		c.ran = nil
 	}
 	run := Run{found.ID, found.State.StartedAt}
 	if c.boot == nil || c.boot.run != run {
@@ -75,9 +90,22 @@ func (c *Container) enter(ctx context.Context) (Run, error) {
 	status := text.Sanitize(found.State.Status)
 	switch status {
 	case "running":
+		c.ran = &history{id: found.ID}
 		return run, c.boot.check(ctx, engineTime)
 	case "exited", "stopped", "dead":
-		return run, c.explainExit(ctx, found)
+		exit := c.describeExit(ctx, found)
+		if c.ran != nil {
+			c.ran.exit = exit
+		}
+		return run, fault.Newf(fault.ContainerExited, "%s", exit)
+	case "removing":
+		if c.ran == nil {
+			return run, fault.Newf(fault.ContainerAbsent, "the container named %s is being removed", c.Name)
+		}
+		if c.ran.exit == "" {
+			c.ran.exit = c.describeExit(ctx, found)
+		}
+		return run, c.ran.explainRemoval()
 	case "restarting":
 		return run, fault.Newf(fault.ContainerStarting, "the container is restarting after exit code %d", found.State.ExitCode)
 	default:
@@ -115,7 +143,14 @@ func (c *Container) is(found inspection) bool {
 	return len(c.Name) >= shortID || strings.TrimPrefix(found.Name, "/") == c.Name || !strings.HasPrefix(found.ID, c.Name)
 }
 
-func (c *Container) explainExit(ctx context.Context, found inspection) error {
+func (h *history) explainRemoval() error {
+	if h.exit == "" {
+		return fault.Newf(fault.ContainerRemoved, "the container was running, and has since been removed")
+	}
+	return fault.Newf(fault.ContainerRemoved, "%s; it has since been removed", h.exit)
+}
+
+func (c *Container) describeExit(ctx context.Context, found inspection) string {
 	message := fmt.Sprintf("the container exited with code %d", found.State.ExitCode)
 	if found.State.OOMKilled {
 		message += ", out of memory"
@@ -126,7 +161,7 @@ func (c *Container) explainExit(ctx context.Context, found inspection) error {
 	if last := c.lastLines(ctx, found); last != "" {
 		message += "; its log ends: " + last
 	}
-	return fault.Newf(fault.ContainerExited, "%s", message)
+	return message
 }
 
 // lastLines returns the end of a container's log, or "" if it cannot be read.

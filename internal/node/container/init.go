@@ -51,6 +51,8 @@ func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
 	command := g.container.Path + " " + strings.Join(g.container.Args, " ")
 	stopsLikeSystemd := strings.HasSuffix(config.StopSignal, "RTMIN+3") || config.StopSignal == "37"
 	switch {
+	case path.Base(g.container.Path) == "sleep":
+		return plain, nil // whatever the image is, sleep starts no init
 	case config.Labels["k3d.role"] != "":
 		return k3d, nil
 	case hasWord(command, "systemd"), config.Labels["io.x-k8s.kind.role"] != "", stopsLikeSystemd:
