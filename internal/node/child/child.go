@@ -10,12 +10,16 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // maxStderr is how much of a process's stderr is kept.
 const maxStderr = 64 << 10
+
+// longestDeath is how long a killed process is waited for.
+const longestDeath = time.Second
 
 // Process is a running child. Whatever it starts, such as ssh's ProxyCommand, ends with it.
 type Process struct {
@@ -120,14 +124,17 @@ func pipeInto(buffer *text.Buffer) (pipe *os.File, drain func(), err error) {
 	}, nil
 }
 
-// Close returns once the child has gone.
+// Close returns once the child has gone. One that a file system keeps from dying is reaped later.
 func (c *Process) Close() error {
 	c.mu.Lock()
 	if c.process != nil {
 		kill(c.process)
 	}
 	c.mu.Unlock()
-	<-c.ended
+	select {
+	case <-c.ended:
+	case <-time.After(longestDeath):
+	}
 	return c.ReadCloser.Close()
 }
 
