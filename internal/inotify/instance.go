@@ -11,15 +11,27 @@ import (
 // linger lets waits that follow one another share an instance, since closing one takes up to 18 ms.
 const linger = 10 * time.Millisecond
 
+const (
+	// reserve is how many instances are left to others. A runtime and a kubelet need about ten to start.
+	reserve = 16
+	// An instance is given back soon after others have used up the rest. Counting takes the last ones
+	// for a moment, so once they are scarce it is repeated only seldom.
+	recountWhileSpare  = 2 * time.Second
+	recountWhileScarce = time.Minute
+)
+
 var shared = instance{watches: map[string]map[string]map[*Watch]bool{}}
 
-// instance is the process's watcher. It is open while there are watches.
+// instance is the process's watcher. It is open while there are watches, and the user has instances to spare.
 type instance struct {
 	// control is held over calls into fsnotify, which may wait for dispatch; dispatch takes only routes.
 	control sync.Mutex
 	watcher *fsnotify.Watcher
 	closing bool
 	idle    *time.Timer
+	// spare is the result of the latest count, which holds until recountAt.
+	spare     bool
+	recountAt time.Time
 	// dispatcher is the goroutine that passes the watcher's events on.
 	dispatcher sync.WaitGroup
 
@@ -39,15 +51,30 @@ func (in *instance) move(w *Watch, entry string) bool {
 		}
 	}
 	if entry != "" {
+		in.recount()
 		in.open()
 	}
 	switch {
-	case entry != "" && in.watcher != nil:
-		_ = in.watcher.Add(filepath.Dir(entry)) // on failure the caller's backoff is still correct
-	case len(in.watches) == 0 && in.watcher != nil:
+	case in.watcher == nil:
+	case !in.isWanted():
 		in.idle.Reset(linger)
+	case entry != "":
+		_ = in.watcher.Add(filepath.Dir(entry)) // on failure the caller's backoff is still correct
 	}
 	return moved
+}
+
+func (in *instance) isWanted() bool { return in.spare && len(in.watches) > 0 }
+
+func (in *instance) recount() {
+	if time.Now().Before(in.recountAt) {
+		return
+	}
+	in.spare = hasSpare()
+	in.recountAt = time.Now().Add(recountWhileSpare)
+	if !in.spare {
+		in.recountAt = time.Now().Add(recountWhileScarce)
+	}
 }
 
 // reroute returns the directory that w was the last to need, if any.
@@ -83,7 +110,7 @@ func (in *instance) reroute(w *Watch, entry string) (unused string) {
 
 // open leaves in.watcher nil if no inotify instance is to be had.
 func (in *instance) open() {
-	if in.watcher != nil || in.closing {
+	if in.watcher != nil || in.closing || !in.spare {
 		return
 	}
 	watcher, err := fsnotify.NewWatcher()
@@ -98,7 +125,7 @@ func (in *instance) open() {
 func (in *instance) closeIfIdle() {
 	in.control.Lock()
 	watcher := in.watcher
-	if watcher == nil || len(in.watches) > 0 {
+	if watcher == nil || in.isWanted() {
 		in.control.Unlock()
 		return
 	}

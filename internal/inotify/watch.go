@@ -1,7 +1,7 @@
 // Package inotify tells when a path may have changed, even if its directory does not exist yet.
 //
 // The process has one inotify instance, since they are scarce on hosts that run kind. A notice is
-// only a reason to look sooner: with no instance to be had, or on another system, none comes.
+// only a reason to try sooner: where few instances are left, or on another system, none comes.
 package inotify
 
 import (
@@ -50,7 +50,7 @@ func (w *Watch) Stop() {
 
 const maxLinks = 8
 
-// nextEntry returns the directory entry whose change comes next on the way to path, with links resolved.
+// nextEntry returns the directory entry whose change comes next on the way to path, with symlinks resolved.
 func nextEntry(path string, links int) string {
 	for parent := filepath.Dir(path); parent != path; path, parent = parent, filepath.Dir(parent) {
 		if info, err := os.Stat(parent); err != nil || !info.IsDir() {

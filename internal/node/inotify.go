@@ -1,0 +1,28 @@
+package node
+
+import (
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/runtimewait/runtimewait/internal/evidence"
+	"github.com/runtimewait/runtimewait/internal/inotify"
+)
+
+// freeInotifyInstances does for this machine what inotify.pl does for a remote node.
+func freeInotifyInstances() (int, error) {
+	if os.Geteuid() != 0 {
+		return 0, fs.ErrPermission
+	}
+	// Another test, or the watcher of the wait that has just ended, can hold instances for a moment.
+	const tries, pause = 3, 50 * time.Millisecond
+	most := 0
+	for try := 1; ; try++ {
+		opened, err := inotify.CountFree(evidence.InotifySample)
+		most = max(most, opened)
+		if err != nil || most == evidence.InotifySample || try == tries {
+			return most, err
+		}
+		time.Sleep(pause)
+	}
+}
