@@ -3,6 +3,7 @@ package dial
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"reflect"
@@ -37,13 +38,14 @@ type DockerEngine struct {
 	client *Foreign
 	// files follows the socket's file. Only the client dials it.
 	files *Local
+	stat  Guard[fs.FileInfo]
 }
 
 // NewDockerEngine dials nothing. A panic in the client goes to relay. After [DockerEngine.Watch],
 // wake is called when the engine's socket on this machine has changed.
 func NewDockerEngine(client DockerClient, relay *callback.Relay, wake func()) *DockerEngine {
 	const unnamed = "the Docker client's engine"
-	engine := &DockerEngine{Name: unnamed, Socket: endpoint.Endpoint{Path: unnamed}, files: NewLocal(wake)}
+	engine := &DockerEngine{Name: unnamed, Socket: endpoint.Endpoint{Path: unnamed}, files: NewLocal(wake), stat: NewGuard[fs.FileInfo]()}
 	network := "tcp"
 	if named, ok := client.(interface{ DaemonHost() string }); ok && named.DaemonHost() != "" {
 		engine.Name = text.RedactAddress(named.DaemonHost())
@@ -65,7 +67,10 @@ func (e *DockerEngine) Connect(ctx context.Context, addresses []string, protocol
 	if !e.Local || isPipe(path) {
 		return e.client.Connect(ctx, addresses, protocol)
 	}
-	file, _ := os.Stat(path) // nil stands for no file
+	file := e.stat.Briefly(func() fs.FileInfo {
+		file, _ := os.Stat(path) // nil stands for no file
+		return file
+	})
 	outcomes, err := e.client.Connect(ctx, addresses, protocol)
 	if err != nil {
 		return nil, err
@@ -76,8 +81,12 @@ func (e *DockerEngine) Connect(ctx context.Context, addresses []string, protocol
 	refused := refusal != nil && errors.As(refusal.Cause, &failedDial) && failedDial.Net == "unix" && isRefused(failedDial)
 	e.files.remember(path, file, refused)
 	if refused && file != nil {
-		outcomes[0].Refusal = explainLocal(refusal.Cause, path)
-		outcomes[0].Instance = instanceOf(path, file)
+		explained := NewGuard[Outcome]().Briefly(func() Outcome {
+			return Outcome{Address: outcomes[0].Address, Refusal: explainLocal(refusal.Cause, path), Instance: instanceOf(path, file)}
+		})
+		if explained.Refusal != nil {
+			return []Outcome{explained}, nil
+		}
 	}
 	return outcomes, nil
 }

@@ -41,7 +41,7 @@ func (f *Foreign) Connect(ctx context.Context, addresses []string, _ Protocol) (
 		if err == nil && conn == nil {
 			err = errors.New("the dialer returned no connection and no error")
 		}
-		timedOut = err != nil && ctx.Err() != nil
+		timedOut = err != nil && Expired(ctx)
 		if err != nil {
 			return Outcome{Refusal: f.explain(err, address)}
 		}

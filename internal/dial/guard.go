@@ -1,9 +1,15 @@
 package dial
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
-// Guard calls functions that may ignore their context: the caller returns on time,
-// and at most one call is outstanding.
+// patience is how long work on a file system may take before it is left to go on alone.
+const patience = 250 * time.Millisecond
+
+// Guard calls functions that may never return, such as a caller's own or a system call on a mount
+// whose server has gone. The caller returns on time, and at most one call is outstanding.
 type Guard[T any] struct{ busy chan struct{} }
 
 // NewGuard returns a Guard with no call outstanding.
@@ -42,4 +48,53 @@ func (g Guard[T]) Call(ctx context.Context, call func() (T, error), discard func
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
+}
+
+// Briefly is for a result that the caller can do without. It returns the zero value if call
+// does not return soon, or if an earlier call is still outstanding.
+func (g Guard[T]) Briefly(call func() T) T {
+	var none T
+	select {
+	case g.busy <- struct{}{}:
+	default:
+		return none
+	}
+	result := make(chan T, 1)
+	go func() {
+		value := call()
+		<-g.busy
+		result <- value
+	}()
+	select {
+	case value := <-result:
+		return value
+	case <-time.After(patience):
+		return none
+	}
+}
+
+// Briefly is [Guard.Briefly] for work that is done once, and has no result.
+func Briefly(work func()) {
+	NewGuard[bool]().Briefly(func() bool {
+		work()
+		return true
+	})
+}
+
+// Await is [Guard.Call] for a call that is made once, and whose result needs no closing.
+func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	return NewGuard[T]().Call(ctx, call, func(T) {})
+}
+
+// Expired reports whether ctx has ended. A dial or a caller's function can act on the deadline a moment
+// before ctx does, so this waits for ctx to catch up: its error and its cause can be relied on afterwards.
+func Expired(ctx context.Context) bool {
+	deadline, hasDeadline := ctx.Deadline()
+	if hasDeadline && !time.Now().Before(deadline) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(patience):
+		}
+	}
+	return ctx.Err() != nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/user"
 	"slices"
@@ -20,6 +21,16 @@ func isPipe(string) bool { return false }
 
 func connectPipe(context.Context, string) (*Conn, *fault.Error) {
 	return nil, fault.Newf(fault.BadEndpoint, "named pipes exist only on Windows")
+}
+
+// hasListener makes no connection, which would start a socket-activated daemon. It connects a socket of the wrong
+// type: the kernel says so if something is bound to the file, and refuses as usual if not.
+func hasListener(path string) bool {
+	conn, err := net.Dial("unixgram", path)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.EPROTOTYPE)
 }
 
 func isRefused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }

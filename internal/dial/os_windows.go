@@ -3,6 +3,7 @@ package dial
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -20,10 +21,16 @@ func connectPipe(ctx context.Context, path string) (*Conn, *fault.Error) {
 	switch {
 	case err == nil:
 		return &Conn{Conn: conn}, nil
-	case ctx.Err() != nil: // winio waits only while every instance of the pipe is busy
+	case Expired(ctx): // winio waits only while every instance of the pipe is busy
 		return nil, Busy(path)
 	}
 	return nil, explain(err, "npipe", path)
+}
+
+// hasListener relies on a pipe's name, which goes with its server.
+func hasListener(path string) bool {
+	_, err := os.Stat(filepath.FromSlash(path))
+	return err == nil
 }
 
 func isRefused(err error) bool {

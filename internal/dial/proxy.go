@@ -50,7 +50,7 @@ func ProxyName(proxyURL *url.URL) string { return proxyURL.Scheme + "://" + prox
 func connectThrough(ctx context.Context, proxyURL *url.URL, address string, protocol Protocol) (*Conn, *fault.Error) {
 	conn, err := connectToProxy(ctx, proxyURL, address)
 	if err != nil {
-		return nil, fault.Wrapf(fault.ProxyFailed, err, "the proxy failed: %s", text.Sanitize(fault.Root(err).Error()))
+		return nil, fault.Wrapf(fault.ProxyFailed, err, "the proxy failed: %s", text.Sanitize(fault.Root(cutShort(ctx, err)).Error()))
 	}
 	if isSOCKS(proxyURL) {
 		return &Conn{Conn: conn}, nil

@@ -55,6 +55,15 @@ func RefusalIn(message, path string) *fault.Error {
 	return nil
 }
 
+// cutShort returns ctx's error in place of a dial's own timeout, if it was ctx that ended the dial.
+func cutShort(ctx context.Context, err error) error {
+	var timeout net.Error
+	if errors.As(err, &timeout) && timeout.Timeout() && Expired(ctx) {
+		return ctx.Err()
+	}
+	return err
+}
+
 // explain turns the error of a dial into a fault.
 func explain(err error, network, address string) *fault.Error {
 	var dns *net.DNSError

@@ -2,8 +2,10 @@ package dial
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/url"
+	"sync"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
@@ -13,6 +15,9 @@ type TCP struct {
 	TLS   *TLS     // nil for plain TCP
 	Proxy *url.URL // nil for none
 	Via   Route    // a caller's transport, or nil for this machine's network
+
+	makeGuard sync.Once
+	tlsFiles  Guard[*tlsConfig]
 }
 
 // Connect implements [Route].
@@ -28,7 +33,7 @@ func (t *TCP) open(ctx context.Context, address string, protocol Protocol) (*Con
 	if t.TLS == nil {
 		return t.connect(ctx, address, protocol)
 	}
-	config, failure := t.TLS.load(address, protocol)
+	config, failure := t.loadTLS(ctx, address, protocol)
 	if failure != nil {
 		return nil, failure
 	}
@@ -37,6 +42,23 @@ func (t *TCP) open(ctx context.Context, address string, protocol Protocol) (*Con
 		return nil, failure
 	}
 	return config.handshake(ctx, conn)
+}
+
+// loadTLS ends with ctx, whatever the file system does.
+func (t *TCP) loadTLS(ctx context.Context, address string, protocol Protocol) (*tlsConfig, *fault.Error) {
+	t.makeGuard.Do(func() { t.tlsFiles = NewGuard[*tlsConfig]() })
+	config, err := t.tlsFiles.Call(ctx, func() (*tlsConfig, error) {
+		config, failure := t.TLS.load(address, protocol)
+		if failure != nil {
+			return nil, failure
+		}
+		return config, nil
+	}, func(*tlsConfig) {})
+	var failure *fault.Error
+	if err != nil && !errors.As(err, &failure) {
+		return nil, fileSystemSilent("the TLS certificates")
+	}
+	return config, failure
 }
 
 func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (*Conn, *fault.Error) {
@@ -52,7 +74,7 @@ func (t *TCP) connect(ctx context.Context, address string, protocol Protocol) (*
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return nil, explain(err, "tcp", address)
+		return nil, explain(cutShort(ctx, err), "tcp", address)
 	}
 	return &Conn{Conn: conn}, nil
 }

@@ -56,6 +56,10 @@ func (t *TLS) load(address string, protocol Protocol) (*tlsConfig, *fault.Error)
 			return nil, fault.Newf(fault.TLSFiles, "%s holds no complete certificate", t.CA)
 		}
 	}
+	if config.RootCAs == nil && !config.InsecureSkipVerify {
+		// The handshake would read these files, where it cannot be interrupted. It also reports their error.
+		_, _ = x509.SystemCertPool()
+	}
 	if t.Cert == "" {
 		return config, nil
 	}
@@ -121,7 +125,7 @@ func (c *tlsConfig) handshake(ctx context.Context, conn net.Conn) (*Conn, *fault
 	var notTLS tls.RecordHeaderError
 	var network *net.OpError
 	switch {
-	case ctx.Err() != nil:
+	case Expired(ctx):
 		return nil, fault.Newf(fault.Silent, "the server accepted the connection but did not answer the TLS handshake")
 	case errors.As(err, &notTLS):
 		return nil, fault.Wrapf(fault.TLSUnexpected, err, "the server answered the TLS handshake without TLS")

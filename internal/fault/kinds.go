@@ -39,7 +39,7 @@ var (
 	NotASocket        = newKind(ReasonNotASocket, "check the path; a bind mount made before the socket existed leaves a directory, where no runtime can listen, so mount the socket's directory instead")
 	SocketForbidden   = newKind(ReasonPermissionDenied, "{access}")
 	SocketRefused     = newKind(ReasonConnectionRefused, "{log}; if it is not running, {start}")
-	FileSystemSilent  = newKind(ReasonNoAnswer, "check the mount that holds that path, and its server if it has one")
+	FileSystemSilent  = newKind(ReasonUnreachable, "check the mount that holds that path, and its server if it has one")
 	PortRefused       = newKind(ReasonConnectionRefused, "check that the runtime is running and listens on that port")
 
 	TLSFiles          = newKind(ReasonTLSNotReady, "check DOCKER_CERT_PATH or the TLS options, and that docker:dind's /certs/client is shared with this job")

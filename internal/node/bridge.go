@@ -28,7 +28,7 @@ var (
 type Bridge struct {
 	Shell  Shell
 	Config *ConfigFile
-	// Idle is how long a command lives without traffic. A node does not notice a client behind a dead link.
+	// Idle is how long a command lives without traffic. A node does not notice a client behind a dead network link.
 	Idle time.Duration
 	// Wake is called when a waiting command reports a change.
 	Wake func()
@@ -126,7 +126,7 @@ func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, err
 	}
 	defer command.Close()
 	if errors.Is(context.Cause(ctx), fault.ErrTimedOut) {
-		b.Shell.Disconnect() // the link may be dead
+		b.Shell.Disconnect() // its connection may be dead
 	}
 	return nil, explainNoReport(ctx, process, printed)
 }

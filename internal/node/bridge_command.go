@@ -13,7 +13,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// heartbeatLimit is how long a waiting command, which reports twice a second, may be silent on a quick link.
+// heartbeatLimit is how long a waiting command, which reports twice a second, may be silent on a quick network.
 const heartbeatLimit = 3 * time.Second
 
 // bridgeCommand is one run of bridge.sh. Once it has reported an open socket, its stream is that socket's.
@@ -60,7 +60,7 @@ func (c *bridgeCommand) next() (sockets report, printed string) {
 }
 
 // follow records the first report and, until a socket is open, those that come after it.
-// A link on which starting was slow is allowed that much longer for a heartbeat.
+// A node on which starting was slow is allowed that much longer for a heartbeat.
 func (c *bridgeCommand) follow(first report, startTook time.Duration, wake func()) {
 	c.silenceLimit = heartbeatLimit + startTook
 	c.record(first)

@@ -27,7 +27,7 @@ func WithExec(exec ExecFunc) Remote {
 			}
 			return outputOf(stdout.String(), stderr.Lines(), err), nil
 		}, func(Output) {})
-		if ctx.Err() != nil {
+		if dial.Expired(ctx) {
 			return Output{Stdout: stdout.String(), Code: -1}, unfinished(argv)
 		}
 		return output, err

@@ -20,7 +20,12 @@ type Local struct{}
 
 // Run implements [Node].
 func (Local) Run(ctx context.Context, argv ...string) (Output, error) {
-	process, err := child.Start(exec.Command(argv[0], argv[1:]...), nil)
+	// This searches PATH, in which a file system may hang.
+	cmd, err := dial.Await(ctx, func() (*exec.Cmd, error) { return exec.Command(argv[0], argv[1:]...), nil })
+	if err != nil {
+		return Output{Code: -1}, unfinished(argv)
+	}
+	process, err := child.Start(cmd, nil)
 	if err != nil {
 		return Output{}, err
 	}
@@ -31,7 +36,7 @@ func (Local) Run(ctx context.Context, argv ...string) (Output, error) {
 func (Local) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)) {
 	lookup, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	pid := dial.ServerPID(lookup, socket)
+	pid, _ := dial.Await(lookup, func() (int, error) { return dial.ServerPID(lookup, socket), nil })
 	if pid == 0 {
 		// With no process in sight the runtime is in a VM, or outside the caller's container.
 		read(nil, 0)
@@ -41,7 +46,7 @@ func (Local) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)
 		// A read can block, as on a FIFO or a dead mount, and must then hold back no other.
 		ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 		defer cancel()
-		found, err := dial.NewGuard[*file]().Call(ctx, func() (*file, error) { return askLocal(ctx, op, name) }, func(*file) {})
+		found, err := dial.Await(ctx, func() (*file, error) { return askLocal(ctx, op, name) })
 		if err != nil && ctx.Err() != nil {
 			return nil, errReadTimedOut
 		}

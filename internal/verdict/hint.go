@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
@@ -15,12 +16,15 @@ import (
 // FitHintsToThisMachine is for a subject whose sockets are here. root goes before the machine's system paths.
 func (s *Subject) FitHintsToThisMachine(root string) {
 	s.OS = runtime.GOOS
-	_, err := os.Stat(root + "/run/systemd/system")
-	s.NoSystemd = err != nil
+	s.NoSystemd = dial.NewGuard[bool]().Briefly(func() bool { return !exists(root + "/run/systemd/system") })
 	if os.Geteuid() > 0 {
-		_, err = os.Stat(root + "/usr/bin/sudo")
-		s.NeedsSudo = err == nil
+		s.NeedsSudo = dial.NewGuard[bool]().Briefly(func() bool { return exists(root + "/usr/bin/sudo") })
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // hint is the most particular one that is known: the diagnosis's, the fault's, or its kind's.

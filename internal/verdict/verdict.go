@@ -60,8 +60,12 @@ func (s *Subject) Of(r *probe.Result) Verdict {
 		return v
 	}
 	message := r.Fault.Message + s.Note
-	if r.Diagnosis != nil && r.Diagnosis.Cause != "" {
-		message = r.Diagnosis.Cause + "; " + message
+	switch d := r.Diagnosis; {
+	case d == nil || d.Cause == "":
+	case d.FollowsAnswer:
+		message += "; " + d.Cause
+	default:
+		message = d.Cause + "; " + message
 	}
 	v.Reason = r.Fault.Kind.Reason
 	v.Message = text.Printable(withoutPortsAndClock(message))

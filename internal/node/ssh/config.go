@@ -93,7 +93,7 @@ func (s *Shell) readConfig(ctx context.Context) (*hostConfig, error) {
 func (s *Shell) listSettings(ctx context.Context, options []string) (map[string]string, error) {
 	// Without -N, ForkAfterAuthentication would make ssh refuse to go on with no command.
 	args := slices.Concat(options, []string{"-G", "-N", "-oControlMaster=yes", "--", s.Host.Host})
-	process, err := s.start(args, nil)
+	process, err := s.start(ctx, args, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, 
 	defer process.Close()
 	if ctx.Err() != nil {
 		if errors.Is(context.Cause(ctx), fault.ErrTimedOut) {
-			d.Shell.Disconnect() // the link may be dead
+			d.Shell.Disconnect() // its connection may be dead
 		}
 		return nil, nil, fault.Newf(fault.Silent, "the daemon did not answer through docker system dial-stdio")
 	}

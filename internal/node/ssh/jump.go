@@ -39,13 +39,13 @@ func readJumpHost(ctx context.Context, proxyJump string) jumpHost {
 
 // logInPastJumpMaster is logIn for a host whose jump host may have a master of the user's. If that is slow to let us
 // through, a login that bypasses it starts too. As in borrowOrLogIn, neither can be given up on.
-func (s *Shell) logInPastJumpMaster(ctx context.Context, config *hostConfig) (*sharedLink, error) {
-	if !isListening(config.jump.controlPath) {
+func (s *Shell) logInPastJumpMaster(ctx context.Context, config *hostConfig) (*connection, error) {
+	if !isListening(ctx, config.jump.controlPath) {
 		return s.logIn(ctx, config)
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var bypassing *sharedLink
+	var bypassing *connection
 	var bypass sync.WaitGroup
 	bypass.Go(func() {
 		select {

@@ -23,29 +23,29 @@ func (s *Shell) Login(ctx context.Context) error {
 	if err != nil || !config.canShare {
 		return err
 	}
-	var link *sharedLink
-	if isListening(config.controlPath) {
-		link, err = s.borrowOrLogIn(ctx, config)
+	var conn *connection
+	if isListening(ctx, config.controlPath) {
+		conn, err = s.borrowOrLogIn(ctx, config)
 	} else {
-		link, err = s.logInPastJumpMaster(ctx, config)
+		conn, err = s.logInPastJumpMaster(ctx, config)
 	}
-	s.link.Swap(link).close()
+	s.shared.Swap(conn).close()
 	return err
 }
 
 func (s *Shell) isLoggedIn(ctx context.Context) bool {
-	link := s.link.Load()
-	if link == nil || link.hasEnded() {
+	conn := s.shared.Load()
+	if conn == nil || conn.hasEnded(ctx) {
 		return false
 	}
-	return !link.suspect.Load() || s.CheckLink(ctx) == nil
+	return !conn.suspect.Load() || s.CheckLink(ctx) == nil
 }
 
 // borrowOrLogIn returns the user's own shared connection or a new one, whichever works first. Neither can be
-// given up on: the user's may be the only way in, as with a second factor, but its link may also be dead.
-func (s *Shell) borrowOrLogIn(ctx context.Context, config *hostConfig) (*sharedLink, error) {
+// given up on: the user's may be the only way in, as with a second factor, but its network link may also be dead.
+func (s *Shell) borrowOrLogIn(ctx context.Context, config *hostConfig) (*connection, error) {
 	began := time.Now()
-	borrowed := &sharedLink{controlPath: config.controlPath}
+	borrowed := &connection{controlPath: config.controlPath}
 	checkCtx, stopCheck := context.WithCancel(ctx)
 	loginCtx, stopLogin := context.WithCancel(ctx)
 	defer stopLogin()
@@ -84,41 +84,41 @@ func (s *Shell) borrowOrLogIn(ctx context.Context, config *hostConfig) (*sharedL
 
 // CheckLink fails if the host no longer answers on the shared connection. The next Login then makes a new one.
 func (s *Shell) CheckLink(ctx context.Context) error {
-	link := s.link.Load()
-	if link == nil {
+	conn := s.shared.Load()
+	if conn == nil {
 		return nil
 	}
 	// A command takes fewer round trips than the login did, but also starts the user's shell. The rest is for a busy host.
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+max(link.loginTook, s.quickestStart.get()))
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+max(conn.loginTook, s.quickestStart.get()))
 	defer cancel()
-	if s.answers(ctx, s.config.Load(), link) {
-		link.suspect.Store(false)
+	if s.answers(ctx, s.config.Load(), conn) {
+		conn.suspect.Store(false)
 		return nil
 	}
-	isCurrent := s.link.CompareAndSwap(link, nil)
+	isCurrent := s.shared.CompareAndSwap(conn, nil)
 	if isCurrent {
-		link.close()
+		conn.close()
 	}
 	return fault.Newf(fault.SSHUnreachable, "the ssh connection to the host has gone silent")
 }
 
-// answers reports whether a command on link comes to an end. Any exit code will do, since the host may force another command.
-func (s *Shell) answers(ctx context.Context, config *hostConfig, link *sharedLink) bool {
-	process, err := s.startCommand(config, link, []string{"true"}, "-n")
+// answers reports whether a command on conn comes to an end. Any exit code will do, since the host may force another command.
+func (s *Shell) answers(ctx context.Context, config *hostConfig, conn *connection) bool {
+	process, err := s.startCommand(ctx, config, conn, []string{"true"}, "-n")
 	if err != nil {
 		return false
 	}
 	defer process.Close()
 	_, _, err = process.Process.Wait(ctx)
-	return err == nil && !link.hasEnded()
+	return err == nil && !conn.hasEnded(ctx)
 }
 
-// Disconnect implements [node.Shell]. The silence may have been the runtime's, so the next Login checks the link, and replaces it only if it is dead.
+// Disconnect implements [node.Shell]. The silence may have been the runtime's, so the next Login checks the connection, and replaces it only if it is dead.
 func (s *Shell) Disconnect() {
-	if link := s.link.Load(); link != nil {
-		link.suspect.Store(true)
+	if conn := s.shared.Load(); conn != nil {
+		conn.suspect.Store(true)
 	}
 }
 
 // Logout ends the shared connection, unless it is the user's own.
-func (s *Shell) Logout() { s.link.Swap(nil).close() }
+func (s *Shell) Logout() { s.shared.Swap(nil).close() }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
@@ -24,7 +25,7 @@ type Shell struct {
 	Host endpoint.Endpoint
 
 	config atomic.Pointer[hostConfig] // nil until it has been read
-	link   atomic.Pointer[sharedLink] // nil while not logged in
+	shared atomic.Pointer[connection] // nil while not logged in
 	// quickestStart is the least time that a command has taken to print. A login script can make that seconds.
 	quickestStart shortest
 }
@@ -64,7 +65,7 @@ func (s *Shell) Start(ctx context.Context, argv []string) (node.Process, error) 
 	if err != nil {
 		return nil, err
 	}
-	process, err := s.startCommand(config, s.link.Load(), argv, options...)
+	process, err := s.startCommand(ctx, config, s.shared.Load(), argv, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -74,15 +75,15 @@ func (s *Shell) Start(ctx context.Context, argv []string) (node.Process, error) 
 	return process, nil
 }
 
-// startCommand runs argv on link. With a nil link, the command logs in by itself.
-func (s *Shell) startCommand(config *hostConfig, link *sharedLink, argv []string, options ...string) (*command, error) {
+// startCommand runs argv on conn. With a nil conn, the command logs in by itself.
+func (s *Shell) startCommand(ctx context.Context, config *hostConfig, conn *connection, argv []string, options ...string) (*command, error) {
 	guard := new(child.Watchdog)
-	if link != nil && link.isOurs() {
-		options = append(options, link.controlOption())
+	if conn != nil && conn.isOurs() {
+		options = append(options, conn.controlOption())
 		guard = nil // the command ends with the master, which has a watchdog
 	}
 	last := []string{"-oControlMaster=no", "--", s.Host.Host, shellQuote(argv)}
-	return s.start(slices.Concat(config.options, config.commandOptions, options, last), guard)
+	return s.start(ctx, slices.Concat(config.options, config.commandOptions, options, last), guard)
 }
 
 // shellQuote writes argv for the login shell. Backslashes stay outside the quotes, where fish too reads them as POSIX does.
@@ -95,8 +96,12 @@ func shellQuote(argv []string) string {
 	return strings.Join(quoted, " ")
 }
 
-func (s *Shell) start(args []string, guard *child.Watchdog) (*command, error) {
-	cmd := exec.Command("ssh", args...)
+func (s *Shell) start(ctx context.Context, args []string, guard *child.Watchdog) (*command, error) {
+	// This searches PATH, in which a file system may hang.
+	cmd, err := dial.Await(ctx, func() (*exec.Cmd, error) { return exec.Command("ssh", args...), nil })
+	if err != nil {
+		return nil, errTimedOut
+	}
 	// A jump host's ssh does not inherit batch mode: with no terminal and no askpass, it cannot prompt either.
 	cmd.Env = append(os.Environ(), "SSH_ASKPASS_REQUIRE=never")
 	started, err := child.Start(cmd, guard)
