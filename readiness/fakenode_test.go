@@ -173,7 +173,7 @@ func TestPreflightComparesANodesCgroupDrivers(t *testing.T) {
 					// containerd 1.x has no RuntimeConfig, so a kubelet of any version keeps its own driver.
 					n.Runtime().Set(behavior{CgroupDriver: driver, Version: "1.7.27"})
 					before := runsOf(n, node.FilesScript)
-					report, err := runPreflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30"}, via, unhurried)
+					report, err := runPreflight(patient(t), endpoint, preflight.Config{KubeletVersion: "1.30", Skip: []preflight.Check{preflight.CRIVersion}}, via, unhurried)
 					i := slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Check == "cgroup-driver" })
 					if i < 0 || report.Findings[i].Result != want || (err == nil) != (want == preflight.Pass) {
 						t.Errorf("with %s, want cgroup-driver to be %s, got %v and %+v", driver, want, err, report.Findings)

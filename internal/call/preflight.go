@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"strings"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/checks"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/text"
@@ -114,13 +113,10 @@ func (w *waiter) check(ctx context.Context, ready *probe.Result, facts probe.Fac
 	}
 	evidence := checks.Evidence{Runtime: facts, Kubeadm: w.target.Kubeadm(), ProbeCRI: probeCRI}
 	var findings []checks.Finding
-	run := func(root fs.FS, pid int) {
-		files, _ := root.(node.Files)
+	run := func(files node.Files, pid int) {
 		evidence.Runtime.PID = pid
-		if root != nil {
-			evidence.Files = root
-		}
 		if files != nil {
+			evidence.Files = files
 			evidence.Programs = files
 		}
 		findings = checks.Run(config, evidence, w.target.Subject())

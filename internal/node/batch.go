@@ -61,13 +61,13 @@ type cache struct {
 
 // ReadFiles implements [Node]. A command for each file would cost a round trip each, so read runs against a cache:
 // what it misses is answered with a guess and fetched in one command, and it runs again until it misses nothing.
-func (run Remote) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)) {
+func (run Remote) ReadFiles(ctx context.Context, socket string, read func(Files, int)) {
 	c := &cache{node: run, answers: map[request]answer{}, wanted: []request{{opServer, socket}}}
 	for batches := 0; ; batches++ {
 		if batches == maxBatches {
 			c.err = fmt.Errorf("the checks need more than the limit of %d commands", maxBatches)
 		}
-		read(files(c.lookUp), c.pid)
+		read(Files(c.lookUp), c.pid)
 		if c.err != nil || len(c.wanted)+len(c.large) == 0 {
 			return
 		}

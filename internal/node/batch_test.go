@@ -49,7 +49,7 @@ func TestTheFilesScriptReadsWhatIsThere(t *testing.T) {
 
 	var commands int
 	var wrong []string // in the last call, which has seen the true files
-	localShell(&commands).ReadFiles(t.Context(), dir+"/x.sock", func(files fs.FS, pid int) {
+	localShell(&commands).ReadFiles(t.Context(), dir+"/x.sock", func(files Files, pid int) {
 		wrong = nil
 		expect := func(ok bool, format string, args ...any) {
 			if !ok {
@@ -98,7 +98,7 @@ func TestAReadThatNeverEndsCostsOnlyThatFile(t *testing.T) {
 			return nil
 		})
 		got, began := map[string]error{}, time.Now()
-		node.ReadFiles(t.Context(), "/x.sock", func(files fs.FS, _ int) {
+		node.ReadFiles(t.Context(), "/x.sock", func(files Files, _ int) {
 			for _, name := range []string{"before", "stuck", "after"} {
 				_, got[name] = fs.ReadFile(files, name)
 			}
@@ -118,7 +118,7 @@ func TestFilesThatEachNameAnotherAreFollowedOnlyToTheLimit(t *testing.T) {
 	}
 	var commands int
 	var err error
-	localShell(&commands).ReadFiles(t.Context(), dir+"/x.sock", func(files fs.FS, _ int) {
+	localShell(&commands).ReadFiles(t.Context(), dir+"/x.sock", func(files Files, _ int) {
 		err = nil
 		for next := []byte("0"); err == nil; {
 			next, err = fs.ReadFile(files, dir[1:]+"/"+string(next))
@@ -132,7 +132,7 @@ func TestFilesThatEachNameAnotherAreFollowedOnlyToTheLimit(t *testing.T) {
 func TestAFileThatCouldNotBeFetchedIsNotTakenForMissing(t *testing.T) {
 	node := WithExec(func(context.Context, []string, io.Writer, io.Writer) error { return errors.New("the node is down") })
 	var err error
-	node.ReadFiles(t.Context(), "/x.sock", func(files fs.FS, _ int) { _, err = fs.ReadFile(files, "etc/hostname") })
+	node.ReadFiles(t.Context(), "/x.sock", func(files Files, _ int) { _, err = fs.ReadFile(files, "etc/hostname") })
 	if err == nil || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "the node is down") {
 		t.Errorf("got %v, want the node's failure", err)
 	}
@@ -150,7 +150,7 @@ func TestFilesOnANodeThatIsOutOfReachAreNotAbsent(t *testing.T) {
 		return Output{}, fmt.Errorf("cannot reach the engine: %w", &fs.PathError{Op: "stat", Path: "/run/docker.sock", Err: fs.ErrNotExist})
 	})
 	var err error
-	engineGone.ReadFiles(t.Context(), "/x.sock", func(files fs.FS, _ int) { _, err = fs.Stat(files, "etc/cni/net.d") })
+	engineGone.ReadFiles(t.Context(), "/x.sock", func(files Files, _ int) { _, err = fs.Stat(files, "etc/cni/net.d") })
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("want an error that does not say that the file is absent, got: %v", err)
 	}
@@ -158,7 +158,7 @@ func TestFilesOnANodeThatIsOutOfReachAreNotAbsent(t *testing.T) {
 
 func TestThisMachinesFilesDoNotStandInForADaemonOutOfSight(t *testing.T) {
 	outOfReach := false
-	Local{}.ReadFiles(t.Context(), t.TempDir()+"/x.sock", func(files fs.FS, _ int) { outOfReach = files == nil })
+	Local{}.ReadFiles(t.Context(), t.TempDir()+"/x.sock", func(files Files, _ int) { outOfReach = files == nil })
 	if !outOfReach {
 		t.Error("files were offered, though no process here serves the socket")
 	}

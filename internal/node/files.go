@@ -33,11 +33,6 @@ var errReadTimedOut = errors.New("reading it did not finish in time")
 // A directory's entries have names only.
 type Files func(op operation, name string) (*file, error)
 
-type files = Files
-
-// FreeInotifyInstances is replaced by CountInotifyInstances.
-func (f Files) FreeInotifyInstances() (int, error) { return f.CountInotifyInstances(7) }
-
 // Version returns what a program prints for --version.
 func (f Files) Version(program string) (string, error) {
 	printed, err := f(opVersion, program)

@@ -5,12 +5,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/runtimewait/runtimewait/internal/evidence"
 	"github.com/runtimewait/runtimewait/internal/inotify"
 )
 
 // freeInotifyInstances does for this machine what inotify.pl does for a remote node.
-func freeInotifyInstances() (int, error) {
+func freeInotifyInstances(limit int) (int, error) {
 	if os.Geteuid() != 0 {
 		return 0, fs.ErrPermission
 	}
@@ -18,9 +17,9 @@ func freeInotifyInstances() (int, error) {
 	const tries, pause = 3, 50 * time.Millisecond
 	most := 0
 	for try := 1; ; try++ {
-		opened, err := inotify.CountFree(evidence.InotifySample)
+		opened, err := inotify.CountFree(limit)
 		most = max(most, opened)
-		if err != nil || most == evidence.InotifySample || try == tries {
+		if err != nil || most == limit || try == tries {
 			return most, err
 		}
 		time.Sleep(pause)

@@ -8,15 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"testing"
-
-	"github.com/runtimewait/runtimewait/internal/evidence"
 )
 
 // onBothRoutes calls read for this machine, and for the same machine behind a shell. Only the last call counts.
-func onBothRoutes(t *testing.T, read func(evidence.Live), check func(route string)) {
-	read(files(func(op operation, name string) (*file, error) { return askLocal(t.Context(), op, name) }))
+func onBothRoutes(t *testing.T, read func(Files), check func(route string)) {
+	read(Files(func(op operation, name string) (*file, error) { return askLocal(t.Context(), op, name) }))
 	check("local")
-	localShell(new(int)).ReadFiles(t.Context(), "/absent.sock", func(root fs.FS, _ int) { read(root.(evidence.Live)) })
+	localShell(new(int)).ReadFiles(t.Context(), "/absent.sock", func(root Files, _ int) { read(root) })
 	check("remote")
 }
 
@@ -30,7 +28,7 @@ func TestAProgramIsAskedForItsVersion(t *testing.T) {
 	for program, want := range map[string]string{name: "given --version\n", dir + "/" + name: "given --version\n", "absent-kubelet": "", dir + "/absent": ""} {
 		var printed string
 		var err error
-		onBothRoutes(t, func(node evidence.Live) { printed, err = node.Version(program) }, func(route string) {
+		onBothRoutes(t, func(node Files) { printed, err = node.Version(program) }, func(route string) {
 			if printed != want || errors.Is(err, fs.ErrNotExist) != (want == "") {
 				t.Errorf("%s: %s gave %q and %v, want %q", route, program, printed, err, want)
 			}
@@ -45,8 +43,8 @@ func TestOnlyRootCountsInotifyInstances(t *testing.T) {
 	}
 	var free int
 	var err error
-	onBothRoutes(t, func(node evidence.Live) { free, err = node.FreeInotifyInstances() }, func(route string) {
-		if os.Geteuid() != 0 && !errors.Is(err, fs.ErrPermission) || os.Geteuid() == 0 && free != evidence.InotifySample {
+	onBothRoutes(t, func(node Files) { free, err = node.CountInotifyInstances(5) }, func(route string) {
+		if os.Geteuid() != 0 && !errors.Is(err, fs.ErrPermission) || os.Geteuid() == 0 && free != 5 {
 			t.Errorf("%s: user %d got %d and %v", route, os.Geteuid(), free, err)
 		}
 	})

@@ -33,7 +33,7 @@ func (Local) Run(ctx context.Context, argv ...string) (Output, error) {
 }
 
 // ReadFiles implements [Node].
-func (Local) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)) {
+func (Local) ReadFiles(ctx context.Context, socket string, read func(Files, int)) {
 	lookup, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	pid, _ := dial.Await(lookup, func() (int, error) { return dial.ServerPID(lookup, socket), nil })
@@ -42,7 +42,7 @@ func (Local) ReadFiles(ctx context.Context, socket string, read func(fs.FS, int)
 		read(nil, 0)
 		return
 	}
-	read(files(func(op operation, name string) (*file, error) {
+	read(Files(func(op operation, name string) (*file, error) {
 		// A read can block, as on a FIFO or a dead mount, and must then hold back no other.
 		ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 		defer cancel()
@@ -63,7 +63,8 @@ func askLocal(ctx context.Context, op operation, name string) (*file, error) {
 		}
 		return &file{content: output.Stdout}, err
 	case opInotify:
-		count, err := freeInotifyInstances()
+		limit, _ := strconv.Atoi(name) // CountInotifyInstances wrote it
+		count, err := freeInotifyInstances(limit)
 		return &file{content: strconv.Itoa(count)}, err
 	}
 	return readLocal(op, name)

@@ -5,7 +5,6 @@ package node
 
 import (
 	"context"
-	"io/fs"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
@@ -27,7 +26,7 @@ type Node interface {
 	// if they are out of reach, and the PID is 0 if it is not known. Once ctx has ended, reading a file fails.
 	//
 	// read may be called several times, and only its last call has seen the true files.
-	ReadFiles(ctx context.Context, socket string, read func(files fs.FS, pid int))
+	ReadFiles(ctx context.Context, socket string, read func(files Files, pid int))
 }
 
 // Output is what a command left.
