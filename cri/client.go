@@ -1,6 +1,11 @@
-// Package cri waits for a CRI runtime on this machine, and sends one requests. It links little besides gRPC and cri-api.
+// Package cri waits for a CRI runtime on this machine, such as containerd or CRI-O. [Wait] is all that most programs need:
 //
-// [Wait] is all that most programs need. For other machines, Docker, options and diagnosis, use package readiness.
+//	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+//	defer cancel()
+//	err := cri.Wait(ctx, "/run/containerd/containerd.sock")
+//
+// The package links little besides gRPC and cri-api. For other machines, Docker, options and diagnosis, use package readiness.
+// [Client] sends single requests, for a program that has a loop of its own.
 package cri
 
 import (
@@ -63,7 +68,8 @@ type Status struct {
 	Info map[string]string
 }
 
-// Status requests the runtime's conditions, name and version.
+// Status requests the runtime's conditions, name and version. It waits for both answers until ctx ends, but only
+// a failure of CRI Status is an error. So it asks less than [Wait] does.
 func (c *Client) Status(ctx context.Context) (Status, error) { return c.status(ctx, false) }
 
 // VerboseStatus is [Client.Status] with the runtime's configuration.

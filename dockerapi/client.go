@@ -1,6 +1,12 @@
-// Package dockerapi waits for a Docker API server, dockerd or Podman, and sends one requests. It links no gRPC.
+// Package dockerapi waits for dockerd or Podman, through the Docker client that a program already has.
+// [Wait] is all that most programs need:
 //
-// [Wait] is all that most programs need. For discovery, CRI, options and diagnosis, use package readiness.
+//	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+//	defer cancel()
+//	err := dockerapi.Wait(ctx, dockerClient)
+//
+// The package links no gRPC. For discovery, CRI, options and diagnosis, use package readiness.
+// [Client] sends single requests, for a program that has a loop of its own.
 package dockerapi
 
 import (

@@ -13,8 +13,9 @@ import (
 // Wait returns nil as soon as the engine that client reaches answers Docker's ping. The clients from
 // github.com/moby/moby/client and github.com/docker/docker/client both fit.
 //
-// Its error says what was seen and what to do. If ctx ends first, the error wraps the context's. It gives up sooner
-// when a fault that waiting cannot fix, such as a denied permission, has held for 5 s.
+// Its error says what was seen and what to do. If ctx ends first, the error wraps the context's. With a deadline, it waits
+// until then whatever the fault, since a provisioner may repair it. Without one, it gives up when a fault that waiting alone
+// cannot fix, such as a denied permission, has held for a minute.
 func Wait(ctx context.Context, client interface {
 	Dialer() func(context.Context) (net.Conn, error)
 }) error {

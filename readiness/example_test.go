@@ -63,10 +63,10 @@ func ExampleWaitForAll() {
 
 	statuses, _ := readiness.WaitForAll(context.Background(), []string{crio.Endpoint(), docker.Endpoint()})
 	for _, status := range statuses {
-		fmt.Println(status.API, status.Reason)
+		fmt.Println(status.Runtime, status.Reason)
 	}
 	// Output:
-	// cri Ready
+	// cri-o Ready
 	// docker Ready
 }
 

@@ -57,15 +57,10 @@ func timeoutReason(err error) string {
 	return regexp.MustCompile(`\((NoAnswer|Unreachable)\)`).FindString(fmt.Sprint(err))
 }
 
-// agree runs a light wait and a full one side by side, for longer than the grace period, and compares how they end.
-func agree(t *testing.T, name string, light func(context.Context) error, endpoint string, option readiness.Option, endless, sameWords bool) {
-	// A wait that ends by itself gets all the time that it needs. On a loaded machine, a deadline could come between the two ends.
-	limit := patience
-	if endless {
-		limit = 9 * time.Second
-	}
+// agree runs a light wait and a full one side by side, and compares how they end.
+func agree(t *testing.T, name string, light func(context.Context) error, endpoint string, option readiness.Option, sameWords bool) {
 	runBoth := func() (got, want error) {
-		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		var waiting sync.WaitGroup
 		waiting.Go(func() { want = waitForRuntime(ctx, endpoint, option) })
@@ -105,18 +100,17 @@ func TestTheLightFrontsEndAsTheFullOneDoes(t *testing.T) {
 	var comparing sync.WaitGroup
 	defer comparing.Wait()
 	for name, endpoint := range endpointsInEveryState(t) {
-		unanswered := slices.Contains([]string{"silent", "missing", "stale"}, name)
 		comparing.Go(func() {
 			agree(t, "cri.Wait on "+name,
 				func(ctx context.Context) error { return criWait(ctx, endpoint) },
-				endpoint, readiness.WithAPI(readiness.CRI), unanswered || name == "initializing", true)
+				endpoint, readiness.WithAPI(readiness.CRI), true)
 		})
 		// Without gRPC, dockerapi cannot ask a CRI runtime for its name.
 		speaksCRI := slices.Contains([]string{"containerd", "CRI-O", "initializing", "CRI disabled"}, name)
 		comparing.Go(func() {
 			agree(t, "dockerapi.Wait on "+name,
 				func(ctx context.Context) error { return dockerWait(ctx, socketClient(endpoint)) },
-				"auto", readiness.WithDockerClient(socketClient(endpoint)), unanswered || name == "Docker failed", !speaksCRI)
+				"auto", readiness.WithDockerClient(socketClient(endpoint)), !speaksCRI)
 		})
 	}
 }

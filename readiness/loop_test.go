@@ -120,32 +120,6 @@ func TestCheckTakesAtMostTenSeconds(t *testing.T) {
 	})
 }
 
-func TestFailFast(t *testing.T) {
-	interrupted := func(_ context.Context, at time.Duration) error {
-		if at > 3*time.Second && at < 4*time.Second {
-			return fs.ErrNotExist
-		}
-		return fs.ErrPermission
-	}
-	for name, c := range map[string]struct {
-		dial func(context.Context, time.Duration) error
-		opts []readiness.Option
-		want time.Duration
-	}{
-		"by default":         {always(fs.ErrPermission), nil, 5 * time.Second},
-		"with a grace":       {always(fs.ErrPermission), options(readiness.WithFailFast(time.Second), readiness.WithBackoff(time.Hour, time.Hour)), time.Second},
-		"with none":          {always(fs.ErrPermission), options(readiness.WithFailFast(0)), 0},
-		"off":                {always(fs.ErrPermission), options(readiness.WithoutFailFast()), time.Minute},
-		"anew after a break": {interrupted, nil, 9 * time.Second},
-	} {
-		_, end, err := onAFakeClock(t, time.Minute, c.dial, c.opts...)
-		if !fails(t, err, readiness.ReasonPermissionDenied).Permanent || end.Truncate(time.Second) != c.want ||
-			!errors.Is(err, fs.ErrPermission) || errors.Is(err, context.DeadlineExceeded) != (name == "off") {
-			t.Errorf("%s: after %v: %v", name, end, err)
-		}
-	}
-}
-
 func TestProgressComesOncePerState(t *testing.T) {
 	runtime := startRuntime(t, readiness.Containerd, behavior{StartAfter: time.Hour})
 	w := startWait(t, runtime.Endpoint(), unhurried, readiness.WithFailFast(patience))

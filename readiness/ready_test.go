@@ -112,17 +112,10 @@ func TestReady(t *testing.T) {
 			t.Parallel()
 			c.want.Endpoint = c.endpoint
 			withAPI := readiness.WithAPI(c.want.API)
-			checked := func() readiness.Status {
-				status, err := checkOnce(patient(t), c.endpoint)
-				must(t, err)
-				return status
-			}
 			detected, chosen := startWait(t, c.endpoint), startWait(t, c.endpoint, withAPI)
-			for _, got := range []readiness.Status{
-				untilNamed(t, checked(), checked),
-				untilNamed(t, detected.endsReady(), func() readiness.Status { return startWait(t, c.endpoint).endsReady() }),
-				untilNamed(t, chosen.endsReady(), func() readiness.Status { return startWait(t, c.endpoint, withAPI).endsReady() }),
-			} {
+			checked, err := checkOnce(patient(t), c.endpoint)
+			must(t, err)
+			for _, got := range []readiness.Status{checked, detected.endsReady(), chosen.endsReady()} {
 				if diff := cmp.Diff(c.want, got, cmpopts.IgnoreFields(got, "Conditions", "Attempts", "Elapsed")); diff != "" {
 					t.Error(diff)
 				}

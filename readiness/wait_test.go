@@ -45,13 +45,10 @@ func TestWaitForAllCountsAnEndpointOnceReady(t *testing.T) {
 
 func TestWaitForAllSaysWhichRuntimeEachIs(t *testing.T) {
 	endpoints := []string{simulate(t, readiness.CRI, behavior{}), simulate(t, readiness.Docker, behavior{})}
+	statuses, err := waitForAll(patient(t), endpoints)
+	must(t, err)
 	for i, want := range []string{"cri-o", "docker"} {
-		ask := func() readiness.Status {
-			statuses, err := waitForAll(patient(t), endpoints)
-			must(t, err)
-			return statuses[i]
-		}
-		if got := untilNamed(t, ask(), ask); got.Runtime != want {
+		if got := statuses[i]; got.Runtime != want {
 			t.Errorf("want %s, got %+v", want, got)
 		}
 	}

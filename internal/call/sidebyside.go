@@ -76,7 +76,7 @@ func newLimiter(waiters []*waiter) *wait.Limiter {
 	return wait.NewLimiter(costs)
 }
 
-// isQueueing reports whether a socket of a large call may be ready, and only waiting for its turn.
+// isQueueing reports whether a socket of a large call may be ready, and only queueing for its attempt.
 func (c *call) isQueueing() bool {
-	return len(c.waiters) > maxQueued && c.config.Loop.Limiter.Backlogged(wait.DialCost)
+	return len(c.waiters) > maxQueued && c.config.Loop.Limiter.Backlogged()
 }

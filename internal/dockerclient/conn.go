@@ -135,7 +135,7 @@ func (c *Conn) exchange(ctx context.Context, request Request, header http.Header
 	switch {
 	case err == nil:
 		return reply, nil
-	case ctx.Err() != nil:
+	case dial.Expired(ctx):
 		return reply, ctx.Err()
 	case failure != nil:
 		return reply, failure

@@ -52,8 +52,6 @@ type Result struct {
 	// BlindSpot says why a restart between two probes could go unseen.
 	BlindSpot string
 
-	// TimedOut says that the probe ran out of time.
-	TimedOut bool
 	// Stale says that the evidence for the fault may predate a repair, so it is no ground for giving up.
 	Stale bool
 	// ProbeWithin, if not 0, is the longest that the loop may sleep before the next probe.

@@ -21,17 +21,17 @@ type Timeouts struct {
 // DefaultTimeouts soon replace a connection that hangs, and still let a very slow runtime answer in the end.
 var DefaultTimeouts = Timeouts{First: 2 * time.Second, Max: 30 * time.Second}
 
-// Link is a connection to a machine that takes a login.
-type Link interface {
-	// Login does nothing if the link is up.
+// SSH is a connection to a machine that takes an ssh login.
+type SSH interface {
+	// Login does nothing if the connection is up.
 	Login(context.Context) error
-	// CheckLink fails if the machine no longer answers. The next Login then makes a new link.
+	// CheckLink fails if the machine no longer answers. The next Login then makes a new connection.
 	CheckLink(context.Context) error
 }
 
 type timed struct {
 	Prober
-	link     Link
+	ssh      SSH
 	timeouts Timeouts
 
 	timeout time.Duration
@@ -40,9 +40,9 @@ type timed struct {
 	restarts     int
 }
 
-// Timed gives each probe a timeout. If link is not nil, each probe begins with a login, which has a time budget of its own.
-func Timed(prober Prober, link Link, timeouts Timeouts) Prober {
-	return &timed{Prober: prober, link: link, timeouts: timeouts, timeout: timeouts.First}
+// Timed gives each probe a timeout. If ssh is not nil, each probe begins with a login, which has a time budget of its own.
+func Timed(prober Prober, ssh SSH, timeouts Timeouts) Prober {
+	return &timed{Prober: prober, ssh: ssh, timeouts: timeouts, timeout: timeouts.First}
 }
 
 func (t *timed) Probe(ctx context.Context) Result {
@@ -64,23 +64,29 @@ func (t *timed) probe(ctx context.Context) Result {
 	result := t.Prober.Probe(limited)
 	took := time.Since(began)
 
-	// A node's tool gives up a little before the timeout.
-	longSilence := fault.Has(result.Fault, fault.Silent) && took > timeout/2
-	result.TimedOut = !result.Ready() && (took >= timeout || longSilence)
-	if result.TimedOut {
+	// A node's tool gives up a little before the deadline, so a silence that took most of the time counts as a timeout.
+	end, _ := limited.Deadline()
+	longSilence := fault.Has(result.Fault, fault.Silent) && took > end.Sub(began)/2
+	if callersEnd, _ := ctx.Deadline(); longSilence && end.Equal(callersEnd) {
+		<-ctx.Done() // the probe was cut short, and must not pass for a finished one
+	}
+	timedOut := !result.Ready() && (took >= timeout || longSilence)
+	if timedOut {
 		t.timeout = min(2*t.timeout, t.timeouts.Max)
 	} else if result.Answered() && took < t.timeouts.First/2 {
 		t.timeout = t.timeouts.First
 	}
-	if err := t.blameLink(ctx, result, took); err != nil {
-		return Result{Fault: fault.From(err, fault.Unreachable), TimedOut: result.TimedOut, Restarts: result.Restarts}
+	if t.ssh != nil && fault.Has(result.Fault, fault.Silent) {
+		if err := t.blameLink(ctx, timedOut, took); err != nil {
+			return Result{Fault: fault.From(err, fault.Unreachable), Restarts: result.Restarts}
+		}
 	}
 	return result
 }
 
 // login returns how long the probe that follows it may take.
 func (t *timed) login(ctx context.Context) (time.Duration, error) {
-	if t.link == nil {
+	if t.ssh == nil {
 		return t.timeout, nil
 	}
 	budget := loginTimeout
@@ -88,9 +94,9 @@ func (t *timed) login(ctx context.Context) (time.Duration, error) {
 		budget = t.timeout
 	}
 	began := time.Now()
-	ctx, cancel := WithLimit(ctx, budget)
+	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
-	if err := t.link.Login(ctx); err != nil {
+	if err := t.ssh.Login(ctx); err != nil {
 		return 0, err
 	}
 	took := time.Since(began)
@@ -102,17 +108,14 @@ func (t *timed) login(ctx context.Context) (time.Duration, error) {
 }
 
 // blameLink returns an error if a silence may be the link's and not the runtime's.
-func (t *timed) blameLink(ctx context.Context, result Result, took time.Duration) error {
-	if t.link == nil || !fault.Has(result.Fault, fault.Silent) {
-		return nil
-	}
-	if took < t.slowestLogin && (result.TimedOut || ctx.Err() != nil) {
+func (t *timed) blameLink(ctx context.Context, timedOut bool, took time.Duration) error {
+	if took < t.slowestLogin && (timedOut || ctx.Err() != nil) {
 		return fault.Newf(fault.SlowLink, "logging in took most of the attempt's time, and left too little for an answer")
 	}
-	if !result.TimedOut || t.timeouts.Strict {
+	if !timedOut || t.timeouts.Strict || ctx.Err() != nil {
 		return nil
 	}
-	err := t.link.CheckLink(ctx)
+	err := t.ssh.CheckLink(ctx)
 	if ctx.Err() != nil {
 		return nil // the check was cut short, and shows nothing
 	}
@@ -121,33 +124,11 @@ func (t *timed) blameLink(ctx context.Context, result Result, took time.Duration
 
 // WithLimit returns a context that ends when parent does, or after limit with the cause [fault.ErrTimedOut].
 func WithLimit(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(parent)
-	timer := time.AfterFunc(limit, func() { cancel(fault.ErrTimedOut) })
-	return &limitedContext{ctx, limit}, func() {
-		timer.Stop()
-		cancel(nil)
-	}
+	return context.WithTimeoutCause(parent, limit, fault.ErrTimedOut)
 }
 
-// TimeLimit returns the limit that ctx was given by [WithLimit].
+// TimeLimit returns the time until ctx's deadline.
 func TimeLimit(ctx context.Context) time.Duration {
-	limit, _ := ctx.Value(limitKey{}).(time.Duration)
-	return limit
-}
-
-type limitKey struct{}
-
-type limitedContext struct {
-	context.Context
-	limit time.Duration
-}
-
-// Deadline reports none: gRPC and net would act on one a moment before the context ends, and fail in another way.
-func (*limitedContext) Deadline() (time.Time, bool) { return time.Time{}, false }
-
-func (c *limitedContext) Value(key any) any {
-	if key == (limitKey{}) {
-		return c.limit
-	}
-	return c.Context.Value(key)
+	end, _ := ctx.Deadline()
+	return time.Until(end)
 }

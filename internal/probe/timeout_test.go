@@ -10,17 +10,17 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 )
 
-type fakeLink struct {
+type fakeSSH struct {
 	login time.Duration
 	check error
 }
 
-func (l fakeLink) Login(context.Context) error {
+func (l fakeSSH) Login(context.Context) error {
 	time.Sleep(l.login)
 	return nil
 }
 
-func (l fakeLink) CheckLink(context.Context) error { return l.check }
+func (l fakeSSH) CheckLink(context.Context) error { return l.check }
 
 func neverAnswers(ctx context.Context) Result {
 	<-ctx.Done()
@@ -30,14 +30,14 @@ func neverAnswers(ctx context.Context) Result {
 func TestWhoIsBlamedForASilence(t *testing.T) {
 	const s = time.Second
 	for name, c := range map[string]struct {
-		link   fakeLink
+		link   fakeSSH
 		strict bool
 		want   *fault.Kind
 	}{
-		"the link answers":            {fakeLink{login: 4 * s}, false, fault.Silent},
-		"the link is dead":            {fakeLink{check: fault.Newf(fault.SSHUnreachable, "silent")}, false, fault.SSHUnreachable},
-		"the login left little time":  {fakeLink{login: 4 * s}, true, fault.SlowLink},
-		"the login left time to tell": {fakeLink{login: s}, true, fault.Silent},
+		"the link answers":            {fakeSSH{login: 4 * s}, false, fault.Silent},
+		"the link is dead":            {fakeSSH{check: fault.Newf(fault.SSHUnreachable, "silent")}, false, fault.SSHUnreachable},
+		"the login left little time":  {fakeSSH{login: 4 * s}, true, fault.SlowLink},
+		"the login left time to tell": {fakeSSH{login: s}, true, fault.Silent},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			result := Timed(probeFunc(neverAnswers), c.link, Timeouts{First: 5 * s, Max: 5 * s, Strict: c.strict}).Probe(t.Context())
@@ -50,9 +50,9 @@ func TestWhoIsBlamedForASilence(t *testing.T) {
 
 func TestHowLongASilentRuntimeIsWaitedFor(t *testing.T) {
 	const s = time.Second
-	slowLogin := fakeLink{login: 3 * s}
+	slowLogin := fakeSSH{login: 3 * s}
 	for name, c := range map[string]struct {
-		link     Link
+		link     SSH
 		timeouts Timeouts
 		want     []time.Duration
 	}{
@@ -64,13 +64,28 @@ func TestHowLongASilentRuntimeIsWaitedFor(t *testing.T) {
 			prober := Timed(probeFunc(neverAnswers), c.link, c.timeouts)
 			var took []time.Duration
 			for range c.want {
-				if began := time.Now(); prober.Probe(t.Context()).TimedOut {
-					took = append(took, time.Since(began))
-				}
+				began := time.Now()
+				prober.Probe(t.Context())
+				took = append(took, time.Since(began))
 			}
 			if !slices.Equal(took, c.want) {
 				t.Errorf("%s: the probes timed out after %v, want %v", name, took, c.want)
 			}
 		})
 	}
+}
+
+func TestAToolThatGivesUpJustBeforeTheCallersDeadlineWasCutShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		givesUp := func(context.Context) Result {
+			time.Sleep(75 * time.Millisecond)
+			return Result{}.Failed(fault.Silent, "crictl got no answer")
+		}
+		Timed(probeFunc(givesUp), nil, DefaultTimeouts).Probe(ctx)
+		if ctx.Err() == nil {
+			t.Error("the probe returned before the deadline, so its silence would replace the cause before it")
+		}
+	})
 }

@@ -38,7 +38,7 @@ type route struct {
 	kubeadm          *kubeadm.Config
 
 	// login is nil unless reaching the machine takes one.
-	login probe.Link
+	login probe.SSH
 	// gate wraps a prober in what has to be true of the machine first.
 	gate func(probe.Prober) probe.Prober
 	// annotate adds to each result what only this kind of route knows.

@@ -17,7 +17,7 @@ import (
 )
 
 // commandCost is that of an attempt through commands, whose pipes take files too.
-var commandCost = wait.Cost{Files: 4, Startup: wait.DialCost.Startup}
+var commandCost = wait.Cost{Files: 4}
 
 // useShell is what ssh and container share: a node whose sockets are reached through commands.
 // socket is "" if the endpoint names none.

@@ -1,8 +1,6 @@
 package target
 
 import (
-	"time"
-
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/node"
@@ -11,7 +9,7 @@ import (
 )
 
 // loginCost counts five files for each ssh process. A login has up to three of those, and a watchdog.
-var loginCost = wait.Cost{Files: 20, Startup: 500 * time.Millisecond}
+var loginCost = wait.Cost{Files: 20, Login: true}
 
 // useSSH is for a machine that the system's ssh reaches.
 func (r *route) useSSH(s discover.Setting, choice discover.Choice) {

@@ -14,6 +14,8 @@ import (
 // Backoff is the range of the sleep between attempts.
 type Backoff struct{ Initial, Max time.Duration }
 
+// defaultBackoff starts low because a daemon goes through its states within milliseconds. Its cap is the most that
+// a wait lags behind a change which nothing signals.
 var defaultBackoff = Backoff{time.Millisecond, 250 * time.Millisecond}
 
 // These adapt the default backoff.
@@ -22,7 +24,8 @@ const (
 	readyPause = time.Second
 	// readyPauseOnNode is longer, because a probe through an engine or ssh costs about twice as much.
 	readyPauseOnNode = 2 * time.Second
-	// After eagerFor, the sleep is commandPause for each command that an attempt starts on a node.
+	// After eagerFor, the sleep is commandPause for each command that an attempt starts on a node,
+	// so that a long wait loads the node less than a script which runs crictl twice a second.
 	eagerFor     = 2 * time.Second
 	commandPause = 600 * time.Millisecond
 	// pausePerEndpoint holds a call with many endpoints to 5,000 attempts a second, unless their sockets change.
@@ -38,6 +41,7 @@ type pacer struct {
 	adapts    bool
 	endpoints int
 	started   time.Time
+	logins    refusedLogins
 
 	// These are of the latest attempt. kind is nil for ready.
 	kind        *fault.Kind
@@ -51,7 +55,8 @@ type pacer struct {
 	commands, latestCommands, previousCommands int // in all, in the latest attempt, and in the one before it
 }
 
-func newPacer(config Config) *pacer {
+// newPacer takes the zero time if there is no deadline.
+func newPacer(config Config, deadline time.Time) *pacer {
 	limits := cmp.Or(config.Backoff, defaultBackoff)
 	return &pacer{
 		backoff: backoff.NewExponentialBackOff(
@@ -60,6 +65,7 @@ func newPacer(config Config) *pacer {
 		adapts:    config.Backoff == Backoff{},
 		endpoints: config.Limiter.endpoints,
 		started:   time.Now(),
+		logins:    refusedLogins{deadline: deadline},
 		lastSeen:  map[*fault.Kind]time.Time{},
 	}
 }
@@ -74,6 +80,9 @@ func (p *pacer) observe(result *probe.Result, took time.Duration) {
 		p.backoff.Reset()
 	}
 	p.lastSeen[kind] = time.Now()
+	if kind == nil || kind.Pace == (fault.Pace{}) {
+		p.logins.pause = 0
+	}
 	p.kind = kind
 	p.took = took
 	p.probeWithin = result.ProbeWithin
@@ -82,7 +91,7 @@ func (p *pacer) observe(result *probe.Result, took time.Duration) {
 	p.commands = result.Commands
 }
 
-// next returns the sleep, and whether a change to the target may end it. Only a strict pace makes it longer than limit.
+// next returns the sleep, and whether a change to the target may end it. Only a refused login makes it longer than limit.
 func (p *pacer) next(limit time.Duration) (pause time.Duration, wakeable bool) {
 	var pace fault.Pace
 	if p.kind != nil {
@@ -93,11 +102,10 @@ func (p *pacer) next(limit time.Duration) (pause time.Duration, wakeable bool) {
 	if p.adapts {
 		pause = p.adapt(pause, pace)
 	}
-	shortest := pace.AtLeast + rand.N(pace.Spread+1)
-	if pace.Strict {
-		return max(min(pause, limit), shortest), false
+	if pace.RefusedLogin {
+		return p.logins.next(pause, limit, p.took), false
 	}
-	pause = max(pause, shortest)
+	pause = max(pause, pace.AtLeast+rand.N(pace.Spread+1))
 	if p.probeWithin > 0 {
 		limit = min(limit, p.probeWithin)
 	}

@@ -4,11 +4,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fakeclock"
 )
 
 const (
-	// maxStarts is how many attempts of one kind the process starts at once.
+	// maxStarts is how many attempts start at once. More would only share the processor, and then time out together.
 	maxStarts = 32
 	// spareFiles are left for the rest of the process.
 	spareFiles = 32
@@ -18,85 +19,113 @@ const (
 type Cost struct {
 	// Files is how many it may have open at once.
 	Files int
-	// Startup is how long it may take to get going. One that takes longer is waiting for its server.
-	Startup time.Duration
+	// Login says that it may start ssh.
+	Login bool
 	// Dialing, if set, reports whether a caller's dialer has yet to return.
 	Dialing func() bool
 }
 
 // DialCost is that of a socket or port that this process dials.
-var DialCost = Cost{Files: 2, Startup: 50 * time.Millisecond}
+var DialCost = Cost{Files: 2}
 
-// Limiter makes one call's attempts take turns with one another, and with those of the process's other calls.
-type Limiter struct {
-	endpoints int
-	// scarce says that the process may not open enough files to keep a connection to each endpoint.
-	scarce bool
-	// call bounds what this call alone runs short of: open files, and its own dialer.
-	call    *lanes
-	process *lanes
+// An attempt that takes longer than these to get going is waiting for its server.
+const (
+	dialStartup  = 50 * time.Millisecond
+	loginStartup = 500 * time.Millisecond
+)
+
+// hungAfter is how long an unanswered attempt has to take to count as hung.
+func (c Cost) hungAfter() time.Duration {
+	if c.Login {
+		return 10 * loginStartup
+	}
+	return 10 * dialStartup
 }
 
-var processLanes = &lanes{size: maxStarts}
+// gates has a second gate for the endpoints whose last attempt hung, so that those do not delay the rest.
+type gates struct{ usual, hung *gate }
+
+func newGates(size int, patience time.Duration) *gates {
+	return &gates{usual: newGate(size, patience), hung: newGate(size, patience)}
+}
+
+func (g *gates) choose(hung bool) *gate {
+	if hung {
+		return g.hung
+	}
+	return g.usual
+}
+
+// processLogins are all that calls share, because a login starts child processes.
+var processLogins = newGates(maxStarts, loginStartup)
+
+// Limiter bounds how many of one call's attempts start at once.
+type Limiter struct {
+	endpoints     int
+	dials, logins *gates
+	// files is nil unless the process may not open enough to keep a connection to each endpoint.
+	files *gates
+	// dialing has the [Cost.Dialing] of each endpoint that has one.
+	dialing []func() bool
+}
 
 // NewLimiter returns the limiter for a call. It takes the cost of each of its targets.
 func NewLimiter(costs []Cost) *Limiter { return newLimiter(costs, maxOpenFiles()) }
 
 func newLimiter(costs []Cost, openFiles int) *Limiter {
+	l := &Limiter{endpoints: len(costs), dials: newGates(maxStarts, dialStartup), logins: processLogins}
+	if fakeclock.InUse() {
+		l.logins = newGates(maxStarts, loginStartup) // a fake clock stands still while a channel from outside is awaited
+	}
 	needed := 0
 	mostForOne := 1
 	for _, cost := range costs {
 		needed += cost.Files
 		mostForOne = max(mostForOne, cost.Files)
+		if cost.Dialing != nil {
+			l.dialing = append(l.dialing, cost.Dialing)
+		}
 	}
 	available := openFiles - spareFiles
-	l := &Limiter{endpoints: len(costs), scarce: len(costs) > 1 && needed > available, call: &lanes{size: maxStarts}, process: processLanes}
-	if l.scarce {
-		l.call.size = max(available/mostForOne/2, 1) // half for each of the two lanes
-	}
-	if fakeclock.InUse() {
-		l.process = &lanes{size: maxStarts}
+	if len(costs) > 1 && needed > available {
+		forEachGate := available / mostForOne / 2
+		l.files = newGates(max(forEachGate, 1), 0)
 	}
 	return l
 }
 
-// Backlogged reports whether attempts of the given cost are queueing for their turn.
-func (l *Limiter) Backlogged(cost Cost) bool {
-	lane := l.process.lane(cost.Startup, false)
-	lane.mu.Lock()
-	defer lane.mu.Unlock()
-	return len(lane.queue) > 0
+func (l *Limiter) scarce() bool { return l.files != nil }
+
+// Backlogged reports whether dials are queueing.
+func (l *Limiter) Backlogged() bool { return l.dials.usual.hasQueue() }
+
+// admit waits until an attempt may start, and reports false if ctx ends first. files has to be released either way.
+func (l *Limiter) admit(ctx context.Context, cost Cost, hung bool) (files, start slot, admitted bool) {
+	if l.scarce() {
+		files, admitted = l.files.choose(hung).enter(ctx, nil)
+		if !admitted {
+			return files, start, false
+		}
+	}
+	starts := l.dials
+	if cost.Login {
+		starts = l.logins
+	}
+	start, admitted = starts.choose(hung).enter(ctx, l.dialerHasRoom)
+	if dial.Expired(ctx) {
+		start.release()
+		return files, start, false
+	}
+	return files, start, admitted
 }
 
-// turn is an attempt's place in the call's lane and in the process's. Either may be nil.
-type turn struct{ call, process *slot }
-
-// take waits for a turn, and reports false if ctx ends first. An endpoint whose last attempt timed out
-// queues in another lane, so that hung hosts do not delay the rest.
-func (l *Limiter) take(ctx context.Context, t *turn, cost Cost, timedOut bool) bool {
-	if ctx.Err() != nil {
-		return false
+// dialerHasRoom bounds the calls of a caller's dialer that are outstanding, since we cannot know what each takes.
+func (l *Limiter) dialerHasRoom() bool {
+	outstanding := 0
+	for _, isDialing := range l.dialing {
+		if isDialing() {
+			outstanding++
+		}
 	}
-	if l.scarce {
-		t.call = l.call.lane(0, timedOut).join(func() bool { return true })
-	} else if cost.Dialing != nil {
-		t.call = l.call.lane(cost.Startup, timedOut).join(cost.Dialing)
-	}
-	if t.call != nil && !t.call.await(ctx) {
-		return false
-	}
-	t.process = l.process.lane(cost.Startup, timedOut).join(nil)
-	return t.process.await(ctx)
-}
-
-// probed gives the process's slot back at once, since the caller's code runs next and must not hold back other calls.
-func (t *turn) probed(timedOut bool) {
-	t.process.leave(!timedOut)
-	t.process = nil
-}
-
-func (t *turn) end() {
-	t.process.leave(false)
-	t.call.leave(false)
-	*t = turn{}
+	return outstanding < maxStarts
 }

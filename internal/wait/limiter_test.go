@@ -3,13 +3,15 @@ package wait
 import (
 	"context"
 	"math"
+	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-// crowd has count endpoints take a turn each and do the given work.
+// crowd has count endpoints make an attempt each, which does the given work.
 // It returns the most that were at work at once, and how long all took.
 func crowd(count int, cost Cost, limiterOf func() *Limiter, work func()) (most int, took time.Duration) {
 	var mu sync.Mutex
@@ -24,13 +26,11 @@ func crowd(count int, cost Cost, limiterOf func() *Limiter, work func()) (most i
 	began := time.Now()
 	for range count {
 		attempts.Go(func() {
-			var t turn
-			defer t.end()
-			limiterOf().take(context.Background(), &t, cost, false)
+			_, start, _ := limiterOf().admit(context.Background(), cost, false)
+			defer start.release()
 			change(1)
 			work()
 			change(-1)
-			t.probed(false)
 		})
 	}
 	attempts.Wait()
@@ -43,7 +43,7 @@ func oneCall(endpoints int) func() *Limiter {
 
 func TestABusyMachineStartsNoMoreAttempts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		// With one slow core, each attempt takes far longer than its Startup.
+		// With one slow core, each attempt takes far longer than dialStartup.
 		core := make(chan struct{}, 1)
 		most, _ := crowd(2000, DialCost, oneCall(2000), func() {
 			core <- struct{}{}
@@ -57,80 +57,63 @@ func TestABusyMachineStartsNoMoreAttempts(t *testing.T) {
 }
 
 func TestAStarvedProcessDoesNotTakeItsAttemptsForHung(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		// The test runs the checks, since a fake clock's timers are never late.
-		l := &lane{size: 1, patience: time.Second, checking: true}
-		first, second := l.join(nil), l.join(nil)
-		third := l.join(nil)
-		defer second.leave(false)
-		time.Sleep(l.patience)
-		for range stallChecks {
-			l.checkStall(true)
-		}
-		if len(l.queue) != 2 {
-			t.Errorf("late checks left %d attempts in the queue, want 2", len(l.queue))
-		}
-		for range stallChecks {
-			l.checkStall(false)
-		}
-		l.checkStall(true)
-		first.leave(true)
-		if len(l.queue) != 1 || l.queue[0] != third {
-			t.Errorf("%d attempts are in the queue, want only the third", len(l.queue))
-		}
-	})
+	if runtime.GOOS != "linux" {
+		t.Skip("elsewhere the clock may be too coarse")
+	}
+	// No real timer keeps to a nanosecond, so every check comes late.
+	g := newGate(1, stallChecks*time.Nanosecond)
+	always := func() bool { return true }
+	g.enter(t.Context(), always)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	if _, entered := g.enter(ctx, always); entered {
+		t.Error("late checks let another attempt in")
+	}
 }
 
 func TestSlowServersAreWaitedForSideBySide(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 2000
 		_, took := crowd(count, DialCost, oneCall(count), func() { time.Sleep(time.Second) })
-		if want := count/maxStarts*DialCost.Startup + 2*time.Second; took > want {
+		if want := count/maxStarts*dialStartup + 2*time.Second; took > want {
 			t.Errorf("%d servers that answer after a second took %s, want at most %s", count, took, want)
 		}
 	})
 }
 
-func TestACallersDialerKeepsItsTurnUntilItReturns(t *testing.T) {
+func TestACallersDialerKeepsItsSlotUntilItReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cost := DialCost
 		cost.Dialing = func() bool { return true }
-		if most, _ := crowd(200, cost, oneCall(200), func() { time.Sleep(time.Second) }); most != maxStarts {
+		limiter := NewLimiter(slices.Repeat([]Cost{cost}, 200))
+		if most, _ := crowd(200, cost, func() *Limiter { return limiter }, func() { time.Sleep(time.Second) }); most != maxStarts {
 			t.Errorf("%d dials ran at once, want %d", most, maxStarts)
 		}
 	})
 }
 
-func TestTheBoundHoldsAcrossCalls(t *testing.T) {
-	// No attempt is overdue in this test, however slow the machine.
-	cost := Cost{Files: 1, Startup: time.Hour}
-	ownCall := func() *Limiter { return NewLimiter([]Cost{cost}) }
-	if most, _ := crowd(200, cost, ownCall, func() { time.Sleep(5 * time.Millisecond) }); most > maxStarts {
-		t.Errorf("200 calls ran %d attempts at once, want at most %d", most, maxStarts)
-	}
-}
-
-func TestAnEndpointThatStopsQueueingTakesNoSlot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := &lane{size: 1, patience: time.Hour}
-		holder, gone, next := l.join(nil), l.join(nil), l.join(nil)
-		gone.leave(false)
-		holder.leave(true)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		if !next.await(ctx) {
-			t.Error("the slot went to an endpoint that had left")
+// On a fake clock calls share nothing in any case, so this runs on the real one.
+func TestCallsShareOnlyTheBoundOnLogins(t *testing.T) {
+	one, other := limiterFor(1, math.MaxInt32), limiterFor(1, math.MaxInt32)
+	for _, cost := range []Cost{DialCost, {Login: true}} {
+		for range maxStarts {
+			_, start, _ := one.admit(t.Context(), cost, false)
+			defer start.release()
 		}
-	})
+	}
+	if dials, logins := len(other.dials.usual.slots), len(other.logins.usual.slots); dials != 0 || logins != maxStarts {
+		t.Errorf("another call finds %d slots for dials taken and %d for logins, want 0 and %d", dials, logins, maxStarts)
+	}
 }
 
 func TestOnlyAQueueIsABacklog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter := limiterFor(1, math.MaxInt32)
-		for joined := 1; joined <= maxStarts+1; joined++ {
-			defer limiter.process.lane(DialCost.Startup, false).join(nil).leave(false)
-			if got := limiter.Backlogged(DialCost); got != (joined > maxStarts) {
-				t.Errorf("with %d attempts, Backlogged is %t", joined, got)
+		for started := 1; started <= maxStarts+1; started++ {
+			go limiter.admit(t.Context(), DialCost, false)
+			synctest.Wait()
+			if got := limiter.Backlogged(); got != (started > maxStarts) {
+				t.Errorf("with %d attempts, Backlogged is %t", started, got)
 			}
 		}
 	})

@@ -1,4 +1,5 @@
-// Package wait has the one retry loop, its backoff and the limiter. It knows no protocol, route or check.
+// Package wait probes a target until it is ready. It decides how long to sleep between attempts, when to give up,
+// and how many attempts start at once. It goes by a result's fault and by what an attempt costs, and sends no request itself.
 package wait
 
 import (
@@ -6,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 )
@@ -38,10 +40,8 @@ const (
 	Watch           // never
 )
 
-const (
-	// OnceTimeout is how long a single attempt may take, its diagnosis included.
-	OnceTimeout = 10 * time.Second
-)
+// OnceTimeout is how long a single attempt may take, its diagnosis included.
+const OnceTimeout = 10 * time.Second
 
 // Config says how often to try, and for how long.
 type Config struct {
@@ -77,9 +77,11 @@ func Attempts(ctx context.Context, target Target, diagnoser Diagnoser, config Co
 		diagnoser = noDiagnoser{}
 	}
 	return func(yield func(*Result) bool) {
-		l := &loop{target: target, diagnoser: diagnoser, config: config, yield: yield, pacer: newPacer(config)}
-		_, l.hasDeadline = ctx.Deadline()
-		defer l.turn.end()
+		l := &loop{target: target, diagnoser: diagnoser, config: config, yield: yield}
+		end, hasDeadline := ctx.Deadline()
+		l.hasDeadline = hasDeadline
+		l.pacer = newPacer(config, end)
+		defer l.files.release()
 		for {
 			if !l.attempt(ctx) {
 				return
@@ -98,8 +100,10 @@ type loop struct {
 	config    Config
 	yield     func(*Result) bool
 	pacer     *pacer
-	// turn is this endpoint's place in the limiter, from before an attempt until the sleep.
-	turn turn
+	// files is held from before an attempt until the sleep, if open files are scarce.
+	files slot
+	// hung says that the latest attempt waited long and got no answer.
+	hung bool
 
 	hasDeadline bool
 	attempts    int
@@ -112,27 +116,31 @@ type loop struct {
 // attempt probes once and reports the result.
 func (l *loop) attempt(ctx context.Context) bool {
 	// The limiter blocks only when many attempts start at once.
-	timedOutBefore := l.last != nil && l.last.TimedOut
-	if !l.config.Limiter.take(ctx, &l.turn, l.target.Cost(), timedOutBefore) {
+	cost := l.target.Cost()
+	l.files.release()
+	var start slot
+	var admitted bool
+	l.files, start, admitted = l.config.Limiter.admit(ctx, cost, l.hung)
+	if !admitted {
 		return false
 	}
 	l.attempts++
 	began := time.Now()
-	result := l.probe(ctx)
+	result := l.probe(ctx, start)
 	if result == nil {
 		return false
 	}
-	l.turn.probed(result.TimedOut)
-	if !result.Ready() && ctx.Err() != nil {
+	if !result.Ready() && dial.Expired(ctx) {
 		l.reportCutShort(result, began)
 		return false
 	}
+	took := time.Since(began)
 	l.last = result
-	// Where files are scarce, a connection is closed before another endpoint gets the turn.
-	if l.config.Limiter.scarce && !l.config.KeepOpen && !result.Ready() {
+	l.hung = !result.Answered() && took > cost.hungAfter()
+	if l.mustClose(result) {
 		l.target.Reset()
 	}
-	l.pacer.observe(result, time.Since(began))
+	l.pacer.observe(result, took)
 	l.diagnoser.Observe(result, began)
 	if l.retriesCrowdedAttempt() {
 		return true
@@ -140,14 +148,21 @@ func (l *loop) attempt(ctx context.Context) bool {
 	return l.report(l.explained())
 }
 
-// probe runs the prober in a goroutine, so that a diagnosis can be reported while a runtime is silent.
+// mustClose reports whether another endpoint needs the files of this one's connections.
+// A runtime that has yet to stay up keeps them, since a new connection would start its time again.
+func (l *loop) mustClose(result *probe.Result) bool {
+	return l.config.Limiter.scarce() && !l.config.KeepOpen && !result.Ready() && !fault.Has(result.Fault, fault.Unstable)
+}
+
+// probe runs the prober in a goroutine, so that a diagnosis can be reported while a runtime is silent, and then releases start.
 // It returns nil if that report ended the loop, or if a caller's function ended the goroutine, as t.Fatal does.
-func (l *loop) probe(ctx context.Context) *probe.Result {
+func (l *loop) probe(ctx context.Context, start slot) *probe.Result {
 	ctx, cancel := context.WithCancel(ctx)
 	var result *probe.Result
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		defer start.release()
 		found := l.target.Probe(ctx)
 		result = &found
 	}()
@@ -211,7 +226,7 @@ func (l *loop) reportDiagnosis() bool {
 
 // reportCutShort uses the unfinished attempt only if the runtime answered in it, or no other has finished.
 func (l *loop) reportCutShort(unfinished *probe.Result, began time.Time) {
-	// An attempt that has had this long is taken at its word.
+	// A dial or a login that had less time may be healthy, and must not be reported as unreachable.
 	const longEnough = 2 * time.Second
 	if unfinished.Answered() || l.last == nil {
 		if !unfinished.Answered() && unfinished.Fault.Kind != fault.Silent && time.Since(began) < longEnough {
@@ -233,7 +248,7 @@ func (l *loop) explained() *Result {
 
 // sleep lasts until the next attempt is due, or the target has changed.
 func (l *loop) sleep(ctx context.Context) bool {
-	l.turn.end()
+	l.files.release()
 	limit := l.graceLeft()
 	if limit <= 0 {
 		// The grace period is over, but we give up only after a fresh failure, so sleep as usual.

@@ -34,11 +34,20 @@ func limiterFor(endpoints, openFiles int) *Limiter {
 	return newLimiter(slices.Repeat([]Cost{DialCost}, endpoints), openFiles)
 }
 
-// attemptTimes polls for a minute a target that always has one fault. If restless, the target keeps announcing changes.
-func attemptTimes(t *testing.T, kind *fault.Kind, restless bool, config Config) (times []time.Duration) {
+// noDeadline is for a context that is canceled after an hour.
+const noDeadline = 0
+
+// attemptTimes polls a target that always has one fault. If restless, the target keeps announcing changes.
+func attemptTimes(t *testing.T, deadline time.Duration, kind *fault.Kind, restless bool, config Config) (times []time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
+		time.AfterFunc(time.Hour, cancel)
+		if deadline != noDeadline {
+			var stop context.CancelFunc
+			ctx, stop = context.WithTimeout(ctx, deadline)
+			defer stop()
+		}
 		only, began := always(kind), time.Now()
 		if restless {
 			only.changed = make(chan struct{})
@@ -49,7 +58,7 @@ func attemptTimes(t *testing.T, kind *fault.Kind, restless bool, config Config) 
 			if !result.CutShort {
 				times = append(times, time.Since(began))
 			}
-			if len(times) > 10000 {
+			if len(times) > 20000 {
 				t.Fatal("the loop spins")
 			}
 		}
@@ -57,27 +66,67 @@ func attemptTimes(t *testing.T, kind *fault.Kind, restless bool, config Config) 
 	return times
 }
 
-func TestRefusedLoginsAreSixSecondsApart(t *testing.T) {
-	for _, config := range []Config{{}, {Backoff: Backoff{time.Millisecond, time.Millisecond}}, {FailFast: grace(time.Second)}} {
-		times := attemptTimes(t, fault.SSHKey, true, config)
-		if len(times) < 2 {
-			t.Errorf("%+v: a refused login was not tried again", config)
-		}
-		for i := 1; i < len(times); i++ {
-			if gap := times[i] - times[i-1]; gap < 6*time.Second {
-				t.Fatalf("%+v: a login came %s after a refused one", config, gap)
-			}
+func TestWhenARefusedLoginIsTriedAgain(t *testing.T) {
+	const s = time.Second
+	for name, c := range map[string]struct {
+		deadline time.Duration
+		config   Config
+		want     []time.Duration
+	}{
+		"the pause doubles up to a minute":   {240 * s, Config{}, []time.Duration{0, 6 * s, 18 * s, 42 * s, 90 * s, 150 * s, 210 * s, 239 * s}},
+		"the last try replaces a late one":   {45 * s, Config{}, []time.Duration{0, 6 * s, 18 * s, 44 * s}},
+		"a short deadline has a last try":    {4 * s, Config{}, []time.Duration{0, 3 * s}},
+		"a very short one has none":          {s / 2, Config{}, []time.Duration{0}},
+		"no deadline":                        {noDeadline, Config{}, []time.Duration{0, 6 * s, 18 * s, 42 * s, 60 * s}},
+		"a short backoff does not hasten it": {30 * s, Config{Backoff: Backoff{time.Millisecond, time.Millisecond}}, []time.Duration{0, 6 * s, 18 * s, 29 * s}},
+		"nor does failing fast":              {30 * s, Config{FailFast: grace(s)}, []time.Duration{0, 6 * s}},
+	} {
+		if got := attemptTimes(t, c.deadline, fault.SSHKey, true, c.config); !slices.Equal(got, c.want) {
+			t.Errorf("%s: logins at %v, want %v", name, got, c.want)
 		}
 	}
 }
 
-func TestOnlyAPermanentFaultEndsTheLoopAfterItsGrace(t *testing.T) {
-	config := Config{FailFast: grace(5 * time.Second)}
-	if last := slices.Max(attemptTimes(t, fault.CRIDisabled, false, config)); last != *config.FailFast {
-		t.Errorf("with a permanent fault the last attempt came at %s, want %s", last, *config.FailFast)
-	}
-	if last := slices.Max(attemptTimes(t, fault.SocketMissing, false, config)); last < 59*time.Second {
-		t.Errorf("with a missing socket it gave up at %s", last)
+func TestTheLastLoginOnASlowLinkHasTimeToFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		began := time.Now()
+		var last time.Duration
+		slow := &failing{kind: func(context.Context) *fault.Kind {
+			last = time.Since(began)
+			time.Sleep(3 * time.Second)
+			return fault.SSHKey
+		}}
+		_ = slices.Collect(Attempts(ctx, slow, nil, Config{Limiter: limiterFor(1, 1024)}))
+		if last != 50*time.Second {
+			t.Errorf("the last login began at %s, want 10 s before the deadline", last)
+		}
+	})
+}
+
+func TestWhenTheLoopGivesUp(t *testing.T) {
+	const s, deadline = time.Second, 100 * time.Second
+	for _, c := range []struct {
+		kind           *fault.Kind
+		deadline, want time.Duration
+		failFast       *time.Duration
+	}{
+		{fault.CRIDisabled, deadline, deadline, nil},
+		{fault.CRIDisabled, noDeadline, time.Minute, nil},
+		{fault.ContainerExited, deadline, 5 * s, nil},
+		{fault.ContainerExited, noDeadline, 5 * s, nil},
+		{fault.ServiceFailed, deadline, 5 * s, nil},
+		{fault.CRIDisabled, deadline, 2 * s, grace(2 * s)},
+		{fault.ContainerExited, deadline, 20 * s, grace(20 * s)},
+		{fault.ContainerExited, deadline, deadline, grace(Never)},
+		{fault.SocketMissing, deadline, deadline, grace(0)},
+		{fault.SocketMissing, noDeadline, time.Hour, nil},
+	} {
+		last := slices.Max(attemptTimes(t, c.deadline, c.kind, false, Config{FailFast: c.failFast}))
+		if last > c.want || last < c.want-defaultBackoff.Max {
+			t.Errorf("%s with a deadline of %s: the last attempt came at %s, want %s", c.kind.Reason, c.deadline, last, c.want)
+		}
 	}
 }
 
@@ -90,7 +139,7 @@ func TestAReadyRuntimeIsProbedLessOftenOnANode(t *testing.T) {
 		"on a node":                 {commands: 1, want: 2 * time.Second},
 		"on a node, checked stable": {commands: 1, within: time.Second, want: time.Second},
 	} {
-		pacer := newPacer(Config{Limiter: limiterFor(1, 1024)})
+		pacer := newPacer(Config{Limiter: limiterFor(1, 1024)}, time.Time{})
 		pacer.observe(&probe.Result{ProbeWithin: test.within, Commands: test.commands}, time.Millisecond)
 		if pause, _ := pacer.next(Never); pause != test.want {
 			t.Errorf("%s: it sleeps %s, want %s", name, pause, test.want)
@@ -99,7 +148,7 @@ func TestAReadyRuntimeIsProbedLessOftenOnANode(t *testing.T) {
 }
 
 func TestEndlessChangesCauseNoSpinning(t *testing.T) {
-	if attempts := len(attemptTimes(t, fault.HungUp, true, Config{})); attempts > 15*60 {
+	if attempts := len(attemptTimes(t, time.Minute, fault.HungUp, true, Config{})); attempts > 15*60 {
 		t.Errorf("it made %d attempts in a minute, want at most 15 a second", attempts)
 	}
 }
@@ -127,14 +176,17 @@ func TestHungEndpointsDoNotHoldBackAnother(t *testing.T) {
 }
 
 func TestWithFewOpenFilesAConnectionIsKeptOnlyToSeeRestarts(t *testing.T) {
-	for _, keepOpen := range []bool{false, true} {
+	for _, c := range []struct {
+		kind           *fault.Kind
+		keepOpen, kept bool
+	}{{fault.Initializing, false, false}, {fault.Initializing, true, true}, {fault.Unstable, false, true}} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			only := always(fault.Unstable)
-			_ = slices.Collect(Attempts(ctx, only, nil, Config{KeepOpen: keepOpen, Limiter: limiterFor(2, spareFiles)}))
-			if (only.resets == 0) != keepOpen {
-				t.Errorf("with KeepOpen %t, it was closed %d times between attempts", keepOpen, only.resets)
+			only := always(c.kind)
+			_ = slices.Collect(Attempts(ctx, only, nil, Config{KeepOpen: c.keepOpen, Limiter: limiterFor(2, spareFiles)}))
+			if (only.resets == 0) != c.kept {
+				t.Errorf("%s with KeepOpen %t was closed %d times between attempts", c.kind.Reason, c.keepOpen, only.resets)
 			}
 		})
 	}

@@ -59,7 +59,7 @@ func (d daemon) answer(b Behavior, service, method string, request []byte) (prot
 		return &version.VersionResponse{Version: b.Version}, nil
 	case isContainerd && service == "containerd.services.introspection.v1.Introspection" && method == "Plugins":
 		return plugins(b), nil
-	case service != "runtime."+criVersion+".RuntimeService", b.DisableCRI, b.PluginError != "":
+	case !strings.HasPrefix(service, "runtime."+criVersion+"."), b.DisableCRI, b.PluginError != "":
 		return nil, status.Errorf(codes.Unimplemented, "unknown service %s", service)
 	case time.Now().Before(d.readyAt) && isVersion1:
 		return nil, status.Error(codes.Unknown, "server is not initialized yet")
@@ -74,6 +74,8 @@ func (d daemon) answer(b Behavior, service, method string, request []byte) (prot
 	case method == "RuntimeConfig" && b.CgroupDriver != "" && !isVersion1:
 		driver := runtimeapi.CgroupDriver(runtimeapi.CgroupDriver_value[strings.ToUpper(b.CgroupDriver)])
 		return &runtimeapi.RuntimeConfigResponse{Linux: &runtimeapi.LinuxRuntimeConfiguration{CgroupDriver: driver}}, nil
+	case method == "ImageFsInfo":
+		return &runtimeapi.ImageFsInfoResponse{}, nil
 	case method == "Version":
 		return &runtimeapi.VersionResponse{
 			Version: "0.1.0", RuntimeName: cmp.Or(b.Name, "cri-o"), RuntimeVersion: cmp.Or(b.Version, "1.34.0"), RuntimeApiVersion: criVersion,

@@ -87,6 +87,19 @@ func crictl(ctx context.Context, client runtimeapi.RuntimeServiceClient, argv []
 	case has("inspectp"):
 		response, err := client.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true})
 		return fmt.Sprintf(`{"status": {"state": %q}, "info": %s}`, response.GetStatus().GetState(), cmp.Or(response.GetInfo()["info"], "{}")), err
+	case has("create"): // its last arguments are the pod and two files
+		var config runtimeapi.ContainerConfig
+		if err := json.Unmarshal([]byte(stdin), &config); err != nil {
+			return "", err
+		}
+		response, err := client.CreateContainer(ctx, &runtimeapi.CreateContainerRequest{PodSandboxId: argv[len(argv)-3], Config: &config})
+		return response.GetContainerId(), err
+	case has("start"):
+		_, err := client.StartContainer(ctx, &runtimeapi.StartContainerRequest{ContainerId: id})
+		return id, err
+	case has("inspect"):
+		response, err := client.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id})
+		return fmt.Sprintf(`{"status": {"state": %q}}`, response.GetStatus().GetState()), err
 	case has("stopp"):
 		_, err := client.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
 		return "", err

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Usage: install.sh CHECKOUT DIR
 # Does in DIR what users and maintainers do with a release, while there is a network. The tests judge the results.
 set -euo pipefail

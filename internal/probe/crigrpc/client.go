@@ -1,9 +1,9 @@
 package crigrpc
 
 import (
+	"cmp"
 	"context"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,20 +11,16 @@ import (
 	version "github.com/containerd/containerd/api/services/version/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
-
-// versionGrace is how much longer than Status the Version request may take.
-const versionGrace = 250 * time.Millisecond
 
 // Client makes gRPC calls over one connection that is already open. It never dials and never retries:
 // a channel that redials serves its cached error until its own backoff ends, and turns the cause into a string.
@@ -33,8 +29,6 @@ type Client struct {
 	grpc *grpc.ClientConn
 	// proxied is set while the latest reply has had the headers of a proxy that terminates gRPC.
 	proxied atomic.Bool
-	// statusFailed is set while the latest CRI Status has given an error.
-	statusFailed atomic.Bool
 }
 
 // NewClient takes conn over.
@@ -80,15 +74,40 @@ func (c *Client) Close() error {
 
 // call makes one unary call. Its error is a [criprobe.ServerError] if a gRPC server answered.
 func (c *Client) call(ctx context.Context, method string, request, response proto.Message) error {
-	var header, trailer metadata.MD
-	err := c.grpc.Invoke(ctx, method, request, response, grpc.Header(&header), grpc.Trailer(&trailer))
-	switch {
-	case err == nil:
-		c.proxied.Store(header["server"] != nil || header["via"] != nil)
+	return c.send(ctx, method, request).receive(ctx, response)
+}
+
+// pending is a unary call that has been sent. Unless it is received, it lasts until its context ends.
+type pending struct {
+	client *Client
+	stream grpc.ClientStream
+	err    error
+}
+
+// send does not wait for the answer, so that several calls can be under way at once.
+func (c *Client) send(ctx context.Context, method string, request proto.Message) pending {
+	stream, err := c.grpc.NewStream(ctx, &grpc.StreamDesc{}, method)
+	if err == nil {
+		err = stream.SendMsg(request)
+	}
+	return pending{client: c, stream: stream, err: err}
+}
+
+// receive waits for the answer. Its error is a [criprobe.ServerError] if a gRPC server answered with one.
+func (p pending) receive(ctx context.Context, response proto.Message) error {
+	if p.err != nil {
+		return cmp.Or(contextErr(ctx, p.err), p.err)
+	}
+	err := p.stream.RecvMsg(response)
+	header, _ := p.stream.Header() // without one it is nil
+	if err == nil {
+		p.client.proxied.Store(header["server"] != nil || header["via"] != nil)
 		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case len(header) == 0 && len(trailer) == 0:
+	}
+	if ended := contextErr(ctx, err); ended != nil {
+		return ended
+	}
+	if len(header) == 0 && len(p.stream.Trailer()) == 0 {
 		// A server's Unavailable and a broken connection's share a code; only the server's has metadata.
 		return err
 	}
@@ -96,58 +115,24 @@ func (c *Client) call(ctx context.Context, method string, request, response prot
 	return &criprobe.ServerError{Code: refusal.Code(), Message: refusal.Message()}
 }
 
+// contextErr returns ctx's error if its end may be what made a call fail with err. gRPC tells the server the deadline,
+// and the server or a proxy may then give up a little early, by its own clock.
+func contextErr(ctx context.Context, err error) error {
+	const early = 20 * time.Millisecond
+	end, hasDeadline := ctx.Deadline()
+	gaveUp := status.Code(err) == codes.DeadlineExceeded || status.Code(err) == codes.Canceled
+	if gaveUp && hasDeadline && time.Until(end) < early {
+		<-ctx.Done()
+	}
+	if !dial.Expired(ctx) {
+		return nil
+	}
+	return ctx.Err()
+}
+
 // callCRI calls a method of CRI's runtime service. v1 and v1alpha2 have the same messages.
 func (c *Client) callCRI(ctx context.Context, apiVersion, method string, request, response proto.Message) error {
 	return c.call(ctx, "/runtime."+apiVersion+".RuntimeService/"+method, request, response)
-}
-
-// Status requests the runtime's conditions, name and version, and with verbose its configuration.
-func (c *Client) Status(ctx context.Context, verbose bool) (criprobe.Status, error) {
-	answer, err := c.statusIn(ctx, "v1", verbose)
-	// v1alpha2 is the last resort, because calling it makes containerd record a deprecation warning.
-	if criprobe.IsUnimplemented(err) {
-		oldAnswer, oldErr := c.statusIn(ctx, "v1alpha2", verbose)
-		if !criprobe.IsUnimplemented(oldErr) {
-			answer, err = oldAnswer, oldErr
-		}
-	}
-	c.statusFailed.Store(err != nil)
-	return answer, err
-}
-
-func (c *Client) statusIn(ctx context.Context, apiVersion string, verbose bool) (criprobe.Status, error) {
-	var early sync.WaitGroup
-	defer early.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	var identity runtimeapi.VersionResponse
-	var versionErr error
-	requestVersion := func() { versionErr = c.callCRI(ctx, apiVersion, "Version", &runtimeapi.VersionRequest{}, &identity) }
-	// Both go at once, so that a slow runtime costs its delay once. A runtime that has just refused Status is likely to refuse both.
-	together := !c.statusFailed.Load()
-	if together {
-		early.Go(requestVersion)
-	}
-
-	var response runtimeapi.StatusResponse
-	began := time.Now()
-	if err := c.callCRI(ctx, apiVersion, "Status", &runtimeapi.StatusRequest{Verbose: verbose}, &response); err != nil {
-		return criprobe.Status{}, err
-	}
-	timer := time.AfterFunc(versionGrace+time.Since(began), cancel)
-	defer timer.Stop()
-	early.Wait()
-	// A refused Version may have come a moment before the runtime finished initializing.
-	if !together || criprobe.AsServerError(versionErr) != nil {
-		requestVersion()
-	}
-
-	answer := criprobe.Status{APIVersion: apiVersion, Runtime: identity.GetRuntimeName(), Version: identity.GetRuntimeVersion(), Info: response.GetInfo()}
-	for _, c := range response.GetStatus().GetConditions() {
-		answer.Conditions = append(answer.Conditions, probe.Condition{Type: c.GetType(), Status: c.GetStatus(), Reason: c.GetReason(), Message: c.GetMessage()})
-	}
-	return answer, nil
 }
 
 // CgroupDriver requests RuntimeConfig. It returns "systemd" or "cgroupfs", or "" if the runtime does not say.

@@ -3,6 +3,7 @@ package crigrpc
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -56,13 +57,23 @@ func (c *connection) Probe(ctx context.Context) probe.Result {
 		return probe.Result{}.Failed(fault.UnknownGRPCServer, "a gRPC server answers here, but with neither CRI nor containerd's API: %s", words)
 	}
 	if err != nil {
-		return sockets.Unanswered(ctx, c.conn, dial.SpeaksHTTP2, err)
+		return c.unanswered(ctx, err)
 	}
 	c.answered.Store(true)
 	result.Session = c // with that and no fault, the result is ready
 	result.Instance = c.conn.Instance
 	if c.client.proxied.Load() {
 		result.BlindSpot = "a proxy terminates gRPC"
+	}
+	return result
+}
+
+// unanswered names the call that got no answer, if Status did get one.
+func (c *connection) unanswered(ctx context.Context, err error) probe.Result {
+	result := sockets.Unanswered(ctx, c.conn, dial.SpeaksHTTP2, err)
+	var call *criprobe.CallError
+	if result.Fault.Kind == fault.Silent && errors.As(err, &call) {
+		return result.Failed(fault.Silent, "the runtime answered Status, but did not answer %s", call.Method)
 	}
 	return result
 }
@@ -78,7 +89,7 @@ func (c *connection) probeCRI(ctx context.Context) (probe.Result, error) {
 
 // probeStatus returns a server's error only if it does not implement CRI.
 func (c *connection) probeStatus(ctx context.Context) (probe.Result, error) {
-	status, err := c.client.Status(ctx, false)
+	status, err := c.client.firstCalls(ctx)
 	if err == nil {
 		c.criVersion = status.APIVersion
 		return criprobe.JudgeStatus(ctx, c, status, c.config.NetworkReady)

@@ -29,7 +29,19 @@ type Status struct {
 	Conditions       []probe.Condition
 	// Info is from verbose Status. It can hold registry passwords.
 	Info map[string]string
+	// Failed is a call that was sent with Status and did not succeed, or nil. One that is Unimplemented does not count.
+	Failed *CallError
 }
+
+// CallError is the failure of one CRI call.
+type CallError struct {
+	Method string
+	Err    error
+}
+
+func (e *CallError) Error() string { return e.Method + ": " + e.Err.Error() }
+
+func (e *CallError) Unwrap() error { return e.Err }
 
 // Plugin is one of containerd's plugins.
 type Plugin struct {

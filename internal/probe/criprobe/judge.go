@@ -22,6 +22,7 @@ const (
 const NotInitialized = "server is not initialized yet"
 
 // JudgeStatus needs only RuntimeReady, and NetworkReady if wanted: other conditions are false on healthy daemons.
+// The calls that were sent with Status have to succeed too, since kubeadm and the kubelet stop on them.
 // It returns an error if the runtime stopped answering.
 func JudgeStatus(ctx context.Context, runtime Client, status Status, needNetwork bool) (probe.Result, error) {
 	result := probe.Result{API: runtimes.CRI, Runtime: status.Runtime, Version: status.Version, APIVersion: status.APIVersion}
@@ -32,7 +33,18 @@ func JudgeStatus(ctx context.Context, runtime Client, status Status, needNetwork
 	if problem := unmet(status, runtimeReady); problem != "" {
 		return result.Failed(fault.RuntimeNotReady, "%s %s", result.Title(), problem), nil
 	}
-	// A runtime whose Version was slow or failed has no name, and may be cri-dockerd too.
+	if status.Failed != nil {
+		answer := AsServerError(status.Failed)
+		if answer == nil {
+			return probe.Result{}, status.Failed
+		}
+		kind := fault.ServerError
+		if status.Runtime == CRIDockerd {
+			kind = fault.RuntimeNotReady // it passes the call on to dockerd, which that kind's hint names
+		}
+		return result.Failed(kind, "%s answered %s with an error: %s", result.Title(), status.Failed.Method, text.Sanitize(answer.Message)), nil
+	}
+	// A runtime that gives no name may be cri-dockerd too.
 	if status.Runtime == CRIDockerd || status.Runtime == "" {
 		refusal, err := checkPodList(ctx, runtime, status.Runtime)
 		if err != nil {

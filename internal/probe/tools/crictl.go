@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
@@ -45,6 +47,7 @@ type crictlInfo struct {
 	LastCNILoadStatus string
 }
 
+// probeCrictl does not try ImageFsInfo, since no command of crictl calls both that and Status.
 func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	output, err := s.crictl(ctx, "info", "--quiet")
 	if err != nil {
@@ -52,7 +55,10 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	}
 	info := jsonIn[crictlInfo](output)
 	if info.Status != nil {
-		status := s.crictlVersion(ctx)
+		status, err := s.crictlVersion(ctx)
+		if err != nil {
+			status.Failed = &criprobe.CallError{Method: "Version", Err: err}
+		}
 		status.Conditions = info.Status.Conditions
 		result, err := criprobe.JudgeStatus(ctx, s, status, s.tools.NetworkReady)
 		if err != nil {
@@ -78,17 +84,36 @@ func (s *session) probeCrictl(ctx context.Context) probe.Result {
 	return result
 }
 
-func (s *session) crictlVersion(ctx context.Context) criprobe.Status {
+// crictlVersion returns no name and no error if the command itself is refused, as by a caller's exec function that allows only crictl info.
+func (s *session) crictlVersion(ctx context.Context) (criprobe.Status, error) {
 	output, err := s.crictl(ctx, "version")
-	if err != nil || output.Code != 0 {
-		return criprobe.Status{}
+	if err != nil && ctx.Err() != nil {
+		return criprobe.Status{}, err
+	}
+	if err != nil {
+		return criprobe.Status{}, nil
+	}
+	if output.Code != 0 {
+		return criprobe.Status{}, s.versionFailure(output)
 	}
 	status := criprobe.Status{Runtime: valueOf(output.Stdout, "RuntimeName:"), Version: valueOf(output.Stdout, "RuntimeVersion:")}
 	// crictl 1.23 and older use v1alpha2 even where v1 is served, so only v1 says anything about the runtime.
 	if valueOf(output.Stdout, "RuntimeApiVersion:") == "v1" {
 		status.APIVersion = "v1"
 	}
-	return status
+	return status, nil
+}
+
+// versionFailure is nil if the runtime does not implement Version, or the command did not get as far as the socket.
+func (s *session) versionFailure(output node.Output) error {
+	failure := s.explainFailure("crictl", output).Fault
+	switch failure.Kind {
+	case fault.UnknownServer, fault.Unreachable, fault.NoTool:
+		return nil
+	case fault.ServerError:
+		return &criprobe.ServerError{Code: codes.Unknown, Message: toolError(output)}
+	}
+	return failure
 }
 
 func (s *session) probeCtr(ctx context.Context) probe.Result {

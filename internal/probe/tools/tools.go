@@ -45,13 +45,14 @@ type session struct {
 
 // ProbeFirst implements [sockets.Method].
 func (t *Tools) ProbeFirst(ctx context.Context, candidates []runtimes.Socket, found func(runtimes.Socket)) ([]probe.Result, error) {
-	// A look at the files is cheaper than a tool, and says more about a socket that is not there.
+	// Inspecting the files is cheaper than a tool, and says more about a socket that is not there.
 	surveyed, err := node.Survey(ctx, t.Node, t.CrictlConfig, runtimes.Addresses(candidates))
 	if err != nil {
 		return nil, err
 	}
 	results := make([]probe.Result, len(surveyed))
 	for i, socket := range surveyed {
+		results[i].Instance = socket.Instance
 		if socket.Refusal != nil {
 			results[i].Fault = socket.Refusal
 			continue
@@ -69,12 +70,12 @@ func (t *Tools) ProbeFirst(ctx context.Context, candidates []runtimes.Socket, fo
 func (t *Tools) probe(ctx context.Context, candidate runtimes.Socket, socket node.Socket) probe.Result {
 	s := &session{tools: t, path: socket.Path}
 	result := s.detect(ctx, candidate)
+	result.Instance = socket.Instance
 	if !result.Answered() {
 		return result
 	}
 	s.api = result.API
 	result.Session = s
-	result.Instance = socket.Instance
 	result.Unbroken = socket == t.previous
 	t.previous = socket
 	if socket.Instance == "" {
@@ -109,10 +110,15 @@ func (s *session) run(ctx context.Context, argv ...string) (node.Output, error) 
 	return s.tools.Node.Run(ctx, argv...)
 }
 
-// toolTimeout is a little less than the attempt's. A tool has to end by itself, because an exec cannot be killed.
+// toolTimeout is a little less than the time that ctx has left. A tool has to end by itself, because an exec cannot be killed.
 func toolTimeout(ctx context.Context) time.Duration {
-	limit := probe.TimeLimit(ctx)
-	return limit - min(limit/4, time.Second/2)
+	left := probe.DefaultTimeouts.Max
+	if end, ok := ctx.Deadline(); ok {
+		left = time.Until(end)
+	}
+	timeout := left - min(left/4, time.Second/2)
+	// To the tools, 0 means their default or no limit.
+	return max(timeout.Round(time.Millisecond), time.Millisecond)
 }
 
 // explainFailure goes by a tool's error message, since its exit code does not tell one cause from another.
