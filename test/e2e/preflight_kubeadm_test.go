@@ -15,7 +15,10 @@ import (
 func TestPatchesAgainstKubeadm(t *testing.T) {
 	// kubeadm takes the node's address from the default route, which only this network namespace has.
 	const withRoute = `busybox ip link set lo up; busybox ip address add 192.0.2.1/24 dev lo; busybox ip route add default via 192.0.2.2; exec "$0" "$@"`
-	const template = `{apiVersion: kubeadm.k8s.io/v1beta4, kind: InitConfiguration, nodeRegistration: {criSocket: %q}, patches: {directory: %q}}
+	const template = `apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+nodeRegistration: {criSocket: %q}
+patches: {directory: %q}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration

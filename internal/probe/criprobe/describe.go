@@ -42,11 +42,15 @@ func Describe(ctx context.Context, runtime Describer, facts *probe.Facts) error 
 		send func(context.Context) error
 	}{{runtimeConfig, addDriver}, {"ListPodSandbox", runtime.ListNoPods}, {"ListContainers", runtime.ListNoContainers}} {
 		err := probe.WithinResponseTimeout(ctx, request.send)
-		if err != nil && !IsUnimplemented(err) {
-			facts.FailedRequest = request.name
-			facts.RequestErr = err
-			break
+		if err == nil || IsUnimplemented(err) {
+			continue
 		}
+		if answer := AsServerError(err); answer != nil && answer.Message != "" {
+			err = errors.New(answer.Message) // through crictl, the code may not be the runtime's
+		}
+		facts.FailedRequest = request.name
+		facts.RequestErr = err
+		break
 	}
 	if facts.FailedRequest == runtimeConfig {
 		return errors.New("RuntimeConfig failed") // or else the runtime would seem not to have it
