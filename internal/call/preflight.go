@@ -153,10 +153,10 @@ func (w *waiter) probeCRI(ctx context.Context, socket string) verdict.Verdict {
 		spelled = machine.String()
 	}
 	given := &w.call.config.Target
-	t, err := target.New(spelled, &target.Options{
+	t, err := target.Resolve(ctx, spelled, &target.Options{
 		API: runtimes.CRI, Timeouts: probe.Timeouts{First: probe.ResponseTimeout, Max: probe.ResponseTimeout},
 		Exec: given.Exec, ExecNode: given.ExecNode, DockerClient: given.DockerClient, Relay: given.Relay,
-		Kubeadm: given.Kubeadm, Root: given.Root, ForCommand: given.ForCommand,
+		Next: given.Next, NextRunsOnNodes: given.NextRunsOnNodes, Root: given.Root, ThisMachine: given.ThisMachine, ForCommand: given.ForCommand,
 	})
 	if err != nil {
 		return verdict.Verdict{Endpoint: spelled, Message: err.Error()}

@@ -40,8 +40,6 @@ type Config struct {
 	UnknownVersion bool
 	// Socket is nil if kubeadm will detect it.
 	Socket *Socket
-	// KubeletSocket is replaced by KubeletContradiction.
-	KubeletSocket *Socket
 	// Kubelet is the KubeletConfiguration document, or nil. kubeadm join ignores it.
 	Kubelet *yaml.Node
 	// KubeletArgs are kubeletExtraArgs, in the config's order. They can hold secrets.
@@ -50,8 +48,6 @@ type Config struct {
 	PatchesDir string
 	// KeepsKubeletFiles is true if kubeadm will not run the phase that writes them.
 	KeepsKubeletFiles bool
-	// OnlyLocal is true if kubeadm is known to run on this machine, so that the config says nothing about a remote endpoint.
-	OnlyLocal bool
 }
 
 // KubeletStart is the phase that writes the kubelet's files.
@@ -168,11 +164,6 @@ func (c *Config) read(document, kubelet *yaml.Node) error {
 	})
 	if err := c.readArgs(yamlnode.Get(registration, "kubeletExtraArgs"), version.Value); err != nil {
 		return err
-	}
-	for _, arg := range c.KubeletArgs {
-		if arg.Name == "container-runtime-endpoint" {
-			c.KubeletSocket, _ = ParseSocket(arg.Value, "kubeletExtraArgs in "+c.Source)
-		}
 	}
 	return c.readKubelet(kubelet)
 }
