@@ -80,6 +80,9 @@ func (f strictFS) Version(program string) (string, error) {
 		program = "/path/" + program
 	}
 	printed, err := fs.ReadFile(f.MapFS, program[1:]+" --version")
+	if string(printed) == "forbidden" {
+		return "", fs.ErrPermission
+	}
 	return string(printed), err
 }
 

@@ -28,6 +28,7 @@ func TestAKubeletBesideDocker(t *testing.T) {
 		"a given version":            {"1.24", nil, nil, Fail, "add --skip cri-version"},
 		"a given version wins":       {"1.23", installed, nil, Unknown, "was not probed over CRI"},
 		"an unreadable version":      {"", files{printed: "Segmentation fault"}, nil, Warn, "cannot be read"},
+		"a node that runs nothing":   {"", files{printed: "forbidden"}, nil, Unknown, "was not probed over CRI"},
 		"a CRI runtime beside it":    {"", installed, sockets{"": fault.ReasonReady}, Unknown, "such as"},
 		"one that is starting":       {"", installed, sockets{"": fault.ReasonInitializing}, Warn, "needs a CRI runtime"},
 		"one that is closed to us":   {"", installed, sockets{"": fault.ReasonPermissionDenied}, Warn, "needs a CRI runtime"},

@@ -64,6 +64,7 @@ func TestUnitsAreReadAsSystemdDoes(t *testing.T) {
 		"a script":                      local(restart+"/usr/local/bin/start-kubelet", Unknown, "runs another program"),
 		"too many environment files":    local("[Service]\n"+strings.Repeat("EnvironmentFile=-/a\n", maxEntries+1), Unknown, "than the limit"),
 		"a large variable, repeated":    local(restart+"/bin/kubelet"+strings.Repeat(" $A ${A}", 100)+"\nEnvironment=A="+strings.Repeat("a", 2000), Unknown, "limit of 256 KiB"),
+		"a large file, repeated":        {Config{}, onSystemd, kubeadmNode(files{localDropIn: "[Service]\n" + strings.Repeat("EnvironmentFile=/a\n", 100), "/a": strings.Repeat("#", maxFile/50)}), Unknown, "together larger"},
 		"a wildcard":                    local("[Service]\nEnvironmentFile=/etc/k/*.env\n", Unknown, "wildcard"),
 		"a broken header":               local("[Service] hunter2\n", Unknown, "not a valid unit file"),
 		"a very long line":              local("[Service]\nEnvironment=A="+strings.Repeat("a", 5000), Unknown, "line too long"),

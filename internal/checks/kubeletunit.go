@@ -168,6 +168,7 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 		return nil, fmt.Errorf("kubelet.service has more environment files than the limit of %d", maxEntries)
 	}
 	environment := maps.Clone(base)
+	size := 0
 	for _, name := range files {
 		if strings.ContainsAny(name, "%*?[") {
 			return nil, fmt.Errorf("the environment file %s has a specifier or a wildcard, which this check does not expand", name)
@@ -179,6 +180,10 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 		content, err := n.read(name)
 		if err != nil && !isAbsent(err) {
 			return nil, err
+		}
+		size += len(content)
+		if size > maxFile {
+			return nil, fmt.Errorf("the kubelet's environment files are together larger than the limit of %d MiB", maxFile>>20)
 		}
 		for key, value := range parseEnvFile(content) {
 			environment[key] = sourced{value, name}

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"io/fs"
 	"path"
 	"strconv"
 	"strings"
@@ -61,13 +60,13 @@ func findKubeletVersion(config Config, n node) kubeletVersion {
 		content, _ := n.read("/kind/version") // only a kind node has it
 		minor = parseMinor(content)
 	}
-	return kubeletVersion{minor, minor != 0 || !isAbsent(err)}
+	return kubeletVersion{minor, minor != 0 || err == nil}
 }
 
 // runKubeletVersion runs the kubelet that its unit names, or else the one in PATH, as kubeadm does.
 func runKubeletVersion(n node) (string, error) {
 	if n.Programs == nil || !n.isWhereProgramsRun() {
-		return "", fs.ErrNotExist
+		return "", errOutOfReach
 	}
 	unit, _ := readKubeletUnit(n) // without a unit, PATH is all there is
 	program := unit.program()
