@@ -77,7 +77,7 @@ func TestCRIDisabled(t *testing.T) {
 		givesUp(t, d.Endpoint(), nil, readiness.ReasonCRIDisabled, release, "disabled_plugins")
 		lab.Must(t, readiness.WaitForRuntime(lab.Context(t), d.Endpoint(), readiness.WithAPI(readiness.Containerd)))
 
-		w := startWait(t, d.Endpoint(), readiness.WithFailFast(lab.Patience))
+		w := startWait(t, d.Endpoint())
 		w.reaches(readiness.ReasonCRIDisabled)
 		d.Configure("")
 		d.Stop(syscall.SIGTERM)
@@ -119,12 +119,12 @@ const bridgeNetwork = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"typ
 func TestWrongProtocol(t *testing.T) {
 	ask := func(api readiness.API) []readiness.Option { return options(readiness.WithAPI(api)) }
 	for d, name := range map[*lab.Daemon]string{lab.Dockerd(t): "docker", lab.Dockerd29(t): "docker", lab.Podman(t): "podman"} {
-		givesUp(t, d.Start().Endpoint(), ask(readiness.CRI), readiness.ReasonWrongProtocol, name, "--api docker")
-		givesUp(t, d.Endpoint(), ask(readiness.Containerd), readiness.ReasonWrongProtocol, name, "--api docker")
+		givesUp(t, d.Start().Endpoint(), ask(readiness.CRI), readiness.ReasonWrongProtocol, name, "WithAPI(readiness.Docker)")
+		givesUp(t, d.Endpoint(), ask(readiness.Containerd), readiness.ReasonWrongProtocol, name, "WithAPI(readiness.Docker)")
 	}
 	forEachContainerd(t, func(t *testing.T, release string) {
 		d := lab.Containerd(t, release, "").Start()
-		givesUp(t, d.Endpoint(), ask(readiness.Docker), readiness.ReasonWrongProtocol, "containerd", "--api cri")
+		givesUp(t, d.Endpoint(), ask(readiness.Docker), readiness.ReasonWrongProtocol, "containerd", "WithAPI(readiness.CRI)")
 		for _, opts := range [][]readiness.Option{nil, ask(readiness.CRI), ask(readiness.Docker)} {
 			givesUp(t, d.Endpoint()+".ttrpc", opts, readiness.ReasonWrongProtocol, "ttrpc socket", "main socket")
 		}

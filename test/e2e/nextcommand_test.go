@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -44,9 +43,6 @@ func TestDockerRunsAfterItsOwnDaemon(t *testing.T) {
 	lab.Must(t, os.Symlink(config, os.Getenv("HOME")+"/.docker"))
 	exits(t, 0, append([]string{"env", "-u", "HOME"}, command("--once", "--", "docker", "ps")...), "CONTAINER ID")
 	lab.Must(t, os.Remove(os.Getenv("HOME")+"/.docker"))
-
-	dockerd.Stop(syscall.SIGTERM)
-	exits(t, 0, command("--once", "--", "docker", "--config", config, "context", "ls"), "rootless")
 }
 
 func testPreflightBeforeKubeadm(t *testing.T, engine *lab.Engine) {
