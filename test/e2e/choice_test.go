@@ -44,6 +44,16 @@ func TestSeveralOfKubeadmsSockets(t *testing.T) {
 	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), "ssh://admin@alias?sudo", config))
 }
 
+const offlineInit = `apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: 192.0.2.1}
+nodeRegistration: {criSocket: %q, imagePullPolicy: Never}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v1.34.3
+`
+
 func TestKubeadmWaitsForAnswersThatComeInItsTime(t *testing.T) {
 	dir := lab.Dir(t)
 	lab.WriteFile(t, dir+"/net.d/10.conflist", `{"cniVersion": "1.1.0", "name": "pods", "plugins": [{"type": "slow"}]}`)
@@ -51,16 +61,19 @@ func TestKubeadmWaitsForAnswersThatComeInItsTime(t *testing.T) {
 	lab.Must(t, os.Chmod(dir+"/bin/slow", 0o755))
 	d := lab.Containerd(t, lab.Containerd2, fmt.Sprintf("%s\ncni.conf_dir = %q\ncni.bin_dir = %q", criTable, dir+"/net.d", dir+"/bin")).Start()
 	lab.WriteFile(t, dir+"/busy", "")
-	kubeadm := pullImages("--cri-socket", d.Endpoint())
+	lab.WriteFile(t, dir+"/kubeadm.yaml", fmt.Sprintf(offlineInit, d.Endpoint()))
+	kubeadm := []string{lab.Cached("kubernetes/env/bin/kubeadm"), "init", "phase", "preflight", "--config", dir + "/kubeadm.yaml", "--ignore-preflight-errors=all"}
 
-	exits(t, 1, kubeadm, "deadline exceeded")
+	const complaint = "[WARNING CRI]"
+	exits(t, 0, kubeadm, complaint, "deadline exceeded")
 	exits(t, 0, command(d.Endpoint()))
 	exits(t, 1, before(kubeadm, "--once"), "not within the 2s that kubeadm allows")
 	ends := startCommand(t, before(kubeadm)...)
 	time.Sleep(6 * time.Second)
 	lab.Must(t, os.Remove(dir+"/busy"))
-	output, _ := ends()
-	lab.Contains(t, output, reachedThePull)
+	if output, code := ends(); code != 0 || strings.Contains(output, complaint) {
+		t.Errorf("kubeadm exited with %d:\n%s", code, output)
+	}
 }
 
 // serveNoSuchHost makes the lab's name server say, after a delay, that no name exists.

@@ -47,7 +47,8 @@ func TestGitHubActions(t *testing.T) {
 		}
 	}
 	build := yamlRecipe[workflow](t, heading).Jobs["build"]
-	run := job(t, build.Env, build.Steps[len(build.Steps)-1].Run)
+	script := build.Steps[len(build.Steps)-1].Run
+	run := job(t, build.Env, script)
 
 	dind := lab.Dockerd(t, "--host", "tcp://127.0.0.1:2375", "--tls=false")
 	launchLate(dind)
@@ -55,7 +56,7 @@ func TestGitHubActions(t *testing.T) {
 	dind.Stop(syscall.SIGTERM)
 
 	tlsDockerd(t, "tcp://127.0.0.1:2375", testca.New(t)).Start()
-	fails(t, run, "WrongProtocol", "fix: turn TLS on")
+	fails(t, job(t, build.Env, impatient(script)), "WrongProtocol", "fix: turn TLS on")
 }
 
 func TestGitLab(t *testing.T) {
@@ -81,5 +82,5 @@ func TestGitLab(t *testing.T) {
 	lab.Contains(t, lab.Run(t, run...), "Ready: docker", "Successfully built")
 
 	testca.New(t).WriteFiles(clientCerts)
-	fails(t, run, "TLSRejected", "fix: use the ca.pem")
+	fails(t, job(t, build.Variables, impatient(build.Script)), "TLSRejected", "fix: use the ca.pem")
 }

@@ -29,7 +29,7 @@ func TestManyHostsOverSSH(t *testing.T) {
 	lab.Contains(t, lab.Run(t, run...), "node1?sudo Ready", "node2?sudo Ready")
 
 	restartWithoutCRI(containerd)
-	fails(t, run, "2 of 2 endpoints are not ready (CRIDisabled", "fix: remove")
+	fails(t, []string{"sh", "-c", impatient(recipe(t, "Many hosts over SSH"))}, "not ready (CRIDisabled", "fix: remove")
 }
 
 func TestInitContainersArguments(t *testing.T) {
@@ -39,11 +39,10 @@ func TestInitContainersArguments(t *testing.T) {
 	run := append([]string{"runtimewait"}, yamlRecipe[pod](t, "A Kubernetes init container").InitContainers[0].Args...)
 	containerd := usualContainerd(t)
 	launchLate(containerd)
-	lab.Contains(t, lab.Run(t, run...), "Ready: ", "(cri v1)")
-	findsContainerd(t, run)
+	lab.Contains(t, lab.Run(t, run...), "Ready: containerd", "(cri v1)")
 
 	restartWithoutCRI(containerd)
-	fails(t, run, "CRIDisabled", "fix: remove")
+	fails(t, append(run, "--fail-fast", "0"), "CRIDisabled", "fix: remove")
 }
 
 func TestAProgramThatStartsItsOwnDaemon(t *testing.T) {

@@ -41,6 +41,11 @@ func yamlRecipe[T any](t *testing.T, heading string) T {
 	return parsed
 }
 
+// impatient makes a recipe give up on a permanent fault at once, where it would wait for its timeout.
+func impatient(recipe string) string {
+	return strings.ReplaceAll(recipe, "runtimewait -", "runtimewait --fail-fast 0 -")
+}
+
 // fails checks that a program fails, and that it says why and what to do.
 func fails(t *testing.T, argv []string, words ...string) {
 	t.Helper()
@@ -49,17 +54,6 @@ func fails(t *testing.T, argv []string, words ...string) {
 		t.Errorf("%q succeeded:\n%s", argv, output)
 	}
 	lab.Contains(t, output, words...)
-}
-
-// findsContainerd checks that a wait names containerd. A single wait may not, since it leaves out a name that comes late.
-func findsContainerd(t *testing.T, argv []string) {
-	t.Helper()
-	lab.Eventually(t, func() string {
-		if output := lab.Run(t, argv...); !strings.Contains(output, "Ready: containerd") {
-			return "the wait does not name containerd:\n" + output
-		}
-		return ""
-	})
 }
 
 // withoutCRI is the line of containerd's config that breaks a runtime for good.

@@ -33,6 +33,7 @@ func TestProvisioning(t *testing.T) {
 	// The play is first, since it installs the binary.
 	t.Run("Ansible", node.testAnsible)
 	t.Run("kubeadm", node.testKubeadm)
+	t.Run("Ignition", node.testIgnition)
 	t.Run("cloud-init", node.testCloudInit)
 }
 
@@ -62,6 +63,7 @@ func (n provisionedNode) testAnsible(t *testing.T) {
 	lab.Run(t, play...)
 	n.wantKubeadm(t, "init worked")
 
+	n.Put("/root/play.yaml", impatient(recipe(t, "Ansible")), 0)
 	n.lateContainerd(disableCRI)
 	fails(t, play, "CRIDisabled", "fix: remove")
 	n.wantKubeadm(t, "never ran")
@@ -69,15 +71,32 @@ func (n provisionedNode) testAnsible(t *testing.T) {
 
 func (n provisionedNode) testKubeadm(t *testing.T) {
 	for line := range strings.Lines(recipe(t, "kubeadm")) {
-		run := n.Exec("env", "API_SERVER=192.0.2.1:6443", "TOKEN=abcdef.0123456789abcdef", "HASH=sha256:00", "sh", "-c", line)
+		shell := []string{"env", "API_SERVER=192.0.2.1:6443", "TOKEN=abcdef.0123456789abcdef", "HASH=sha256:00", "sh", "-c"}
+		line = strings.TrimPrefix(line, "sudo ") // the node has only root
 		n.lateContainerd("")
-		lab.Run(t, run...)
+		lab.Run(t, n.Exec(append(shell, line)...)...)
 		n.wantKubeadm(t, strings.Fields(line)[3]+" worked")
 
 		n.lateContainerd(disableCRI)
-		fails(t, run, "CRIDisabled", "fix: remove")
+		fails(t, n.Exec(append(shell, impatient(line))...), "CRIDisabled", "fix: remove")
 		n.wantKubeadm(t, "never ran")
 	}
+}
+
+// testIgnition runs the script that cluster-api's bootstrap provider would have Ignition write.
+func (n provisionedNode) testIgnition(t *testing.T) {
+	commands := yamlRecipe[map[string][]string](t, "`preKubeadmCommands` with Ignition")["preKubeadmCommands"]
+	script := "set -e\n" + strings.Join(commands, "\n") + "\nkubeadm join --config /etc/kubeadm.yml\n"
+	n.Put("/etc/kubeadm.yml", "apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\n", 0)
+	n.Sh("mkdir -p /opt/bin; cp /root/runtimewait /opt/bin")
+
+	n.lateContainerd("")
+	lab.Run(t, n.Exec("bash", "-c", script)...)
+	n.wantKubeadm(t, "join worked")
+
+	n.lateContainerd(disableCRI)
+	fails(t, n.Exec("bash", "-c", impatient(script)), "CRIDisabled", "fix: remove")
+	n.wantKubeadm(t, "never ran")
 }
 
 // cloudConfig has only the modules that a cluster-api node's user data needs.
@@ -99,7 +118,7 @@ cloud-init modules --mode final`
 // putUserData writes what cluster-api's bootstrap provider would, for a node with a socket of its own.
 func (n provisionedNode) putUserData(t *testing.T, verb, kind, path, socket string) {
 	type file struct{ Path, Content string }
-	spec := yamlRecipe[map[string][]string](t, "`preKubeadmCommands`")
+	spec := yamlRecipe[map[string][]string](t, "`preKubeadmCommands` with cloud-init")
 	config := fmt.Sprintf("apiVersion: kubeadm.k8s.io/v1beta4\nkind: %s\nnodeRegistration: {criSocket: \"unix://%s\"}\n", kind, socket)
 	userData, err := yaml.Marshal(struct {
 		Files    []file   `yaml:"write_files"`

@@ -47,8 +47,7 @@ func TestKubeletDropIn(t *testing.T) {
 			}
 			return ""
 		})
-		lab.Contains(t, journal(), "unix://"+socket+" Ready: ")
-		findsContainerd(t, node.Exec("runtimewait", "--api", "cri", socket))
+		lab.Contains(t, journal(), "unix://"+socket+" Ready: containerd")
 	}
 
 	// With a runtime that cannot start, the journal has the cause, and the kubelet and the boot go on.
