@@ -125,3 +125,9 @@ func OnNode(api string, crictlYAML []byte, forbidden bool) Choice {
 	}
 	return choice
 }
+
+// NodeSockets lists the sockets that [OnNode] chooses.
+func NodeSockets(api string, crictlYAML []byte) []runtimes.Socket {
+	choice := OnNode(api, crictlYAML, false)
+	return choice.Candidates()
+}
