@@ -28,17 +28,17 @@ func TestOnlyDiagnosesOfThisMachineAreLimited(t *testing.T) {
 		t.Skip("only Linux is diagnosed")
 	}
 	const endpoints, rounds = 100, 2
-	allowed := func(options target.Options) (looks int) {
+	allowed := func(options target.Options) (inspections int) {
 		for _, config := range diagnosisConfigs(endpoints, Config{Target: options}) {
 			for range rounds {
 				if config.Allowed == nil || config.Allowed() {
-					looks++
+					inspections++
 				}
 			}
 		}
-		return looks
+		return inspections
 	}
 	if local, remote := allowed(target.Options{}), allowed(onANode); local != maxLocalDiagnoses*rounds || remote != endpoints*rounds {
-		t.Errorf("%d local and %d remote looks are allowed, want %d and %d", local, remote, maxLocalDiagnoses*rounds, endpoints*rounds)
+		t.Errorf("%d local and %d remote inspections are allowed, want %d and %d", local, remote, maxLocalDiagnoses*rounds, endpoints*rounds)
 	}
 }

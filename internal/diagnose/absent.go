@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -9,9 +10,10 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
-// This file explains a socket that no live process owns.
+// This file explains a socket that no live process is seen to own, from logs, pid files and the other daemons.
 
 // logLead is how long before the trouble was noticed a log may have ended. A job starts its daemon, and only then the wait.
 const logLead = 2 * time.Minute
@@ -21,30 +23,30 @@ func usualRuntimes(s socket) []daemon {
 	var usual []daemon
 	for _, d := range runtimes.All {
 		isDefault := s.path == d.DefaultSocket(runtimes.UserDirectory(s.path)) || isTCP(s.path) && slices.Contains(d.Ports, portOf(s.path))
-		if d.Process != "" && isDefault && s.mounted == "" {
+		if d.Services != nil && isDefault && s.mounted == "" {
 			usual = append(usual, d)
 		}
 	}
 	return usual
 }
 
-// explainAbsence returns what the logs, the pid files and the other processes say.
-func (r *report) explainAbsence(s socket, t Trouble) []explanation {
-	usual := usualRuntimes(s)
-	found := []explanation{r.listensElsewhere(s, usual)}
-	if len(usual) == 0 {
-		return append(found, r.exited(s, daemon{}, t))
+func (r *report) explainAbsence(s socket, t Trouble) Diagnosis {
+	if t.accepts() && t.Symptom != Restarting {
+		return r.unseenServer(s, t)
 	}
+	usual := slices.DeleteFunc(usualRuntimes(s), r.isTurnedOff)
+	gone := r.exited(s, daemon{}, t)
 	for _, d := range usual {
-		if r.isTurnedOff(d) {
-			continue
-		}
-		found = append(found, r.exited(s, d, t))
-		if !isTCP(s.path) {
-			found = append(found, r.leftBehind(d))
-		}
+		gone = highest(r.exited(s, d, t), gone, r.exitStatus(s, d))
 	}
-	return found
+	if t.Symptom == Restarting {
+		return gone
+	}
+	other := r.listensElsewhere(s, usual, t)
+	if other.rank == elsewhere && gone.rank == exitedWithError {
+		gone.Cause = other.Cause + "; " + gone.Cause
+	}
+	return highest(gone, other)
 }
 
 // isTurnedOff reports whether a supervisor is set to use another runtime than its own, whose log is then left over.
@@ -60,51 +62,55 @@ func (r *report) isTurnedOff(d daemon) bool {
 	return len(r.daemonsOf(d)) == 0 && slices.ContainsFunc(r.processes, func(p *process) bool { return p.isProgramOf(d) })
 }
 
-// exited quotes the log of a daemon that is gone. d has no name if it is not known which runtime that was.
-func (r *report) exited(s socket, d daemon, t Trouble) explanation {
+// recentLogs returns a runtime's logs, without what is too old to bear on the trouble.
+func (r *report) recentLogs(s socket, d daemon, t Trouble) []logFile {
 	since := max(r.clock.nodeStarted, r.clock.uptime-t.Lasted-logLead)
 	if s.present { // the run that made the socket is the one that matters, however long ago it ended
 		since = r.clock.ofWall(s.made)
 	}
-	files := slices.DeleteFunc(writtenSince(r.logsOf(d, s), since), r.isInUse)
-	line := mostSevere(pickFromEach(files))
-	if line.text == "" {
-		return explanation{}
-	}
-	e := explanation{rank: exitedWithError}
-	e.ReadLog = tailCommand(line.path)
-	e.Cause = "the log " + text.Sanitize(line.path) + " says: " + line.text
-	e.Hint = "read its log (" + e.ReadLog + "), fix the cause and start it again"
-	if line.severity == routine {
-		e.rank = exitedQuietly
-		e.Cause = "the log " + text.Sanitize(line.path) + " ends, with no error, at: " + line.text
-		e.Hint = "read its log (" + e.ReadLog + "), and start it again if it has ended"
-		if d.OnDemand {
-			e.Hint += "; it exits when idle, unless you turn that off (" + d.Run + ")"
-		}
-	}
-	others := r.daemonsOf(d)
-	e.Crashed = line.severity > routine
-	// Of several sockets, it is not known whose log the caller named.
-	isItsLog := len(r.sockets) == 1 || slices.Contains(d.LogFiles, line.path)
-	if d.Name != "" && isItsLog && r.allDaemons && len(others) == 0 {
-		e.Cause = d.Process + " is not running, and " + e.Cause
-	}
-	if stale := r.stalePIDFile(d, line.text); stale.cause != "" {
-		e.rank = exitedAndBarred
-		e.Cause += "; " + stale.cause
-		e.Hint = stale.hint
-	} else if len(others) > 0 && line.severity > routine {
-		e.Cause += join("; another "+others[0].String()+" is running", ", on ", others[0].endpoints())
-	}
-	return e
+	return writtenSince(r.logsOf(d, s), since)
 }
 
-// isInUse reports whether a usual log is the output of a live daemon, which then serves some other socket.
-func (r *report) isInUse(file logFile) bool {
-	return file.owner == usualLog && file.pick().severity < fatal && slices.ContainsFunc(r.logs, func(other logFile) bool {
-		return other.path == file.path && number(other.owner) != 0
-	})
+// exited quotes the error with which a daemon has ended. d has no name if it is not known which runtime that was.
+func (r *report) exited(s socket, d daemon, t Trouble) Diagnosis {
+	line := mostSevere(pickFromEach(r.recentLogs(s, d, t)))
+	if line.severity < exitError || line.severity == exitError && slices.ContainsFunc(r.processes, r.writesTo(line.path)) {
+		return Diagnosis{}
+	}
+	found := newDiagnosis(exitedWithError, exitCause(line), withCommand("read its log", tailCommand(line.path))+", fix the cause and start it again")
+	found.ReadLog = verdict.Run + tailCommand(line.path)
+	found.crashed = true
+	for _, file := range r.pidFiles {
+		asksToDelete := strings.Contains(line.text, "delete "+file.path)
+		if asksToDelete && file.isStale() {
+			found.Cause += "; " + file.describe()
+			found.Hint = withCommand("remove that file", "rm "+file.path) + " and start it again"
+		} else if strings.Contains(line.text, file.process) && file.isOlderThanHolder() {
+			found.Cause += "; " + file.describe()
+		}
+	}
+	return found
+}
+
+// exitCause has the same words whether the daemon is down or has been started again, as in a crash loop.
+func exitCause(line excerpt) string {
+	says := "the log " + text.Sanitize(line.path) + " says: " + line.text
+	if line.severity < fatal {
+		return says
+	}
+	for _, d := range runtimes.All {
+		if slices.Contains(d.LogFiles, line.path) && !d.Supervisor {
+			return d.Process + " exited, and " + says
+		}
+	}
+	return "the daemon exited, and " + says
+}
+
+// writesTo returns a test of whether a process's output goes to a file.
+func (r *report) writesTo(path string) func(*process) bool {
+	return func(p *process) bool {
+		return slices.ContainsFunc(r.outputOf(p), func(file logFile) bool { return file.path == path })
+	}
 }
 
 // daemonsOf returns a runtime's live daemons, other than those that are part of another runtime.
@@ -112,213 +118,133 @@ func (r *report) daemonsOf(d daemon) []*process {
 	return slices.DeleteFunc(slices.Clone(r.processes), func(p *process) bool { return !p.runs(d) || p.manager() != p || p.otherRoot })
 }
 
-// listensElsewhere looks for a daemon that the caller may have meant: the usual one for the socket, or one whose own socket is much like it.
-func (r *report) listensElsewhere(s socket, usual []daemon) explanation {
+// listensElsewhere finds a daemon that the caller may have meant: the usual one for the socket,
+// the one that writes the caller's log, or one whose own socket is much like it.
+func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis {
+	var found Diagnosis
 	for _, d := range runtimes.All {
 		for _, p := range r.daemonsOf(d) {
-			endpoints := p.endpoints()
-			isUsual := slices.ContainsFunc(usual, p.runs)
-			if endpoints == "" && p.configUnreadable && isUsual && !s.related {
-				return r.mayOwn(p, s)
+			where := ""
+			if endpoints := p.listensOn(); endpoints != "" {
+				where = "listens on " + endpoints
+			} else if addresses := joinDistinct(p.addresses(), " and "); addresses != "" {
+				where = "is configured for " + quote(addresses)
 			}
-			if endpoints == "" || d.Supervisor {
-				continue
-			}
-			e := explanation{rank: elsewhere}
-			if isUsual && isTCP(s.path) { // the port may be meant to lead on to another machine
-				e.rank = guess
-				e.Hint = fmt.Sprintf("if you meant %s, name %s, where it listens; otherwise {usual}", p, endpoints)
-				return e
-			}
-			if isUsual {
-				e.Cause = fmt.Sprintf("%s listens on %s, and not on %s", p, endpoints, text.Sanitize(s.path))
-				e.Hint = "name that endpoint, or make " + d.Process + " listen on this one too"
-				return e
-			}
-			if slices.ContainsFunc(p.listeners, s.resembles) && len(r.sockets) == 1 && !s.related {
-				e.rank = guess
-				e.Hint = fmt.Sprintf("start the runtime, or check the path: %s listens on %s", p, endpoints)
-				return e
+			isMeant := slices.ContainsFunc(usual, p.runs) || len(r.sockets) == 1 && r.writesTo(t.LogFile)(p)
+			switch {
+			case isMeant && where == "" && p.configUnreadable && !s.related:
+				cause := p.String() + " is running, but its config cannot be read, so it may be for another socket"
+				return newDiagnosis(elsewhere, cause, "allow more time, or check which socket its config names")
+			case where == "", d.Supervisor:
+			case isMeant && isTCP(s.path): // the port may be meant to lead on to another machine
+				return newDiagnosis(guess, "", fmt.Sprintf("if you meant %s, which %s, name that endpoint; otherwise {usual}", p, where))
+			case isMeant:
+				cause := fmt.Sprintf("%s %s, and not %s", p, where, text.Sanitize(s.path))
+				return newDiagnosis(elsewhere, cause, "name that endpoint, or make "+d.Process+" listen on this one too")
+			case slices.ContainsFunc(p.listeners, s.resembles) && len(r.sockets) == 1 && !s.related:
+				found = newDiagnosis(guess, "", fmt.Sprintf("start the runtime, or check the path: %s %s", p, where))
 			}
 		}
 	}
-	return explanation{}
-}
-
-// mayOwn says what can be seen of a daemon whose socket is not known.
-func (r *report) mayOwn(p *process, s socket) explanation {
-	e := explanation{rank: elsewhere}
-	e.Cause = p.String() + " is running, but its config cannot be read, so it may be for another socket"
-	if o := r.suspect(p, s, Trouble{}).obstacle(); o.cause != "" {
-		e.Cause += "; " + o.cause
-		e.Hint = o.hint
-	} else {
-		e.Hint = "read its log, and check which socket its config names"
-	}
-	return e
+	return found
 }
 
 func (s socket) resembles(l listener) bool {
 	return path.Base(l.path) == path.Base(s.path) || path.Dir(l.path) == path.Dir(s.path)
 }
 
-// leftBehind looks for traces of a daemon that has no log: a pid file that would stop it, or its process's exit status.
-func (r *report) leftBehind(d daemon) explanation {
-	if !r.allDaemons || len(r.daemonsOf(d)) > 0 {
-		return explanation{}
-	}
-	e := explanation{rank: leftTraces}
-	if stale := r.stalePIDFile(d, ""); stale.cause != "" {
-		e.Cause = d.Process + " is not running, and " + stale.cause
-		e.Hint = stale.hint
-		return e
+// exitStatus is for a daemon that has ended, and that its parent has not reaped.
+func (r *report) exitStatus(s socket, d daemon) Diagnosis {
+	if isTCP(s.path) || len(r.daemonsOf(d)) > 0 {
+		return Diagnosis{}
 	}
 	for _, p := range slices.Backward(r.processes) {
 		if p.state == "Z" && p.name == d.Process && p.manager() == p && p.waitStatus != 0 {
-			e.Cause = fmt.Sprintf("%s exited with status %d", p, p.waitStatus>>8)
+			cause := fmt.Sprintf("%s exited with status %d", p, p.waitStatus>>8)
 			if signal := p.waitStatus & 0x7f; signal != 0 {
-				e.Cause = fmt.Sprintf("%s was killed by signal %d", p, signal)
+				cause = fmt.Sprintf("%s was killed by signal %d", p, signal)
 			}
-			e.Hint = "read its output, fix the cause and start it again"
-			return e
+			return newDiagnosis(leftTraces, cause, "read its output, fix the cause and start it again")
 		}
 	}
-	return explanation{}
+	return Diagnosis{}
 }
 
 // pidFile is one of the catalog's, and the process or thread that has its number now.
 type pidFile struct {
 	path string
-	pid  int
-	// name is "" if there is no such process.
-	name             string
-	zombie, isThread bool
+	// process is the name of the daemon that it should stand for.
+	process string
+	written time.Duration
+	// holder has no name if nothing has the number.
+	holder   process
+	isThread bool
 }
 
-func parsePIDFile(pid, path, status string) pidFile {
-	f := pidFile{path: path, pid: number(pid)}
-	for line := range strings.SplitSeq(status, "\n") {
-		switch key, value, _ := strings.Cut(line, ":\t"); key {
-		case "Name":
-			f.name = value
-		case "State":
-			f.zombie = strings.HasPrefix(value, "Z")
-		case "Tgid":
-			f.isThread = number(value) != f.pid
+func (r *report) parsePIDFile(pid, path, body string) pidFile {
+	written, rest, _ := strings.Cut(body, "\n")
+	threadGroup, stat, _ := strings.Cut(rest, "\n")
+	f := pidFile{path: path, written: r.clock.ofFile(written), isThread: threadGroup != pid}
+	f.holder = process{pid: number(pid), stat: parseStat(stat)}
+	f.holder.started = r.clock.ofTicks(f.holder.startTicks)
+	for _, d := range runtimes.All {
+		if i := slices.IndexFunc(d.PIDFiles, func(known runtimes.PIDFile) bool { return known.Path == path }); i >= 0 {
+			f.process = d.PIDFiles[i].Process
 		}
 	}
 	return f
 }
 
-// stalePIDFile looks for a pid file whose number another process has got since, as happens when a container restarts.
-// Only a file that the daemon's last words point to counts, or with no such words its own.
-func (r *report) stalePIDFile(d daemon, lastWords string) obstacle {
-	// If the daemon is not installed here, the file is from another container, whose PIDs are not ours.
-	if !slices.Contains(r.installed, d.Process) {
-		return obstacle{}
-	}
-	for _, known := range d.PIDFiles {
-		relevant := lastWords == "" || strings.Contains(lastWords, path.Base(known.Path))
-		if known.Process != d.Process {
-			relevant = strings.Contains(lastWords, known.Process)
-		}
-		for _, f := range r.pidFiles {
-			genuine := f.name == known.Process && !f.zombie && !f.isThread
-			if f.path == known.Path && relevant && f.name != "" && !genuine {
-				return obstacle{
-					fmt.Sprintf("the pid file %s is stale: PID %d is now %s, which %s takes for a live %s", f.path, f.pid, f.holder(), d.Process, known.Process),
-					"remove that file (rm " + f.path + ") and start " + d.Process + " again",
-				}
-			}
-		}
-	}
-	return obstacle{}
+// isStale reports whether something other than a live daemon has the file's number.
+func (f pidFile) isStale() bool {
+	isDaemon := f.holder.name == f.process && f.holder.state != "Z" && !f.isThread
+	return f.process != "" && f.holder.name != "" && !isDaemon
 }
 
-func (f pidFile) holder() string {
-	switch {
-	case f.zombie:
-		return "a zombie"
-	case f.isThread:
-		return "a thread of " + text.Sanitize(f.name)
-	}
-	return text.Sanitize(f.name)
-}
+// isOlderThanHolder reports whether the number has been used again, as happens when a container restarts.
+func (f pidFile) isOlderThanHolder() bool { return f.isStale() && f.written < f.holder.started }
 
-// notRunning is the last resort on a node without systemd.
-func (r *report) notRunning(sockets []socket, t Trouble) explanation {
-	var usual []daemon
-	for _, s := range sockets {
-		usual = append(usual, usualRuntimes(s)...)
+func (f pidFile) describe() string {
+	holder := text.Sanitize(f.holder.name)
+	if f.holder.state == "Z" {
+		holder = "a zombie"
+	} else if f.isThread {
+		holder = "a thread of " + holder
 	}
-	isRunning := func(d daemon) bool { return len(r.daemonsOf(d)) > 0 || r.isTurnedOff(d) }
-	if len(usual) == 0 || isTCP(sockets[0].path) || !r.noSystemd || !r.allDaemons || r.installed == nil || slices.ContainsFunc(usual, isRunning) {
-		return explanation{}
-	}
-	e := explanation{rank: stopped}
-	i := slices.IndexFunc(usual, func(d daemon) bool { return slices.Contains(r.installed, d.Process) })
-	d := usual[max(i, 0)]
-	e.Cause = d.Process + " is not running"
-	if len(sockets) > 1 {
-		e.Cause = "no daemon for a well-known socket is running"
-	}
-	switch {
-	case i < 0:
-		e.Hint = "install and start " + d.Name + ", or name the socket of the runtime that this node has"
-	case d.InitScript != "" && slices.Contains(r.installed, d.InitScript):
-		e.Hint = inParentheses("start "+d.Name, d.InitScript+" start")
-	default:
-		e.Hint = runtimes.Host{OS: "linux", NoSystemd: true}.Start(d, sockets[0].path)
-	}
-	madeMeanwhile := sockets[0].present && r.clock.ofWall(sockets[0].made) > r.clock.uptime-t.Lasted+clockError
-	if madeMeanwhile && i >= 0 {
-		e.Cause += ": it was started, made its socket, and has exited"
-		e.Hint = "read its output and fix the cause, then " + e.Hint
-	}
-	if t.LogFile == "" && i >= 0 {
-		e.Hint += "; if it was started and has exited, --log-file or WithLogFile can quote why"
-	}
-	return e
+	return fmt.Sprintf("the pid file %s has PID %d, which is now %s", f.path, f.holder.pid, holder)
 }
 
 // unseenServer is for a socket that takes connections for a process that is out of sight, as in another container.
-func (r *report) unseenServer(s socket, t Trouble) explanation {
-	e := explanation{rank: guess}
-	if t.answers() || s.related {
-		return e
+func (r *report) unseenServer(s socket, t Trouble) Diagnosis {
+	d := Diagnosis{rank: guess}
+	if t.Symptom != Silent || s.related {
+		return d
 	}
-	if line := mostSevere(pickFromEach(writtenSince(r.logsOf(daemon{}, s), r.clock.ofWall(s.made)))); line.text != "" {
-		e.Cause = "the log " + text.Sanitize(line.path) + " says: " + line.text
-		e.ReadLog = tailCommand(line.path)
+	for _, file := range r.recentLogs(s, daemon{}, t) {
+		d.ReadLog = verdict.Run + tailCommand(file.path)
+		if line := file.pick(); line.ofLiveDaemon() != "" {
+			d.Cause = "the log " + text.Sanitize(line.path) + " says: " + line.text
+			d.Hint = "{usual}"
+		}
 	}
 	if !s.made.IsZero() && r.clock.wall.Sub(s.made) >= longTime {
-		e.Hint = "it has had its socket for over a minute, so it may be stuck: {log}"
+		d.Hint = "it has had its socket for over a minute, so it may be stuck: {log}"
 	}
-	return e
+	return d
 }
 
 // namedLogNote says why the log that the caller named is not quoted, or is "".
 func (r *report) namedLogNote(t Trouble) string {
-	if t.LogFile == "" {
+	if t.LogFile == "" || r.installed == nil {
 		return ""
 	}
-	subject := "the log " + text.Sanitize(t.LogFile)
-	switch {
-	case r.namedLogProblem != "":
-		return subject + " " + text.Sanitize(r.namedLogProblem)
-	case r.installed != nil:
-		return subject + " has nothing recent"
-	}
-	return ""
+	return "the log " + text.Sanitize(t.LogFile) + " " + cmp.Or(text.Sanitize(r.namedLogProblem), "shows no recent exit with an error")
 }
 
 func staleMount(s socket) Diagnosis {
-	d := Diagnosis{
-		Cause: "the bind mount of " + text.Sanitize(s.staleMount) + " is stale: its source was deleted, as happens when the runtime restarts",
-		Hint:  "restart this container, and mount a directory that outlives the runtime, such as /run",
-	}
+	cause := "the bind mount of " + text.Sanitize(s.staleMount) + " is stale: its source was deleted, as happens when the runtime restarts"
 	if s.staleMount == s.path {
-		d.Hint = "restart this container, and mount the socket's directory instead of the socket"
+		return newDiagnosis(broken, cause, "restart this container, and mount the socket's directory instead of the socket")
 	}
-	return d
+	return newDiagnosis(broken, cause, "restart this container, and mount a directory that outlives the runtime, such as /run")
 }

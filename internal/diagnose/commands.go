@@ -1,10 +1,11 @@
 package diagnose
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // This file has the commands that hints give. A person can copy and run each.
@@ -23,20 +24,9 @@ func (s scope) command(program, verb, units string) string {
 
 func tailCommand(path string) string { return text.ShellLine("tail", "-n", "100", text.Sanitize(path)) }
 
-func killCommand(flags string, processes ...*process) string {
-	command := join("kill", " ", flags)
-	for _, p := range processes {
-		command += fmt.Sprint(" ", p.pid)
-	}
-	return command
-}
-
-// inParentheses returns a phrase with the command that does it, if there is one.
-func inParentheses(phrase, command string) string {
-	if command == "" {
-		return phrase
-	}
-	return phrase + " (" + command + ")"
+// withCommand returns a phrase with the commands that do it on the node.
+func withCommand(phrase string, commands ...string) string {
+	return phrase + " (" + verdict.Run + strings.Join(commands, " && ") + ")"
 }
 
 // join leaves out the separator if either side is empty.
@@ -45,4 +35,15 @@ func join(first, separator, second string) string {
 		return first + second
 	}
 	return first + separator + second
+}
+
+// joinDistinct leaves out the values that are empty or repeated.
+func joinDistinct(values []string, separator string) string {
+	var distinct []string
+	for _, value := range values {
+		if value != "" && !slices.Contains(distinct, value) {
+			distinct = append(distinct, value)
+		}
+	}
+	return strings.Join(distinct, separator)
 }

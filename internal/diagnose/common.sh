@@ -1,4 +1,5 @@
 # What the other scripts share. They only read, and print the sections that report.go parses.
+# shellcheck disable=SC2034,SC2086 # the scripts are joined into one, and split their lists on purpose
 export LC_ALL=C TZ=UTC0 SYSTEMD_COLORS=0 SYSTEMD_URLIFY=0
 exec </dev/null 2>/dev/null
 newline='
@@ -16,18 +17,19 @@ say() {
 }
 section() { echo && say "@runtimewait-service $*"; }
 resolve() { readlink -m -- "$1" || readlink -f -- "$1" || lines "$1"; }
+# pids_with FIELD REGEX lists processes by a field of their status.
+pids_with() { grep -lE "^$1:.($2)\$" /proc/[0-9]*/status | cut -d/ -f3; }
 
-# describe_socket SECTION SOCKET also sets $path.
+# describe_socket SECTION SOCKET also sets $path. It fails for a path that cannot be reported.
 describe_socket() {
 	case $2 in tcp://*) path=$2 ;; *) path=$(resolve "$2") ;; esac
 	case $path in *"$newline"*) return 1 ;; /* | tcp://*) ;; *) return 1 ;; esac
 	if [ -S "$path" ]; then section "$1" present "$path"; else section "$1" absent "$path"; fi
 	[ ! -S "$path" ] || stat -c 'made %y' "$path"
 	# The mounts at the socket or above it, short of a top-level directory.
-	case $path in tcp://*) return ;; esac
 	dir=$path dirs=" $path "
-	while dir=${dir%/*} && [ -n "${dir%/*}" ]; do dirs="$dirs$newline $dir "; done
-	grep -F "$dirs" /proc/self/mountinfo
+	while dir=${dir%/*} && [ -n "${dir%/*}" ] && [ "$dir" != tcp: ]; do dirs="$dirs$newline $dir "; done
+	grep -F "$dirs" /proc/self/mountinfo || true
 }
 
 # config_files FILE... lists those that exist, and the files that they import. It fails if one cannot be read.
@@ -38,7 +40,8 @@ config_files() {
 		[ -r "$file" ] || return
 		lines "$file"
 		# containerd's imports are patterns, which may be relative to the file.
-		for pattern in $(sed -n '/^[[:space:]]*imports *=/,$p' "$file" | sed 's/#.*//; /]/q' | grep -oE "[\"'][^\"']+[\"']" | tr -d "\"'"); do
+		patterns=$(sed -n '/^[[:space:]]*imports *=/,$p' "$file" | sed 's/#.*//; /]/q' | grep -oE "[\"'][^\"']+[\"']" | tr -d "\"'")
+		for pattern in $patterns; do
 			case $pattern in /*) ;; *) pattern=${file%/*}/$pattern ;; esac
 			for import in $pattern; do [ ! -f "$import" ] || lines "$import"; done
 		done

@@ -9,14 +9,14 @@ import (
 
 // withDependency follows a runtime to the one that it passes requests on to, as cri-dockerd to Docker, and Docker to containerd.
 // own is what was found of the runtime itself. p is its process, or nil.
-func (r *report) withDependency(own explanation, d daemon, settings string, p *process, t Trouble) explanation {
+func (r *report) withDependency(own Diagnosis, d daemon, settings string, p *process, t Trouble) Diagnosis {
 	// The catalog has no cycle, but a process's settings could name its own socket.
 	const deepest = 2
-	if d.DependsOn == "" || t.depth >= deepest || p != nil && p.otherRoot {
+	if d.DependsOn == "" || t.Symptom == Explained || t.depth >= deepest || p != nil && p.otherRoot {
 		return own
 	}
-	next := Trouble{Symptom: Failing, Lasted: t.Lasted, depth: t.depth + 1}
-	var other explanation
+	next := Trouble{Symptom: unprobed, Lasted: t.Lasted, depth: t.depth + 1}
+	var other Diagnosis
 	if child := r.managedDaemon(p, runtimes.Named(d.DependsOn)); child != nil {
 		other = r.explainManaged(child, next)
 	} else if s, known := r.dependencySocket(d, settings); known {
@@ -43,9 +43,9 @@ func (r *report) withDependency(own explanation, d daemon, settings string, p *p
 		own.rank = broken
 	}
 	own.Hint = other.Hint
-	own.Blocked = other.Blocked
-	if own.restart != "" {
-		own.Hint += ", then start " + d.Name + " again (" + own.restart + ")"
+	own.blocked = other.blocked
+	if own.startAgain != "" {
+		own.Hint += withCommand(", then start "+d.Name+" again", own.startAgain)
 	}
 	return own
 }
@@ -60,7 +60,7 @@ func (r *report) managedDaemon(p *process, d daemon) *process {
 	return nil
 }
 
-func (r *report) explainManaged(child *process, t Trouble) explanation {
+func (r *report) explainManaged(child *process, t Trouble) Diagnosis {
 	s := socket{related: true}
 	if addresses := child.addresses(); len(addresses) > 0 {
 		s.path = addresses[0]

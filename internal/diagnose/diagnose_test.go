@@ -52,7 +52,7 @@ func (n fakeNode) String() string {
 	for _, s := range n.sockets {
 		out += section("socket " + s)
 	}
-	return out + section("clock 1000.00", statLine(9, "sh", "S", 1, 1000), stamp(1000), statLine(1, "init", "S", 0, 100)) + section("all-daemons") +
+	return out + section("clock 1000.00", statLine(9, "sh", "S", 1, 1000), stamp(1000), statLine(1, "init", "S", 0, 100)) + section("all-daemons machine") +
 		section("systemd /run/user/1000 system") + section("units system", n.units...) + n.facts +
 		section("answered system") + section("uptime 1000.00") + n.logs
 }
@@ -138,11 +138,11 @@ func TestAHintHasTheStepsThatSystemdNeeds(t *testing.T) {
 	const refused = "systemd[1]: containerd.service: Start request repeated too quickly."
 	requiresDisk := containerd(isStopped, "Requires=disk.mount")
 	for want, node := range map[string]fakeNode{
-		"(systemctl restart containerd)":                                      {units: containerd(isFailed)},
-		"(systemctl daemon-reload && systemctl restart containerd)":           {units: containerd(isFailed, "NeedDaemonReload=yes")},
-		"(systemctl reset-failed containerd && systemctl restart containerd)": {units: containerd(isFailed), logs: journal("containerd.service", starts, exits, fails, refused, fails)},
-		"(systemctl unmask --runtime containerd && ":                          {units: containerd(isMasked, "UnitFileState=masked-runtime")},
-		"(systemctl status disk.mount), then start it":                        {units: requiresDisk, facts: section("broken system", "disk.mount loaded failed failed Disk")},
+		"({run}systemctl start containerd)":                                      {units: containerd(isFailed)},
+		"({run}systemctl daemon-reload && systemctl start containerd)":           {units: containerd(isFailed, "NeedDaemonReload=yes")},
+		"({run}systemctl reset-failed containerd && systemctl start containerd)": {units: containerd(isFailed), logs: journal("containerd.service", starts, exits, fails, refused, fails)},
+		"({run}systemctl unmask --runtime containerd && ":                        {units: containerd(isMasked, "UnitFileState=masked-runtime")},
+		"({run}systemctl status disk.mount), then start it":                      {units: requiresDisk, facts: section("broken system", "disk.mount loaded failed failed Disk")},
 	} {
 		if d := diagnoseFor(node.String(), Missing); !strings.Contains(d.Hint, want) {
 			t.Errorf("want %q, got %+v", want, d)
@@ -151,7 +151,7 @@ func TestAHintHasTheStepsThatSystemdNeeds(t *testing.T) {
 }
 
 func TestRestartLoopKeepsItsWording(t *testing.T) {
-	const want = "containerd.service is restarting (restart count 5): containerd: bad TOML"
+	const want = "containerd.service is restarting: containerd: bad TOML"
 	for _, state := range []string{isBetween, isStarting, isRunning, "ActiveState=deactivating SubState=stop-post", isStopped + " Job=7"} {
 		lines := []string{starts, says + "containerd: bad TOML", exits, fails}
 		if state != isBetween {
@@ -169,6 +169,7 @@ func TestDiagnose(t *testing.T) {
 	k3s := []string{"absent " + k3sSocket}
 	k3sJournal := journal("k3s.service", starts, says+"level=fatal msg=exited", exits, fails)
 	docker := []string{"present /var/run/docker.sock"}
+	const notListening = " is running, but is not listening on this socket"
 	for name, test := range map[string]struct {
 		node    fakeNode
 		symptom Symptom
@@ -180,10 +181,10 @@ func TestDiagnose(t *testing.T) {
 			node:  fakeNode{units: append(containerd(isFailed), shown("init.scope", at("ActiveEnter", 1000))), logs: journal("containerd.service", starts, says+"panic: old", fails)},
 			cause: "containerd.service has failed: its result is exit-code", dead: true,
 		},
-		"one restart": {node: fakeNode{units: containerd(isBetween, "NRestarts=1")}, cause: "containerd.service is restarting (restart count 1)"},
+		"one restart": {node: fakeNode{units: containerd(isBetween, "NRestarts=1")}, cause: "containerd.service is restarting"},
 		"an old count": {
 			node:  fakeNode{units: containerd(isBetween, "NRestarts=9", at("ExecMainStart", 1), at("ActiveEnter", 2), at("ActiveExit", 999))},
-			cause: "containerd.service is restarting (restart count 9)",
+			cause: "containerd.service is restarting",
 		},
 		"healthy since a crash": {
 			node: fakeNode{
@@ -192,17 +193,22 @@ func TestDiagnose(t *testing.T) {
 			},
 			symptom: Restarting,
 		},
-		"failed, with a start job":  {node: fakeNode{units: containerd(isFailed, "Job=7")}, cause: "containerd.service is starting"},
-		"masked while it runs":      {node: fakeNode{sockets: []string{"present " + containerdSocket}, units: containerd(isRunning, "LoadState=masked")}},
-		"no socket yet":             {node: fakeNode{units: containerd("ActiveState=active Type=simple", at("ExecMainStart", 999))}, cause: "containerd.service is starting"},
+		"failed, with a start job":         {node: fakeNode{units: containerd(isFailed, "Job=7")}, cause: "containerd.service is starting"},
+		"masked while it runs":             {node: fakeNode{sockets: []string{"present " + containerdSocket}, units: containerd(isRunning, "LoadState=masked")}},
+		"no socket yet":                    {node: fakeNode{units: containerd("ActiveState=active Type=simple", at("ExecMainStart", 9))}, cause: "containerd.service" + notListening},
+		"it came up during the inspection": {node: fakeNode{units: containerd(isRunning, at("ActiveEnter", 1001))}, cause: "containerd.service" + notListening},
+		"a variable names its socket": {
+			node:  fakeNode{sockets: []string{"absent /run/own.sock"}, units: []string{shown("containerd.service", isFailed, "Environment=SOCK=/run/own.sock") + "ExecStart={ argv[]=containerd -a ${SOCK} ; }\n"}},
+			cause: "containerd.service has failed: its result is exit-code", dead: true,
+		},
 		"something else accepts":    {node: fakeNode{sockets: []string{"present " + containerdSocket}, units: containerd(isFailed)}, symptom: Silent},
 		"a socket that has no unit": {node: fakeNode{sockets: []string{"present " + containerdSocket}}, symptom: Refusing},
 		"an unreadable config":      {node: fakeNode{units: containerd(isFailed), facts: section("unreadable system containerd.service")}},
 		"run by hand, with no unit": {
-			node: fakeNode{facts: proc(60, "containerd", 1, 990, "cgroup /user.slice/session-1.scope")}, cause: "containerd (PID 60) is starting",
+			node: fakeNode{facts: proc(60, "containerd", 1, 990, "cgroup /user.slice/session-1.scope")}, cause: "containerd (PID 60)" + notListening,
 		},
 		"dockerd's own containerd": {
-			node:  fakeNode{units: containerd(isStopped), facts: proc(60, "containerd", 1, 900, "cgroup /system.slice/docker.service", "arg -a /run/docker/c.sock")},
+			node:  fakeNode{units: containerd(isStopped), facts: proc(50, "dockerd", 1, 900) + proc(60, "containerd", 50, 900, "cgroup /system.slice/docker.service", "arg -a /run/docker/c.sock")},
 			cause: "containerd.service is not started",
 		},
 		"the address of another table": {
@@ -250,17 +256,11 @@ func TestDiagnose(t *testing.T) {
 		},
 		"k0s has not got as far as its containerd": {
 			node:  fakeNode{sockets: []string{"absent /run/k0s/containerd.sock"}, units: []string{shown("k0sworker.service", "ActiveState=active Type=simple", at("ExecMainStart", 900))}},
-			cause: "k0sworker.service is starting",
-		},
-		"a crash loop on systemd 219": {
-			node: fakeNode{units: containerd(isBetween), logs: journal("containerd.service", slices.Repeat([]string{
-				starts, says + "panic: x", "systemd[1]: Unit containerd.service entered failed state.", "systemd[1]: containerd.service holdoff time over, scheduling restart.",
-			}, 3)...)},
-			cause: "containerd.service is restarting (restart count 3): panic: x", dead: true,
+			cause: "k0sworker.service" + notListening,
 		},
 		"a unit whose daemon answers is not dead": {
 			node:    fakeNode{sockets: []string{"present " + containerdSocket}, units: containerd(isBetween, "NRestarts=5")},
-			symptom: Failing, cause: "containerd.service is restarting (restart count 5)",
+			symptom: Failing,
 		},
 		"cri-dockerd's Docker has failed": {
 			node: fakeNode{
@@ -298,18 +298,6 @@ func TestDiagnose(t *testing.T) {
 		if d := diagnoseFor(test.node.String(), test.symptom); d.Cause != test.cause || d.Dead != test.dead {
 			t.Errorf("%s: want %q and Dead=%t, got %+v", name, test.cause, test.dead, d)
 		}
-	}
-}
-
-// The script names a unit twice if both the catalog and a process's cgroup have it.
-func TestAUnitThatIsShownTwiceKeepsItsConfig(t *testing.T) {
-	node := fakeNode{
-		units: slices.Repeat(containerd(isRunning), 2),
-		facts: section("settings system containerd.service", "[grpc]", `address = "/run/moved.sock"`),
-	}
-	d := diagnoseFor(node.String(), Missing)
-	if d.Cause != "" || !strings.Contains(d.Hint, "is configured for /run/moved.sock") {
-		t.Errorf("want the other socket and no blame, got %+v", d)
 	}
 }
 
@@ -386,7 +374,7 @@ func FuzzDiagnose(f *testing.F) {
 		logs: section("log usual "+k3sLog, stamp(998), "level=info msg=x"),
 	}.String(), uint8(Silent))
 	f.Fuzz(func(t *testing.T, stdout string, symptom uint8) {
-		d := diagnoseFor(stdout, Symptom(symptom%7))
+		d := diagnoseFor(stdout, Symptom(symptom%9))
 		all := d.Unit + d.State + d.LastError + d.Cause + d.Hint
 		if !utf8.ValidString(all) || strings.ContainsFunc(all, unicode.IsControl) || len(d.LastError) > 2*maxLine {
 			t.Errorf("unfit to print: %#v", d)

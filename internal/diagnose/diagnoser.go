@@ -14,20 +14,20 @@ import (
 // Config says which node to ask, and what to make of its answer.
 type Config struct {
 	Node node.Node
-	// NodeName is the same in every call that reaches the node. If it is Unique to it, those calls share their looks.
+	// NodeName is the same in every call that reaches the node. If it is Unique to it, those calls share their inspections.
 	NodeName string
 	Unique   bool
 	// Suspects returns the sockets to ask about, or nil while the node is out of reach.
 	Suspects func() []string
 	// LogFile is where on the node the daemon's output goes, if the caller has said.
 	LogFile string
-	// Allowed, if set, is called before each look, which is put off if it returns false.
+	// Allowed, if set, is called before each inspection, which is put off if it returns false.
 	Allowed func() bool
 
 	// Once is for a single attempt, whose result waits for the diagnosis. OnceLimit, if not 0, bounds the two together.
 	Once      bool
 	OnceLimit time.Duration
-	// TestPod says that the first attempt may last until the end of the wait, when it is too late to look.
+	// TestPod says that the first attempt may last until the end of the wait, when it is too late to inspect the node.
 	TestPod bool
 	// FailOnDeadService turns a failed, masked or crash-looping unit into a permanent fault.
 	FailOnDeadService bool
@@ -35,30 +35,32 @@ type Config struct {
 
 // Diagnoser asks a node why its daemon is not serving. It does so in a goroutine and on a schedule of its own.
 type Diagnoser struct {
-	config Config
-	ctx    context.Context
-	cancel context.CancelFunc
-	found  chan struct{}
-	looks  sync.WaitGroup
+	config      Config
+	ctx         context.Context
+	cancel      context.CancelFunc
+	found       chan struct{}
+	inspections sync.WaitGroup
 
-	mu      sync.Mutex
-	timer   *time.Timer // nil until a look is first due
-	looking bool
-	shared  *sharedNode // nil until the first look
+	mu         sync.Mutex
+	timer      *time.Timer // nil until an inspection is first due
+	inspecting bool
+	shared     *sharedNode // nil until the first inspection
 
 	// symptom is what the probes see. It counts only since troubledSince, which is zero when they see none.
-	symptom        Symptom
-	symptomSince   time.Time
-	symptomChanges int // since troubledSince
-	message        string
-	awaitsNetwork  bool
-	sockets        []string
-	troubledSince  time.Time
-	attemptEnded   time.Time
-	restarts       int
-	restartedAt    time.Time
+	symptom                    Symptom
+	symptomSince               time.Time
+	sockets                    []string
+	troubledSince              time.Time
+	attemptBegan, attemptEnded time.Time
+	restarts                   int
+	// diedAt is when the daemon was last found dead, or found to have restarted.
+	diedAt time.Time
 
-	latest    *look // nil until one has ended
+	latest *inspection // nil until one has ended
+	// pause is the time from the latest inspection to the next. It grows while they find the same.
+	pause time.Duration
+	// inspected counts the inspections since troubledSince.
+	inspected int
 	notUntil  time.Time
 	diagnosis Diagnosis
 	// logFile is the caller's, or else the one that the daemon was last seen to write to.
@@ -75,14 +77,14 @@ func NewDiagnoser(ctx context.Context, config Config) *Diagnoser {
 	defer d.mu.Unlock()
 	if config.Once {
 		// A single attempt cannot wait for its own end to find out why it is silent.
-		d.lookIn(diagnoseAfter)
+		d.inspectIn(diagnoseAfter)
 	} else if config.TestPod {
-		d.lookIn(diagnoseEvery)
+		d.inspectIn(diagnoseEvery)
 	}
 	return d
 }
 
-// Close ends the look that is under way, and waits for it.
+// Close ends the inspection that is under way, and waits for it.
 func (d *Diagnoser) Close() {
 	d.mu.Lock()
 	d.cancel()
@@ -90,13 +92,13 @@ func (d *Diagnoser) Close() {
 		d.timer.Stop()
 	}
 	d.mu.Unlock()
-	d.looks.Wait()
+	d.inspections.Wait()
 	if d.shared != nil {
 		d.shared.leave()
 	}
 }
 
-// Found delivers after each look.
+// Found delivers after each inspection.
 func (d *Diagnoser) Found() <-chan struct{} { return d.found }
 
 // Explain adds the diagnosis to the result that was observed last.
@@ -107,10 +109,7 @@ func (d *Diagnoser) Explain(result *probe.Result) {
 	if found == (Diagnosis{}) {
 		return
 	}
-	result.Diagnosis = &probe.Diagnosis{
-		Cause: found.Cause, Hint: found.Hint, ReadLog: found.ReadLog, NoSystemd: found.NoSystemd,
-		Unit: found.Unit, State: found.State, Restarts: found.Restarts, LastError: found.LastError,
-	}
+	result.Diagnosis = &found.Diagnosis
 	if found.Dead && d.config.FailOnDeadService {
 		dead := *result.Fault
 		dead.Kind = fault.ServiceFailed
@@ -131,19 +130,20 @@ func (d *Diagnoser) Observe(result *probe.Result, began time.Time) {
 func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.attemptBegan = began
 	d.attemptEnded = time.Now()
-	if result.Restarts > d.restarts {
-		d.restarts = result.Restarts
-		d.restartedAt = time.Now()
+	if result.Restarts > d.restarts || fault.Has(result.Fault, fault.SocketRefused, fault.HungUp) {
+		d.diedAt = time.Now()
 	}
-	symptom, troubled := d.symptomOf(result)
+	d.restarts = result.Restarts
+	symptom, troubled := symptomOf(result, time.Since(d.diedAt) < diagnoseEvery)
 	var sockets []string
 	if troubled {
 		sockets = d.config.Suspects()
 	}
 	if sockets == nil {
 		d.troubledSince = time.Time{}
-		d.symptomChanges = 0
+		d.inspected = 0
 		d.obstacle = ""
 		d.forget()
 		return false
@@ -152,23 +152,15 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 		d.symptom = symptom
 		d.symptomSince = began
 		d.sockets = sockets
-		d.symptomChanges++
-		// In a crash loop the symptoms take turns. Otherwise a new one shows that the daemon has moved on.
-		inCrashLoop := d.diagnosis.Restarts > 0 || d.diagnosis.Crashed && d.symptomChanges > 2
-		if !inCrashLoop {
+		// In a crash loop the symptoms alternate. Otherwise a new one shows that the daemon has moved on.
+		if !d.diagnosis.crashed || symptom > Restarting {
 			d.forget()
 		}
 	}
-	// A daemon that answers is not dead, unless it has only just restarted once more.
-	if result.Answered() && symptom != Restarting {
-		d.diagnosis.Dead = false
-	}
-	d.message = result.Fault.Message
-	d.awaitsNetwork = result.Fault.Kind.Reason == fault.ReasonNetworkNotReady
 	if d.troubledSince.IsZero() {
 		d.troubledSince = began
 	}
-	// A pod that does not start keeps its attempt from ending, so the evidence is from a look during that attempt.
+	// A pod that does not start keeps its attempt from ending, so the evidence is from during that attempt.
 	if fault.Has(result.Fault, fault.PodStarting, fault.PodPulling) && d.latest != nil && !d.config.Once {
 		d.judge()
 	}
@@ -176,15 +168,15 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 	return true
 }
 
-// forget drops a diagnosis that no longer applies, and brings the next look forward.
+// forget drops a diagnosis that no longer applies, and brings the next inspection forward.
 func (d *Diagnoser) forget() {
-	d.diagnosis = Diagnosis{NoSystemd: d.diagnosis.NoSystemd}
+	d.diagnosis = Diagnosis{Diagnosis: probe.Diagnosis{NoSystemd: d.diagnosis.NoSystemd}}
 	if d.latest != nil {
-		d.notUntil = d.latest.began.Add(diagnoseAfter)
+		d.notUntil = d.latest.began.Add(d.shortestPause())
 	}
 }
 
-// judge reads the latest look in the light of the present symptom.
+// judge reads the latest inspection in the light of the present symptom.
 func (d *Diagnoser) judge() {
 	isAboutUs := slices.ContainsFunc(d.latest.sockets, func(s string) bool { return slices.Contains(d.sockets, s) })
 	if d.troubledSince.IsZero() || !isAboutUs {
@@ -192,18 +184,20 @@ func (d *Diagnoser) judge() {
 		return
 	}
 	previous := d.diagnosis
-	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Message: d.message, LogFile: d.config.LogFile, AwaitsNetwork: d.awaitsNetwork}
-	d.diagnosis = trouble.Diagnose(d.latest.stdout)
-	if d.config.LogFile == "" && d.diagnosis.LogFile != "" {
-		d.logFile = d.diagnosis.LogFile
+	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Age: time.Since(d.attemptBegan), LogFile: d.config.LogFile}
+	found := trouble.Diagnose(d.latest.stdout)
+	if d.config.LogFile == "" && found.logFile != "" {
+		d.logFile = found.logFile
 	}
-	d.recallObstacle()
-	// One look at a loop rarely falls between two runs. Two looks show that it keeps dying.
-	if d.diagnosis.Looping && d.diagnosis.Unit == previous.Unit && d.diagnosis.Restarts >= previous.Restarts+2 {
-		d.diagnosis.Dead = true
+	// One inspection of a loop rarely falls between two runs. Two show that it keeps dying.
+	if found.looping && found.Unit == previous.Unit && found.Restarts >= previous.Restarts+2 {
+		found.Dead = true
 	}
-	if d.diagnosis.Cause == "" && d.diagnosis.Hint == "" && d.diagnosis.Restarts == 0 {
-		d.notUntil = d.afterSilence()
+	d.diagnosis = d.withObstacle(found)
+	// A run that has only just begun has not disproved the crash before it, and may have emptied the log.
+	if previous.crashed && !found.crashed && (found.young || found.Cause == "" && d.symptom == Restarting) {
+		d.diagnosis = previous
+		d.diagnosis.Dead = false
 	}
 	select {
 	case d.found <- struct{}{}:
@@ -211,15 +205,15 @@ func (d *Diagnoser) judge() {
 	}
 }
 
-// recallObstacle keeps what a daemon was blocked on once it has given up, since its log often says only that it timed out.
-// The hint of that time is dropped: the processes that it names may have gone.
-func (d *Diagnoser) recallObstacle() {
+// withObstacle adds what a daemon was blocked on once it has given up, since its log often says only that it timed out.
+func (d *Diagnoser) withObstacle(found Diagnosis) Diagnosis {
 	switch {
-	case d.diagnosis.Blocked:
-		d.obstacle = d.diagnosis.Cause
-	case !d.diagnosis.Crashed:
+	case found.blocked:
+		d.obstacle = found.Cause
+	case !found.crashed || found.Unit != "":
 		d.obstacle = ""
 	case d.obstacle != "":
-		d.diagnosis.Cause += " (before it exited: " + d.obstacle + ")"
+		found.Cause += " (before it exited: " + d.obstacle + ")"
 	}
+	return found
 }

@@ -17,13 +17,14 @@ var (
 	terminalHeader = text.Pattern(`^(DEBU|INFO|WARN|ERRO|FATA|PANI) ?\[[^\]]*\] *`)
 	logField       = text.Pattern(`(?:^|[\s{,])"?(level|msg|error)(?:=|":)("(?:[^"\\]|\\.)*"|[^\s,}]+)`)
 	logTime        = text.Pattern(`\btime(?:=|":)"([^"]+)"`)
-	crash          = text.Pattern(`^(?:panic|fatal error|containerd|failed to start daemon): `)
-	complaint      = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault)\b`)
-	timeout        = text.Pattern(`(?i)\b(?:timeout|timed out|deadline exceeded)\b`)
-	// harmless lines are those that healthy daemons log too, and our own, which may share a job's output with the daemon's.
-	// A line about the test pod repeats the error that the message quotes already, with a UID that changes.
+	crash          = text.Pattern(`^(?:(?:panic|fatal error|containerd): |failed to start daemon\b)`)
+	// goError is the form in which dockerd, Podman and k0s print the error that ends them: with no level and no time.
+	goError   = text.Pattern(`^(?:Error: |Status: |[a-z]+ [^:]*: |dockerd )`)
+	complaint = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault|not permitted|read-only|no space|in use|needs to)\b`)
+	timeout   = text.Pattern(`(?i)\b(?:timeout|timed out|deadline exceeded)\b`)
+	// harmless lines are those that healthy daemons log too, and a shell's trace.
 	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +
-		`level=info .*module=grpc|^runtimewait: |^fix: |runtimewait-test-pod`)
+		`level=info .*module=grpc|^\++ `)
 	runBegins = text.Pattern(`msg(?:=\\?|":)"(?:starting containerd\\?"|Starting up"|Starting (?:CRI-O|k3s|rke2) )`)
 )
 
@@ -32,7 +33,9 @@ type severity int
 
 const (
 	routine   severity = iota // it is only the last line
-	lastError                 // an error, with nothing logged after it
+	warning                   // a warning, with nothing logged after it
+	lastError                 // an error, likewise
+	exitError                 // an error with no level, which is how some daemons end
 	fatal
 )
 
@@ -61,14 +64,14 @@ func pick(lines []string) excerpt {
 		case level == "fatal" || level == "panic":
 			message = withEarlierError(message, lines[:i])
 			return excerpt{text: quote(message + describeCrashSite(crashSite)), severity: fatal}
-		case found.severity == lastError || harmless().MatchString(strings.TrimSpace(line)):
-		case isError && atEnd && level == "": // dockerd prints the error that ends it with no level
-			found = excerpt{text: withEarlierError(message, lines[:i]), severity: lastError}
+		case found.severity >= lastError || harmless().MatchString(strings.TrimSpace(line)):
+		case isError && atEnd && level == "":
+			found = excerpt{text: withEarlierError(message, lines[:i]), severity: exitError}
 		case isError && atEnd:
 			found = excerpt{text: message, severity: lastError}
 		case found.text == "" && level == "warning":
-			found.text = join(warningsJustBefore(line, lines[:i]), " | ", message)
-		case found.text == "":
+			found = excerpt{text: join(warningsJustBefore(line, lines[:i]), " | ", message), severity: warning}
+		case found.text == "" && level != "":
 			found.text = message
 		}
 		// A line with no level, such as a tip on usage, continues the one before it.
@@ -145,87 +148,15 @@ func mostSevere(candidates []excerpt) excerpt {
 	return worst
 }
 
-// inUse introduces a line of a daemon that still runs.
-func (e excerpt) inUse() string {
-	switch {
-	case e.text == "":
-		return ""
-	case e.severity == fatal:
+// ofLiveDaemon introduces a line of a daemon that still runs. It is "" unless that line reports trouble.
+func (e excerpt) ofLiveDaemon() string {
+	switch e.severity {
+	case fatal:
 		return "it logged: " + e.text
+	case warning, lastError:
+		return "its last log line is: " + e.text
 	}
-	return "its last log line is: " + e.text
-}
-
-// logFile is the end of a log.
-type logFile struct {
-	// owner is the PID whose output it is, or namedLog or usualLog.
-	owner   string
-	path    string
-	written time.Duration
-	lines   []string
-}
-
-const (
-	namedLog = "named" // the caller named it
-	usualLog = "usual" // the catalog has its path
-	// maxLogFile is the most that the script prints of one.
-	maxLogFile = 32768
-)
-
-func (r *report) parseLog(owner, path, body string) logFile {
-	written, content, _ := strings.Cut(body, "\n")
-	// The first line is cut, perhaps inside a password. The size is not exact, since line endings were converted.
-	if len(content) > maxLogFile*3/4 {
-		_, content, _ = strings.Cut(content, "\n")
-	}
-	return logFile{owner: owner, path: path, written: r.clock.ofFile(written), lines: strings.Split(strings.TrimSpace(content), "\n")}
-}
-
-// logsOf returns the files that a runtime's log may be in, whether it runs or not.
-func (r *report) logsOf(d daemon, s socket) []logFile {
-	var files []logFile
-	for _, file := range r.logs {
-		// A port may lead on to another machine, of which this one's logs say nothing.
-		isUsual := file.owner == usualLog && slices.Contains(d.LogFiles, file.path) && !isTCP(s.path)
-		if isUsual || file.owner == namedLog && !s.related {
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-// writtenSince leaves out the files that are left over from before a time.
-func writtenSince(files []logFile, since time.Duration) []logFile {
-	return slices.DeleteFunc(slices.Clone(files), func(file logFile) bool { return file.written+clockError < since })
-}
-
-func (f logFile) pick() excerpt {
-	line := pick(f.lines)
-	line.path = f.path
-	return line
-}
-
-func pickFromEach(files []logFile) []excerpt {
-	var lines []excerpt
-	for _, file := range files {
-		lines = append(lines, file.pick())
-	}
-	return lines
-}
-
-func (f logFile) beforeLatestRun() logFile {
-	f.lines = f.lines[:latestRun(f.lines)]
-	return f
-}
-
-// lastStamp returns the time of the last line that has one, or the zero time.
-func (f logFile) lastStamp() time.Time {
-	for _, line := range slices.Backward(f.lines) {
-		if stamp := stampOf(line); !stamp.IsZero() {
-			return stamp
-		}
-	}
-	return time.Time{}
+	return ""
 }
 
 // stampOf returns the zero time for a line that has none.

@@ -57,7 +57,7 @@ func pickFromJournal(t *testing.T, lines []string) string {
 			newestFirst = append(newestFirst, "[   12.000000] node daemon[60]: "+line)
 		}
 	}
-	journal := runOn(t, `file=$1; bounded() { cat "$file"; }; journal system daemon`, newestFirst)
+	journal := runOn(t, `file=$1; journalctl() { cat "$file"; }; journal system daemon`, newestFirst)
 	return pick(parseJournal(journal, 0)[0].lines).text
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// process is what /proc shows of a daemon, or of a process that a daemon may be waiting for.
+// process is what /proc shows of a daemon, or of another program that listens on the socket.
 type process struct {
 	stat
 	pid     int
@@ -21,19 +21,17 @@ type process struct {
 	uid     int
 	tracer  int
 	cgroups []string
-	frozen  string   // the file that says that its cgroup is frozen, if it is
-	waits   []string // the kernel functions that its threads are stuck in
+	frozen  string // the file that says that its cgroup is frozen, if it is
 
 	// denied is set if the script may not see its files, so that the next fields are empty.
 	denied bool
 	// otherRoot is set if its "/" is not the node's, so that its paths mean other files.
 	otherRoot bool
-	exe       openFile
-	// program is the other file that its command leads to now, if any.
-	program stampedFile
-	// moved are the directories of its locked files whose inodes have changed without their entries, as by a rename.
-	moved                 []stampedFile
-	files, pipes          []openFile
+	// lostExe and lostDatabase say what has become of a file that it uses, if another one or none has its path now.
+	lostExe, lostDatabase string
+	// lockedOut is a database that it has opened, and that lockHolders have locked.
+	lockedOut             string
+	lockHolders           []*process
 	descriptors, maxFiles int
 	listeners             []listener
 	ports                 []string
@@ -50,18 +48,6 @@ type stat struct {
 	parentPID   int
 	startTicks  time.Duration
 	waitStatus  int // of a zombie
-}
-
-type openFile struct {
-	fd       int
-	readable bool
-	id       string // its device and inode
-	path     string
-	// onDisk says what is at its path now: "same", "replaced" or "gone".
-	onDisk string
-	locked bool
-	// exclusive is set if its lock keeps out a daemon that wants the file for itself.
-	exclusive bool
 }
 
 type listener struct {
@@ -95,15 +81,14 @@ func (r *report) parseProcess(pid, body string) *process {
 	p := &process{pid: number(pid)}
 	for line := range strings.SplitSeq(body, "\n") {
 		key, value, _ := strings.Cut(strings.Replace(line, ":\t", " ", 1), " ")
-		p.add(key, value, r.clock)
+		p.add(key, value)
 	}
 	p.started = r.clock.ofTicks(p.startTicks)
 	return p
 }
 
-func (p *process) add(key, value string, c clock) {
-	// field returns "" past the end. The last of n fields is the rest of the line, which may be a path with spaces.
-	field := func(i, n int) string { return append(strings.SplitN(value, " ", n), make([]string, n)...)[i] }
+func (p *process) add(key, value string) {
+	first, rest, _ := strings.Cut(value, " ")
 	switch key {
 	case "stat":
 		p.stat = parseStat(value)
@@ -118,8 +103,6 @@ func (p *process) add(key, value string, c clock) {
 		p.cgroups = append(p.cgroups, value)
 	case "frozen":
 		p.frozen = value
-	case "waits":
-		p.waits = append(p.waits, value)
 	case "denied":
 		p.denied = true
 	case "other-root":
@@ -129,33 +112,31 @@ func (p *process) add(key, value string, c clock) {
 		p.maxFiles = number(soft)
 	case "descriptors":
 		p.descriptors = number(value)
-	case "exe":
-		p.exe = openFile{onDisk: field(0, 2), path: field(1, 2)}
-	case "program":
-		changed, path, _ := strings.Cut(value, "|")
-		p.program = stampedFile{path: path, changed: c.ofFile(changed)}
-	case "directory":
-		modified, rest, _ := strings.Cut(value, "|")
-		changed, path, _ := strings.Cut(rest, "|")
-		if changed != modified {
-			p.moved = append(p.moved, stampedFile{path: path, changed: c.ofFile(changed)})
-		}
-	case "pipe":
-		p.pipes = append(p.pipes, openFile{fd: number(field(0, 3)), readable: field(1, 3) == "r", path: field(2, 3)})
-	case "file":
-		p.files = append(p.files, openFile{fd: number(field(0, 5)), id: field(2, 5), onDisk: field(3, 5), path: field(4, 5)})
-	case "lock":
-		if len(p.files) > 0 {
-			file := &p.files[len(p.files)-1]
-			file.locked = true
-			// SQLite's readers hold POSIX read locks all the time, and keep nobody out.
-			file.exclusive = file.exclusive || text.ContainsAny(value, "FLOCK", "WRITE")
-		}
+	case "lost-exe":
+		p.lostExe = fateOf(rest, first == "replaced")
+	case "lost-database":
+		p.lostDatabase = fateOf(rest, first == "replaced")
+	case "locked-out":
+		p.lockedOut = value
+	case "holder":
+		p.lockHolders = append(p.lockHolders, &process{pid: number(first), stat: stat{name: rest}})
 	case "listens":
-		p.listeners = append(p.listeners, listener{reach: field(0, 2), path: canonical(field(1, 2))})
+		p.listeners = append(p.listeners, listener{reach: first, path: canonical(rest)})
 	case "port":
 		p.ports = append(p.ports, value)
 	}
+}
+
+// fateOf says what has become of an open file, from the target of its link in /proc.
+func fateOf(target string, pathExists bool) string {
+	path, unlinked := strings.CutSuffix(target, " (deleted)")
+	what := "hidden by a mount"
+	if unlinked && pathExists {
+		what = "replaced"
+	} else if unlinked {
+		what = "deleted"
+	}
+	return text.Sanitize(path) + " was " + what + " after it started"
 }
 
 // parseConfig takes a line with the time and path of each file, and then their content.
@@ -171,8 +152,8 @@ func (r *report) parseConfig(p *process, body string) {
 }
 
 // process returns one that is not in the report if there is none with that PID.
-func (r *report) process(pid string) *process {
-	if i := slices.IndexFunc(r.processes, func(p *process) bool { return p.pid == number(pid) }); i >= 0 {
+func (r *report) process(pid int) *process {
+	if i := slices.IndexFunc(r.processes, func(p *process) bool { return p.pid == pid }); i >= 0 {
 		return r.processes[i]
 	}
 	return &process{}
@@ -180,7 +161,7 @@ func (r *report) process(pid string) *process {
 
 func (r *report) linkProcesses() {
 	for _, p := range r.processes {
-		parent := r.process(strconv.Itoa(p.parentPID))
+		parent := r.process(p.parentPID)
 		// A PID can be reused while the script runs, which could make a cycle.
 		if parent.pid != 0 && !parent.descendsFrom(p) {
 			p.parent = parent

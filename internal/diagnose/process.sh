@@ -1,89 +1,65 @@
-# Usage: process.sh CALLER_PID LOG_FILE SOCKETS
-# Describes the daemons' processes, the processes that they may be waiting for, and their log files.
-# The most telling facts come first, since this script is killed if it takes too long.
-caller=$1 log_file=$2 sockets=$3
-most_processes=32 examined=' ' wanted='' awaited=''
+# The functions of gather.sh that describe the daemons' processes and log files.
+# shellcheck disable=SC2010,SC2012,SC2086,SC2154,SC3013 # ls reads many links at once, and every Linux shell has -ef
+most_processes=32 examined=' '
 cgroup_v2=/sys/fs/cgroup
 [ ! -d $cgroup_v2/unified ] || cgroup_v2=$cgroup_v2/unified
-
-# pids_with FIELD REGEX lists the processes of this PID namespace by a field of their status.
-pids_with() {
-	matches=$(grep -lE "^$1:.($2)\$" /proc/[0-9]*/status)
-	[ -z "$matches" ] || grep -L '^NSpid:.[0-9]*[^0-9]' $matches | cut -d/ -f3
-}
-any_of() { lines $1 | tr '\n' '|' && echo none; }
-children_of() { [ -z "$1" ] || pids_with PPid "$(any_of "$1")"; }
-
-# Lists the threads that wait for a pipe or for storage, with the kernel function that they wait in.
-waiting_threads() {
-	grep -HE 'pipe_write|fifo_open|wait_for_partner|request_wait_answer' "$proc"/task/*/wchan
-	for status in $(grep -l '^State:.D' "$proc"/task/*/status); do grep -H '' "${status%status}wchan"; done
-}
 
 # identify PID starts no program, so it is quick even on an overloaded node.
 identify() {
 	read -r stat <"/proc/$1/stat" && say stat "$stat" || return
 	while IFS=: read -r _ controller cgroup; do
 		case $controller in '' | name=systemd) say cgroup "$cgroup" ;; esac
-	done <"/proc/$1/cgroup"
-}
-
-describe_state() {
-	grep -E '^(Uid|TracerPid):' "$proc/status"
-	grep '^Max open files' "$proc/limits"
-	# Every busy process has such a thread at times. Only one that is still there a moment later counts.
-	threads=$(waiting_threads)
-	[ -z "$threads" ] || { sleep 0.2 && waiting_threads | grep -Fx "$threads" | sed 's/.*:/waits /'; }
-	while IFS=: read -r _ controller cgroup; do
 		case $controller in
 		freezer) freezer=/sys/fs/cgroup/freezer${cgroup%/}/freezer.state ;;
 		'') freezer=$cgroup_v2${cgroup%/}/cgroup.events ;;
 		*) continue ;;
 		esac
-		[ ! -f "$freezer" ] || ! grep -qxE 'FROZEN|frozen 1' "$freezer" || say frozen "$freezer"
-	done <"$proc/cgroup"
+		frozen=''
+		while read -r state; do case $state in FROZEN | 'frozen 1') frozen=yes ;; esac; done <"$freezer"
+		[ -z "$frozen" ] || say frozen "$freezer"
+	done <"/proc/$1/cgroup"
 }
 
-# describe_file KEY LINK PATH says whether what a link in /proc leads to is still the file at its path.
-describe_file() {
-	if [ "$2" -ef "$root${3%" (deleted)"}" ]; then
-		say "$1" same "$3"
-	elif [ -e "$root${3%" (deleted)"}" ]; then
-		say "$1" replaced "$3"
-	else
-		say "$1" gone "$3"
+# holders_of TEXTS lists the processes with a descriptor whose target has a line of TEXTS. Of a pipe, only readers count.
+holders_of() {
+	[ -n "$1" ] && [ "$proc_pid" = $$ ] || return
+	ls -ln /proc/[0-9]*/fd/ /dev/null | grep -F "/fd/:$newline$1" | grep -v '^l-.* pipe:' |
+		sed -n '/^\/proc\//{s,^/proc/\([0-9]*\)/.*,\1,;h;}; /^l/{g;p;}' | uniq
+}
+
+# report_if_lost KEY LINK PATH says so if what a link in /proc leads to is no longer the file at its path.
+report_if_lost() {
+	file=$root${3%" (deleted)"}
+	[ ! "$2" -ef "$file" ] || return 0
+	if [ -e "$file" ]; then say "$1" replaced "$3"; else say "$1" gone "$3"; fi
+}
+
+# describe_database FD PATH. A daemon asks for its database's lock again and again, so /proc/locks never has it as a waiter.
+describe_database() {
+	grep -qE '^flags:.*[2367][0-7]{6}$' "$proc/fdinfo/$1" || return # without O_CLOEXEC, it was inherited
+	if grep -q '^lock:' "$proc/fdinfo/$1"; then
+		report_if_lost lost-database "$proc/fd/$1" "$2"
+		return
 	fi
+	for holder in $(holders_of "/${2##*/}"); do
+		for link in "/proc/$holder"/fd/*; do
+			# SQLite's readers hold POSIX read locks all the time, and keep nobody out.
+			[ "$link" -ef "$proc/fd/$1" ] || continue
+			grep -qE '^lock:.*(FLOCK|WRITE)' "/proc/$holder/fdinfo/${link##*/}" || continue
+			say locked-out "$2"
+			say holder "$holder" "$(cat "/proc/$holder/comm")"
+		done
+	done
 }
 
-# The link to an open file follows a rename, so only the times of its directories show that it was moved.
-describe_directories() {
-	dir=$1
-	set --
-	while dir=${dir%/*} && [ -n "$dir" ]; do set -- "$@" "$dir"; done
-	[ ! "$root/" -ef / ] || stat -c 'directory %y|%z|%n' -- "$@"
-}
-
-# Of its open files, this describes its output, and the regular files that it may have locked.
 describe_files() {
 	[ "$root/" -ef / ] || say other-root
-	exe=$(readlink "$proc/exe") && describe_file exe "$proc/exe" "$exe"
-	# A line has the descriptor's number, "r" if it is open for reading, and its target.
-	open=$(ls -ln "$proc/fd/" | sed -n 's/^l\(.\)[^>]* \([0-9][0-9]*\) -> /\2 \1 /p')
+	exe=$(readlink "$proc/exe") && report_if_lost lost-exe "$proc/exe" "$exe"
+	open=$(ls -ln "$proc/fd/" | sed -n 's/^l[^>]* \([0-9][0-9]*\) -> /\1 /p')
 	say descriptors "$(lines "$open" | grep -c .)"
-	lines "$open" | grep -E '^([12] . |[0-9]+ r )pipe:' | head -n 64 | sed 's/^/pipe /'
-	# The many logs of its containers, which come after its own few files, are of no interest.
-	lines "$open" | grep -E '^[0-9]+ . /' | grep -vE '^[0-9]+ . /(dev|proc|sys)/|^[0-9]{2,} .*\.log$' | while read -r fd mode target; do
-		if [ -f "$proc/fd/$fd" ]; then
-			describe_file "file $fd $mode $(stat -L -c %d:%i "$proc/fd/$fd")" "$proc/fd/$fd" "$target"
-			grep '^lock:' "$proc/fdinfo/$fd" && describe_directories "$target"
-		elif [ -p "$proc/fd/$fd" ] && [ "$fd" -le 2 ]; then
-			say pipe "$fd" "$mode" "$target"
-		fi
-	done | head -n 128
-	describe_listeners
-}
-
-describe_listeners() {
+	lines "$open" | grep -E '^[0-9]+ /.*\.db( \(deleted\))?$' | head -n 16 | while read -r fd target; do
+		describe_database "$fd" "$target"
+	done
 	grep ' 00010000 ' "$proc/net/unix" | while read -r _ _ _ _ _ _ inode path; do
 		case $open in *"socket:[$inode]"*) ;; *) continue ;; esac
 		case $path in /*) path=$(resolve "$path") ;; @* | '') continue ;; *) path=$(resolve "$(readlink "$proc/cwd")/$path") ;; esac
@@ -99,7 +75,20 @@ describe_listeners() {
 	done
 }
 
-# examine PID prints a process's facts, once, and leaves them in $facts.
+# describe_output PID prints the file that a process's stderr or stdout goes to, directly or through tee.
+describe_output() {
+	links="/proc/$1/fd/2 /proc/$1/fd/1"
+	[ ! -p "/proc/$1/fd/2" ] || for reader in $(holders_of "$(readlink "/proc/$1/fd/2")"); do
+		if grep -qxE 'tee|cat' "/proc/$reader/comm"; then links="$links /proc/$reader/fd/3 /proc/$reader/fd/1"; fi
+	done
+	for link in $links; do
+		target=$(readlink "$link")
+		[ "$link" -ef "$target" ] || target=$link
+		print_log "$1" "$target" "$link" && return
+	done
+}
+
+# examine PID prints a process's facts and its log, once, and leaves the facts in $facts.
 examine() {
 	case $examined in *" $1 "*) return 1 ;; esac
 	[ "$most_processes" -gt 0 ] || return
@@ -107,94 +96,47 @@ examine() {
 	read -r name <"$proc/comm" || return
 	facts=$(
 		identify "$1"
-		describe_state
+		grep -hE '^(Uid:|TracerPid:|Max open files)' "$proc/status" "$proc/limits"
 		# An argument that the limit cuts is dropped, since half a password is not recognized.
 		{ head -c 16384 "$proc/cmdline" && echo .; } | tr '\n\0' ' \n' | sed '$d; s/^/arg /'
 		if [ -d "$root/" ]; then describe_files; else say denied; fi
 	)
 	# The facts of a process that has ended meanwhile are incomplete.
-	[ -d "$proc" ] || return
+	! grep -q '^State:.Z' "$proc/status" && [ -d "$proc" ] || return
 	section process "$1"
 	lines "$facts"
+	describe_output "$1" || true
 }
 fact() { lines "$facts" | sed -n "s/^$1 //p"; }
 
-# Prints the file that the command of the process just examined leads to, if that is no longer its executable,
-# as after a rename or a new link.
-describe_program() {
-	program=$(fact arg | head -n 1)
-	case $program in
-	/*) ;;
-	*/*) program=$(resolve "$proc/cwd/$program") ;;
-	*) program=$(PATH=$(tr '\0' '\n' <"$proc/environ" | sed -n 's/^PATH=//p') && command -v -- "$program") ;;
-	esac
-	[ "$root/" -ef / ] && [ -f "$program" ] && [ ! "$program" -ef "$proc/exe" ] || return 0
-	say program "$(stat -c '%z|%n' -- "$program")"
-}
-
-# Prints the config of the process that was just examined.
+# describe_config PID is for the process that was just examined.
 describe_config() {
 	default_configs "$name"
 	named=$(fact arg | sed -nE '/^--?(c|config|config-file)$/{n;p;}; s/^--?(c|config|config-file)=//p' | tail -n 1)
 	case $named in /* | '') ;; *) named=$(resolve "$proc/cwd/$named") ;; esac
-	if [ -n "$named" ]; then
-		files=$([ -f "$named" ] && config_files "$named")
-	else
-		files=$(config_files $configs)
-	fi || {
-		section unreadable-config "$1"
-		return
-	}
+	if [ -n "$named" ]; then files=$([ -f "$named" ] && config_files "$named"); else files=$(config_files $configs); fi || return
+	config=$(lines "$files" | while read -r file; do stat -L -c '@ %y %n' "$file"; done; print_configs "$files")
 	section config "$1"
-	lines "$files" | while read -r file; do [ -z "$file" ] || stat -L -c '@ %y %n' "$file"; done
-	print_configs "$files"
+	lines "$config"
 }
 
-# Prints the log of the process that was just examined: the first of the descriptors that match a pattern.
-describe_output() {
-	fact file | grep -E "^$2 " | sort -rn | head -n 1 | while read -r fd _ _ state target; do
-		[ "$state" = same ] || target=$proc/fd/$fd
-		print_log "$1" "$target" "$proc/fd/$fd"
-	done
-}
-
-# Adds to $wanted the pipes and files of the process that was just examined, to find who else has them open.
-want_shared_files() {
-	wanted=$wanted$(fact 'pipe [12] .' && fact 'file [0-9]* . [0-9:]* same' | sed 's,.*/,/,')$newline
-}
-
-# Lists the processes that have a descriptor whose target contains a line of $1. Of a pipe, only its readers count.
-holders_of() {
-	patterns=$(lines "$1" | grep .) || return 0
-	ls -ln /proc/[0-9]*/fd/ /dev/null | grep -F "/fd/:$newline$patterns" | grep -v '^l-.* pipe:' |
-		sed -n '/^\/proc\//{s,^/proc/\([0-9]*\)/.*,\1,;h;}; /^l/{g;p;}' | uniq
-}
-
+# list_daemons sets $daemons, and says how much of the machine can be seen.
 list_daemons() {
-	daemons=$(pids_with Name "$catalog_processes")
-	for pid in $daemons; do
+	daemons='' sight=machine
+	[ "$(readlink /proc/self/ns/pid)" = 'pid:[4026531836]' ] || sight=namespace # the kernel's first one has that number
+	for pid in $(pids_with Name "$daemon_names"); do
+		# A daemon in a container of its own has other files. One that has only a PID namespace is like any other.
+		if [ ! "/proc/$pid/root/" -ef / ] && grep -q '^NSpid:.[0-9]*[^0-9]' "/proc/$pid/status"; then
+			sight=namespace
+			continue
+		fi
+		daemons="$daemons $pid"
 		section process "$pid"
 		identify "$pid"
 	done
-	# A /proc that hides other users' processes hides PID 1 too.
-	[ ! -e /proc/1/stat ] || section all-daemons
-}
-
-examine_daemons() {
-	served=''
-	for pid in $daemons; do
-		examine "$pid" || continue
-		served=$served$(fact 'listens here')$newline
-		want_shared_files
-		awaited=$awaited$(fact 'pipe [0-9]* r')$newline
-		# It may be the main process of a unit that the catalog does not know.
-		fact cgroup | sed -nE 's,.*/([A-Za-z0-9@_.-]+\.service)$,unit \1,p'
-		describe_program
-		describe_config "$pid"
-		describe_output "$pid" '[12]'
-		# Its arguments may name the socket of a runtime that it depends on.
-		fact arg | sed -n 's,^[^/]*/*\(/.*\.sock\)$,\1,p' | while read -r socket; do describe_socket related "$socket"; done
-	done
+	[ "$proc_pid" = $$ ] && [ -e /proc/1/stat ] || return
+	[ "$(id -u)" = 0 ] || ! grep -q ' /proc .*hidepid=' /proc/self/mountinfo || return
+	section all-daemons $sight
 }
 
 # For a daemon that is gone.
@@ -210,10 +152,12 @@ describe_leftovers() {
 		print_log usual "$file" "$file"
 	done
 	for file in $catalog_pid_files; do
-		[ -f "$file" ] && pid=$(head -c 16 "$file") || continue
+		[ -f "$file" ] || continue
+		pid=$(head -c 16 "$file")
 		case $pid in '' | *[!0-9]*) continue ;; esac
 		section pid-file "$pid" "$file"
-		grep -E '^(Name|State|Tgid):' "/proc/$pid/status"
+		stat -L -c %y "$file"
+		sed -n 's/^Tgid:.//p' "/proc/$pid/status" && cat "/proc/$pid/stat"
 	done
 	section installed
 	PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
@@ -223,48 +167,35 @@ describe_leftovers() {
 # A forwarder, or a daemon under another name, may be what listens.
 examine_other_servers() {
 	# A shell reads slowly, so grep first leaves out the sockets of other names.
-	listeners=$(grep ' 00010000 .* /' /proc/net/unix | grep -F "$(lines "$sockets" | sed -n 's,.*/,/,p' && echo /dev/null)" | while read -r _ _ _ _ _ _ inode path; do
-		case $newline$served in *"$newline$path$newline"* | *"$newline${path#/var}$newline"*) continue ;; esac
-		case $newline$sockets in *"$newline$path$newline"* | *"$newline${path#/var}$newline"*) lines "socket:[$inode]" ;; esac
+	names=$(lines "$sockets" | sed -n 's,.*/,/,p' && echo /dev/null)
+	listeners=$(grep ' 00010000 .* /' /proc/net/unix | grep -F "$names" | while read -r _ _ _ _ _ _ inode bound; do
+		case $newline$served in *"$newline$bound$newline"* | *"$newline${bound#/var}$newline"*) continue ;; esac
+		case $newline$sockets in *"$newline$bound$newline"* | *"$newline${bound#/var}$newline"*) lines "socket:[$inode]" ;; esac
 	done)
 	for pid in $(holders_of "$listeners"); do
-		[ "$pid" != "$caller" ] && examine "$pid" && describe_output "$pid" '[12]'
+		[ "$pid" = "$PPID" ] || examine "$pid"
 	done
 }
 
-# Lists the children whose output a daemon reads. It does not wait for the others, such as shims and proxies.
-awaited_children() {
-	pipes=$(lines "$awaited" | grep .) || return 0
-	outputs=$(children_of "$daemons" | sed 's,.*,/proc/&/fd/1 /proc/&/fd/2,')
-	[ -z "$outputs" ] || ls -ln $outputs | grep -F "$pipes" | sed 's,.* /proc/\([0-9]*\)/fd/.*,\1,' | uniq
-}
-
-# A daemon may be waiting for a program that it ran, for a lock, or for the reader of its output.
-examine_relatives() {
-	[ -n "$daemons" ] || return 0
-	children=$(awaited_children)
-	for pid in $children $(children_of "$children"); do
-		examine "$pid" && want_shared_files
-	done
-	# containerd runs runc through a shim, which is no longer its child.
-	for pid in $(pids_with Name 'runc|crun'); do
-		examine "$pid" && examine "$(sed -n 's/^PPid:.//p' "/proc/$pid/status")"
-	done
-	for pid in $(holders_of "$wanted"); do
+# ask_processes SOCKET... prints the most telling facts first, since it is ended if it takes too long.
+ask_processes() {
+	# The start time of this shell, in ticks, is the present on the clock of the other processes.
+	read -r stat </proc/self/stat && read -r uptime _ </proc/uptime || return
+	section clock "$uptime"
+	lines "$stat"
+	stat -L -c %y /proc/self/fdinfo
+	cat /proc/1/stat
+	sockets='' served=''
+	for socket; do describe_socket socket "$socket" && sockets=$sockets$path$newline; done
+	list_daemons
+	for socket in $catalog_dependencies; do describe_socket related "$socket"; done
+	for pid in $daemons; do
 		examine "$pid" || continue
-		case $name in tee | cat) describe_output "$pid" '[0-9]+ -' ;; esac
+		served=$served$(fact 'listens here')$newline
+		describe_config "$pid" || section unreadable-config "$pid"
+		# Its arguments may name the socket of a runtime that it depends on.
+		fact arg | sed -n 's,^[^/]*/*\(/.*\.sock\)$,\1,p' | while read -r socket; do describe_socket related "$socket"; done
 	done
+	describe_leftovers
+	examine_other_servers
 }
-
-# The start time of this shell, in ticks, is the present on the clock of the other processes.
-read -r stat </proc/self/stat && read -r uptime _ </proc/uptime || exit
-section clock "$uptime"
-lines "$stat"
-stat -L -c %y /proc/self/fdinfo
-cat /proc/1/stat
-list_daemons
-for socket in $catalog_dependencies; do describe_socket related "$socket"; done
-examine_daemons
-describe_leftovers
-examine_other_servers
-examine_relatives

@@ -1,12 +1,14 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/text"
+	"github.com/runtimewait/runtimewait/internal/verdict"
 )
 
 // longTime is how long a daemon must have been up for more time to be an unlikely cure.
@@ -38,77 +40,85 @@ func (r *report) suspect(p *process, s socket, t Trouble) suspect {
 }
 
 // explain says what the process is doing, and what is in its way.
-func (s suspect) explain() explanation {
-	line := s.lastWords()
-	e := explanation{Diagnosis: s.unit.identity(), rank: broken}
-	e.ReadLog = s.readLogCommand(line)
-	e.LogFile = s.outputFile()
-	subject := s.name() + " " + s.doing()
-
-	if o := s.socketProblem(); o.cause != "" {
-		e.Cause = s.name() + " " + o.cause
-		e.Hint = o.hint
-		return e
-	}
-	if o := s.obstacle(); o.cause != "" {
-		e.Cause = subject + ": " + o.cause
-		e.Hint = o.hint
-		e.Blocked = true
-		return e
-	}
-	if previous := s.previousFailure(); previous.text != "" {
-		e.Cause = text.Sanitize(s.process.name) + " was started again after it exited: " + previous.text
-		e.Crashed = true
-		e.Hint = s.readLog(previous) + " and fix the cause"
-		return e
-	}
-	if stale := s.stalePIDFile(s.runtime(), line.text); stale.cause != "" && line.text != "" && !s.hasServed() {
-		e.Cause = subject + ": " + stale.cause
-		e.Hint = stale.hint
-		return e
-	}
-	if s.trouble.answers() {
-		e.rank = healthy
-		e.Cause, e.Hint = s.explainBadAnswer(line)
-		return e
-	}
-
-	e.rank = underWay
-	e.Cause = join(subject, "; ", line.inUse())
-	e.Hint = s.readLog(line)
+func (s suspect) explain() Diagnosis {
+	line := mostSevere(append(pickFromEach(s.logFiles()), s.unit.currentLine(nil)))
+	d := s.unit.identity()
+	d.rank = broken
+	d.ReadLog = s.readLogCommand(line)
+	d.logFile = s.outputFile()
+	lostSocket := s.lostSocket()
+	obstacle := s.obstacle()
+	previous := s.previousFailure()
 	switch {
-	case s.hasServed():
-		e.Hint += "; if it stays stuck, " + s.restart()
-	case s.process.age(s.clock) < longTime && line.severity < fatal:
-		e.Hint = "allow more time, or " + e.Hint
+	case s.trouble.answers():
+		d.rank = healthy
+		d.Cause, d.Hint = s.addToAnswer()
+	case lostSocket.cause != "":
+		d.Cause = s.name() + " " + lostSocket.cause
+		d.Hint = lostSocket.hint
+	case obstacle.cause != "":
+		d.Cause = s.name() + " " + s.doing() + ": " + obstacle.cause
+		d.Hint = obstacle.hint
+		d.blocked = true
+	case previous.severity == fatal:
+		d.Cause = exitCause(previous)
+		d.Hint = withCommand("read its log", tailCommand(previous.path)) + " and fix the cause"
+		d.crashed = true
+	case s.trouble.Symptom == Restarting, s.trouble.Symptom == unprobed:
+		d.rank = healthy
+	default:
+		d.rank = underWay
+		d.young = s.process.age(s.clock) < settleTime
+		d.Cause, d.Hint = s.progress(line, d.ReadLog)
 	}
-	if s.process.denied && line.text == "" {
-		e.Cause += "; its open files and its log cannot be seen without root"
-	} else if s.process.denied {
-		e.Cause += "; its open files cannot be seen without root"
-	}
-	// It will listen on this socket once it has read its config again.
-	if outdated := s.outdated(); outdated != "" && s.trouble.Symptom == Missing && s.process.listensOnAnySocket() {
-		e.Cause = subject + ", and listens on " + s.process.endpoints() + ": " + outdated
-		e.Hint = s.restart()
-	}
-	return e
+	return d
 }
 
-// explainBadAnswer is for a daemon that answers, and whose own error is in the message already.
-func (s suspect) explainBadAnswer(line excerpt) (cause, hint string) {
-	outdated := s.outdated()
-	exe := s.process.exe
+// progress is for a daemon that does not answer, and has nothing in its way that can be seen.
+func (s suspect) progress(line excerpt, logCommand string) (cause, hint string) {
+	readLog := "read its log"
+	if logCommand != "" {
+		readLog += " (" + logCommand + ")"
+	}
+	cause = s.name() + " " + s.doing()
+	if endpoints := s.process.listensOn(); endpoints != "" && !s.trouble.accepts() && s.process.listenerOn(s.socket).path == "" {
+		cause = s.name() + " is running, but listens only on " + endpoints
+		// It has finished starting, with a config that did not name this socket yet.
+		if changed := s.changedConfig(); changed != "" {
+			return cause + ": " + changed, s.restart("")
+		}
+	}
+	cause = join(cause, "; ", line.ofLiveDaemon())
+	if s.process.denied {
+		cause += "; its sockets and open files cannot be seen without root"
+	}
 	switch {
-	case s.trouble.Symptom == Mismatch && exe.path != "" && s.process.executablesFate() == "":
-		return s.name() + " runs the " + text.Sanitize(exe.path) + " that is on disk, so a restart will not help",
-			"install the shim that belongs to this containerd, or upgrade containerd to match the shim and then " + s.restart()
-	case s.trouble.Symptom == Mismatch && exe.path != "":
-		return s.name() + " is out of date: " + outdated, s.restart()
-	case outdated != "":
-		return s.name() + " is out of date: " + outdated, s.restart() + "; if that does not help, {usual}"
-	case line.severity > routine && !s.trouble.repeats(line) && !s.trouble.AwaitsNetwork:
-		return s.name() + " logged: " + line.text, ""
+	case s.trouble.Symptom == Silent && s.hasServed():
+		return cause, readLog + "; if it stays stuck, " + s.restart("")
+	case s.process.age(s.clock) < longTime && line.severity < fatal:
+		return cause, "allow more time, or " + readLog
+	}
+	return cause, readLog
+}
+
+// addToAnswer is for a daemon whose own error is in the message already. It adds only what is certain, and keeps the usual fix.
+func (s suspect) addToAnswer() (cause, hint string) {
+	p := s.process
+	subject := s.name() + ": "
+	obstacle := s.obstacle()
+	switch {
+	case s.trouble.Symptom != Explained && obstacle.cause != "":
+		return subject + obstacle.cause, obstacle.hint + "; if that does not help, {usual}"
+	case s.trouble.Symptom == Initializing:
+		return "", ""
+	case p.lostDatabase != "":
+		return subject + "its database " + p.lostDatabase, "{usual}; if that does not help, " + s.restart("")
+	case s.trouble.Symptom == PartlySilent:
+		return s.name() + " answers other requests", "{log}; if it stays stuck, " + s.restart("")
+	case p.lostExe != "":
+		return subject + "its executable " + p.lostExe, ""
+	case s.changedConfig() != "":
+		return subject + s.changedConfig(), ""
 	}
 	return "", ""
 }
@@ -135,91 +145,54 @@ func (s suspect) name() string {
 }
 
 func (s suspect) doing() string {
-	old := s.process.age(s.clock) >= longTime
+	doing := "is running, but is not listening on this socket"
 	switch {
-	case s.trouble.answers():
+	case s.unit.is("ActiveState", "activating"):
+		doing = "is starting"
+	case s.trouble.Symptom == Silent:
+		doing = "is running but does not answer"
+	case s.trouble.accepts(), s.process.denied, s.process.listenerOn(s.socket).path != "":
 		return "is running"
-	case s.trouble.Symptom == Silent && !s.unit.is("ActiveState", "activating") && old:
-		return "is running but does not answer, over a minute after its start"
-	case s.trouble.Symptom == Silent && !s.unit.is("ActiveState", "activating"):
-		return "is running but does not answer"
-	case s.hasServed() && s.trouble.Symptom != Initializing:
-		return "is running"
-	case old:
-		return "is starting, and has been for over a minute"
 	}
-	return "is starting"
-}
-
-// socketProblem is for a process that listens, but not where a client can reach it.
-func (s suspect) socketProblem() obstacle {
-	path := text.Sanitize(s.socket.path)
-	recreate := s.restartTo(" to recreate the socket")
-	reach := s.process.listenerOn(s.socket).reach
-	// The probe came before the script, so a socket that was made just now may be fine.
-	refused := s.trouble.Symptom == Refusing && s.socket.present && s.clock.uptime-s.clock.ofWall(s.socket.made) > 2*time.Second
-	switch {
-	case reach == "hidden":
-		return obstacle{"listens on " + path + " in another mount namespace", "mount that socket's directory here, or run this where the daemon runs"}
-	case reach == "gone" && s.socket.mounted != "":
-		mount := text.Sanitize(s.socket.mounted)
-		return obstacle{"is running, but its socket " + path + " is gone: it was deleted, or the mount at " + mount + " hides it", recreate}
-	case reach == "gone":
-		return obstacle{"is running, but its socket " + path + " is gone", recreate}
-	case reach == "here" && refused:
-		return obstacle{"is running, but its socket " + path + " was replaced, as by a second daemon that has exited", recreate}
+	if s.process.age(s.clock) >= longTime {
+		return doing + ", over a minute after its start"
 	}
-	return obstacle{}
+	return doing
 }
 
 // hasServed reports whether the daemon is known to have finished starting.
 func (s suspect) hasServed() bool {
-	if s.trouble.Symptom == Initializing {
-		return false
-	}
-	if s.trouble.answers() || s.unit.hasReportedReady() {
-		return true
-	}
-	own := s.process.runtime().Serving
-	return own != "" && slices.ContainsFunc(s.logFiles(), func(file logFile) bool {
-		return slices.ContainsFunc(file.lines[latestRun(file.lines):], func(line string) bool { return strings.Contains(line, own) })
+	serving := s.process.runtime().Serving
+	return s.unit.hasReportedReady() || serving != "" && slices.ContainsFunc(s.logFiles(), func(file logFile) bool {
+		return slices.ContainsFunc(ownLines(file.lines), func(line string) bool { return strings.Contains(line, serving) })
 	})
 }
 
-// logFiles returns the files that the process has written to: its own output, what a tee makes of that, and the usual ones.
-func (s suspect) logFiles() []logFile {
-	manager := s.process.manager()
-	files := s.outputs()
-	if len(files) == 0 || manager.runtime().Supervisor {
-		files = append(s.logsOf(manager.runtime(), s.socket), files...)
+// allLogs returns the files that the process may have written to: its own output, or else the usual ones.
+func (s suspect) allLogs() []logFile {
+	manager := s.process.manager().runtime()
+	outputs := s.outputOf(s.process)
+	if len(outputs) == 0 || manager.Supervisor {
+		return append(s.logsOf(manager, s.socket), outputs...)
 	}
-	return writtenSince(files, s.process.started)
+	return outputs
 }
 
-func (s suspect) outputs() []logFile {
-	var files []logFile
-	for _, p := range append([]*process{s.process}, s.readersOf(s.process)...) {
-		for _, file := range s.logs {
-			if file.owner == strconv.Itoa(p.pid) {
-				files = append(files, file)
-			}
-		}
-	}
-	return files
+func (s suspect) logFiles() []logFile { return writtenSince(s.allLogs(), s.process.started) }
+
+// outputOf returns the file that a process's output goes to, if that was seen.
+func (r *report) outputOf(p *process) []logFile {
+	return slices.DeleteFunc(slices.Clone(r.logs), func(file logFile) bool { return file.owner != strconv.Itoa(p.pid) })
 }
 
 // outputFile returns the path of a log that will outlive the process, or "".
 func (s suspect) outputFile() string {
-	for _, file := range s.outputs() {
-		if !strings.HasPrefix(file.path, "/proc/") && !s.process.otherRoot {
+	for _, file := range s.outputOf(s.process) {
+		if !strings.HasPrefix(file.path, "/proc/") {
 			return file.path
 		}
 	}
 	return ""
-}
-
-func (s suspect) lastWords() excerpt {
-	return mostSevere(append(pickFromEach(s.logFiles()), s.unit.lastWords(nil)))
 }
 
 // previousFailure returns the line with which the run before this one ended, if that was a moment ago, as in a restart loop.
@@ -227,12 +200,14 @@ func (s suspect) previousFailure() excerpt {
 	if s.process.age(s.clock) > settleTime {
 		return excerpt{}
 	}
-	for _, file := range s.logFiles() {
+	for _, file := range writtenSince(s.allLogs(), s.process.started-longTime) {
+		if line := file.pick(); line.severity == fatal && s.trouble.Symptom == Restarting {
+			return line
+		}
 		// dockerd's log has two starts for each run: its own and its containerd's.
 		for range 2 {
 			file = file.beforeLatestRun()
-			line := file.pick()
-			if line.severity == fatal && s.process.started-s.clock.ofWall(file.lastStamp()) < longTime {
+			if line := file.pick(); line.severity == fatal {
 				return line
 			}
 		}
@@ -241,57 +216,48 @@ func (s suspect) previousFailure() excerpt {
 }
 
 func (s suspect) readLogCommand(line excerpt) string {
-	switch outputs := s.outputs(); {
+	switch outputs := s.outputOf(s.process); {
 	case line.path != "":
-		return tailCommand(line.path)
+		return verdict.Run + tailCommand(line.path)
 	case len(outputs) > 0:
-		return tailCommand(outputs[0].path)
+		return verdict.Run + tailCommand(outputs[0].path)
 	case s.unit.name() != "":
-		return s.unit.scope.journalctl(text.Sanitize(s.unit.name()))
+		return verdict.Run + s.unit.scope.journalctl(text.Sanitize(s.unit.name()))
 	}
 	return ""
 }
 
-func (s suspect) readLog(line excerpt) string {
-	return inParentheses("read its log", s.readLogCommand(line))
-}
-
-func (s suspect) restart() string { return s.restartTo("") }
-
-func (s suspect) restartTo(purpose string) string {
+// restart gives no kill for a program that is no known daemon.
+func (s suspect) restart(purpose string) string {
 	manager := s.process.manager()
-	what := "it"
-	if manager != s.process && !manager.runtime().Supervisor {
-		what = text.Sanitize(manager.name)
+	phrase := "restart it" + purpose
+	if manager != s.process {
+		phrase = "restart " + text.Sanitize(manager.name) + purpose
 	}
-	if s.unit.name() != "" {
-		return inParentheses("restart "+what+purpose, s.unit.scope.systemctl("restart", text.Sanitize(s.unit.name())))
+	switch {
+	case s.unit.name() != "":
+		return withCommand(phrase, s.unit.scope.systemctl("restart", text.Sanitize(s.unit.name())))
+	case manager.runtime().Name != "":
+		return withCommand(phrase+": end it", fmt.Sprint("kill ", manager.pid)) + " and start it again"
 	}
-	return "restart " + what + purpose + ": end it (" + killCommand("", manager) + ") and start it again"
+	return phrase
 }
 
 // sideSocket matches the sockets that a daemon has beside its API's.
 var sideSocket = text.Pattern(`\.ttrpc$|debug[^/]*$|metrics[^/]*$|/nri[^/]*$|/libnetwork/`)
 
-func (l listener) servesAPI() bool { return l.reach == "here" && !sideSocket().MatchString(l.path) }
-
-func (p *process) listensOnAnySocket() bool {
-	return slices.ContainsFunc(p.listeners, listener.servesAPI)
-}
-
-// endpoints says where the process serves its API. What it is seen to listen on counts before its settings.
-func (p *process) endpoints() string {
+// listensOn says where the process is seen to serve its API.
+func (p *process) listensOn() string {
 	var found []string
 	for _, l := range p.listeners {
-		if l.servesAPI() && !slices.Contains(found, l.path) {
+		if l.reach == "here" && !sideSocket().MatchString(l.path) {
 			found = append(found, l.path)
 		}
 	}
-	seen := len(found) > 0
 	for _, address := range p.addresses() {
-		if isTCP(address) || p.denied && !seen && strings.HasPrefix(address, "/") {
+		if isTCP(address) && slices.Contains(p.ports, portOf(address)) {
 			found = append(found, address)
 		}
 	}
-	return text.Sanitize(strings.Join(found, " and "))
+	return text.Sanitize(joinDistinct(found, " and "))
 }

@@ -10,7 +10,6 @@ import (
 const (
 	dockerSocket = "/run/docker.sock"
 	metaDB       = "/var/lib/containerd/meta.db"
-	exclusive    = "lock:\t1: FLOCK  ADVISORY  WRITE 70 00:31:13 0 EOF"
 	booted       = `level=info msg="containerd successfully booted in 0.1s"`
 )
 
@@ -34,7 +33,7 @@ func proc(pid int, name string, parent, started int, facts ...string) string {
 // bareNode is the script's output on a node without systemd, which started at second 100, at second 1000.
 func bareNode(socket string, sections ...string) string {
 	return section("socket "+socket) + section("clock 1000.00", statLine(9, "sh", "S", 1, 1000), stamp(1000), statLine(1, "init", "S", 0, 100)) +
-		strings.Join(sections, "") + section("all-daemons") + section("installed", "containerd", "dockerd") + section("no-systemd")
+		strings.Join(sections, "") + section("all-daemons machine") + section("installed", "containerd", "dockerd") + section("no-systemd")
 }
 
 type bareCase struct {
@@ -51,224 +50,242 @@ func runBareCases(t *testing.T, cases map[string]bareCase) {
 		if d.Cause != c.cause || !strings.HasPrefix(d.Hint, c.hint) || c.hint == "" && d.Hint != "" {
 			t.Errorf("%s:\nwant %q, %q\n got %q, %q", name, c.cause, c.hint, d.Cause, d.Hint)
 		}
+		if strings.Count(d.Hint, "(") != strings.Count(d.Hint, "({run")+strings.Count(d.Hint, "(PID ") {
+			t.Errorf("%s: a command does not say where it runs: %s", name, d.Hint)
+		}
 		if d.Dead || strings.Contains(d.Hint, "systemctl") {
 			t.Errorf("%s: without systemd, got %+v", name, d)
 		}
 	}
 }
 
-func TestALiveProcess(t *testing.T) {
-	const absent, present = "absent " + containerdSocket, "present " + containerdSocket
-	const listens, notAnswering = "listens here " + containerdSocket, "containerd (PID 60) is running but does not answer"
-	missing, silent, failing := Trouble{Symptom: Missing}, Trouble{Symptom: Silent}, Trouble{Symptom: Failing}
-	daemon := func(started int, facts ...string) string { return proc(60, "containerd", 1, started, facts...) }
-	log := func(written int, lines ...string) string {
-		return section("log 60 /job.out", append([]string{stamp(written)}, lines...)...)
-	}
-	oldRun := func(second int) string {
-		return `time="` + boot.Add(time.Duration(second)*time.Second).Format(time.RFC3339) + `" level=fatal msg=broken`
-	}
+// stamped is a line as containerd writes it, at a second after the boot.
+func stamped(second int, rest string) string {
+	return `time="` + boot.Add(time.Duration(second)*time.Second+time.Microsecond).Format(time.RFC3339Nano) + `" ` + rest
+}
+
+const (
+	begins          = `level=info msg="starting containerd"`
+	absentSocket    = "absent " + containerdSocket
+	presentSocket   = "present " + containerdSocket
+	notYetListening = "containerd (PID 60) is running, but is not listening on this socket"
+)
+
+func daemonSince(started int, facts ...string) string {
+	return proc(60, "containerd", 1, started, facts...)
+}
+
+func output(written int, lines ...string) string {
+	return section("log 60 /job.out", append([]string{stamp(written)}, lines...)...)
+}
+
+func TestADaemonThatDoesNotAnswer(t *testing.T) {
+	const listens, notAnswering = listensOnDefault, "containerd (PID 60) is running but does not answer"
+	const readLog = "read its log ({run}tail -n 100 /job.out)"
+	missing, silent := Trouble{Symptom: Missing}, Trouble{Symptom: Silent}
 	warning := func(second, message string) string {
-		return fmt.Sprintf(`time="2026-01-02T03:00:%sZ" level=warning msg=%q`, second, message)
+		return fmt.Sprintf(`time="2026-01-02T03:16:%sZ" level=warning msg=%q`, second, message)
 	}
-	renamed := "directory " + stamp(200) + "|" + stamp(900) + "|/old"
-	const newRun = `level=info msg="starting containerd"`
+	young := func(lines ...string) string { return bareNode(absentSocket, daemonSince(990), output(999, lines...)) }
 	runBareCases(t, map[string]bareCase{
-		"young": {
-			missing, bareNode(absent, daemon(990), log(991, "level=info msg=loading")),
-			"containerd (PID 60) is starting; its last log line is: loading", "allow more time, or read its log (tail -n 100 /job.out)",
-		},
-		"long up": {silent, bareNode(present, daemon(200, listens)), notAnswering + ", over a minute after its start", "read its log"},
+		"young":   {missing, young("level=info msg=loading"), notYetListening, "allow more time, or " + readLog},
+		"long up": {silent, bareNode(presentSocket, daemonSince(200, listens)), notAnswering + ", over a minute after its start", "read its log"},
 		"young, but past its start": {
-			silent, bareNode(present, daemon(990, listens), log(991, booted)),
-			notAnswering + "; its last log line is: containerd successfully booted in Ns", "read its log (tail -n 100 /job.out); if it stays stuck, restart it",
+			silent, bareNode(presentSocket, daemonSince(990, listens), output(991, booted)),
+			notAnswering, readLog + "; if it stays stuck, restart it: end it ({run}kill 60)",
 		},
-		"young, but it has logged a panic": {
-			missing, bareNode(absent, daemon(990), log(991, "panic: invalid page")), "containerd (PID 60) is starting; it logged: panic: invalid page", "read its log",
+		"only an earlier run got past its start": {
+			silent, bareNode(presentSocket, daemonSince(990, listens), output(999, stamped(500, booted), "+ containerd")), notAnswering, "allow",
 		},
+		"young, but it has logged a panic": {missing, young("panic: invalid page"), notYetListening + "; it logged: panic: invalid page", "read its log"},
 		"a warning of several lines": {
-			missing, bareNode(absent, daemon(990), log(991, warning("01.0", "earlier"), warning("02.01", "slowing down"), warning("02.02", "use a flag"))),
-			"containerd (PID 60) is starting; its last log line is: slowing down | use a flag", "allow",
+			missing, young(warning("31.1", "earlier"), warning("32.01", "slowing down"), warning("32.02", "use a flag")),
+			notYetListening + "; its last log line is: slowing down | use a flag", "allow",
 		},
-		"warnings with no time": {
-			missing, bareNode(absent, daemon(990), log(991, "level=warning msg=earlier", "level=warning msg=last")),
-			"containerd (PID 60) is starting; its last log line is: last", "allow",
+		"warnings with no time":        {missing, young("level=warning msg=earlier", "level=warning msg=last"), notYetListening + "; its last log line is: last", "allow"},
+		"a log from before it started": {missing, bareNode(absentSocket, daemonSince(990), output(900, "panic: old")), notYetListening, "allow"},
+		"a script shares its log": {
+			missing, young(stamped(991, begins), "+ runtimewait --fail-on-dead-service --key=x", "failed to fetch x: error", "curl: (7) Failed"), notYetListening, "allow",
 		},
-		"a log from before it started": {missing, bareNode(absent, daemon(990), log(900, "panic: old")), "containerd (PID 60) is starting", "allow"},
-		"a log through tee": {
-			missing, bareNode(absent, daemon(990, "pipe 2 - pipe:[5]"), proc(61, "tee", 1, 990, "pipe 0 r pipe:[5]"), section("log 61 /a b", stamp(995), "hello")),
-			"containerd (PID 60) is starting; its last log line is: hello", "allow more time, or read its log (tail -n 100 '/a b')",
-		},
+		"crictl shares its log": {missing, young(stamped(991, begins), `time="2026-01-02T03:16:35Z" level=fatal msg="no pod"`), notYetListening, "allow"},
 		"a restart loop": {
-			missing, bareNode(absent, daemon(999), log(999, oldRun(994), newRun)), "containerd was started again after it exited: broken", "read its log",
+			missing, young(stamped(985, "level=fatal msg=broken"), begins), "the daemon exited, and the log /job.out says: broken", "read its log",
 		},
-		"a failure of long ago": {
-			missing, bareNode(absent, daemon(999), log(999, oldRun(500), newRun)), "containerd (PID 60) is starting; its last log line is: starting containerd", "allow",
-		},
+		"a failure of long ago": {missing, young(stamped(500, "level=fatal msg=broken"), stamped(991, begins)), notYetListening, "allow"},
 		"without root": {
-			missing, bareNode(absent, daemon(990, "denied")), "containerd (PID 60) is starting; its open files and its log cannot be seen without root", "allow",
+			missing, bareNode(absentSocket, daemonSince(990, "denied")), "containerd (PID 60) is running; its sockets and open files cannot be seen without root", "allow",
+		},
+		"on another socket, with a warning": {
+			missing, bareNode(absentSocket, daemonSince(990, "listens here /run/old.sock"), output(999, "level=warning msg=hm")),
+			"containerd (PID 60) is running, but listens only on /run/old.sock; its last log line is: hm", "allow",
 		},
 		"stopped": {
-			silent, bareNode(present, daemon(990, listens, "stat "+statLine(60, "containerd", "T", 1, 990))),
-			notAnswering + ": it is stopped by a signal", "let it continue (kill -CONT 60)",
+			silent, bareNode(presentSocket, daemonSince(990, listens, "stat "+statLine(60, "containerd", "T", 1, 990))),
+			notAnswering + ": it is stopped by a signal", "let it continue ({run}kill -CONT 60)",
 		},
 		"frozen": {
-			silent, bareNode(present, daemon(990, listens, "frozen /sys/fs/cgroup/x/cgroup.events")),
-			notAnswering + ": its cgroup /sys/fs/cgroup/x is frozen", "thaw it (echo 0 >/sys/fs/cgroup/x/cgroup.freeze)",
+			silent, bareNode(presentSocket, daemonSince(990, listens, "frozen /sys/fs/cgroup/x/cgroup.events")),
+			notAnswering + ": its cgroup /sys/fs/cgroup/x is frozen", "thaw it ({run}echo 0 >/sys/fs/cgroup/x/cgroup.freeze)",
 		},
 		"locked out": {
-			missing, bareNode(absent, daemon(990, "file 3 r 1:2 same "+metaDB), proc(70, "backup", 1, 5, "file 3 r 1:2 same /mnt/meta.db", exclusive)),
-			"containerd (PID 60) is starting: it is waiting for the lock on " + metaDB + ", which is held by backup (PID 70)", "let the holder finish, or end it (kill 70)",
+			missing, bareNode(absentSocket, daemonSince(990, "locked-out "+metaDB, "holder 70 backup")),
+			notYetListening + ": it is waiting for the lock on " + metaDB + ", which is held by backup (PID 70)", "let that program finish",
 		},
-		"a lock on another file of that name": {
-			missing, bareNode(absent, daemon(990, "file 3 r 1:2 same "+metaDB), proc(70, "backup", 1, 5, "file 3 r 1:3 same "+metaDB, exclusive)),
-			"containerd (PID 60) is starting", "allow",
-		},
-		"a shared POSIX lock": {
-			missing, bareNode(absent, daemon(990, "file 3 r 1:2 same /db"), proc(70, "podman", 1, 5, "file 3 r 1:2 same /db", "lock:\t1: POSIX ADVISORY READ")),
-			"containerd (PID 60) is starting", "allow",
-		},
-		"a lock that it has inherited": {
-			missing, bareNode(absent, daemon(990, "file 3 r 1:2 same /l", exclusive), proc(70, "flock", 1, 5, "file 3 r 1:2 same /l", exclusive)),
-			"containerd (PID 60) is starting", "allow",
-		},
-		"stuck on a disk": {silent, bareNode(present, daemon(990, listens, "waits rpc_wait")), notAnswering + ": it is blocked in the kernel, in rpc_wait", "check the disks"},
-		"a child that hangs": {
-			silent, bareNode(present, daemon(990, listens, "pipe 9 r pipe:[5]"), proc(61, "modprobe", 60, 991, "arg overlay", "pipe 1 - pipe:[5]")),
-			notAnswering + ": its child modprobe (PID 61) has not ended: modprobe overlay", "find out",
-		},
-		"a child that has just begun":       {silent, bareNode(present, daemon(990, listens, "pipe 9 r pipe:[5]"), proc(61, "modprobe", 60, 1000, "pipe 1 - pipe:[5]")), notAnswering, "allow"},
-		"a child that it does not wait for": {failing, bareNode(present, daemon(200, listens), proc(61, "10-plugin", 60, 201)), "", ""},
 		"its socket was made after the probe": {
-			Trouble{Symptom: Refusing}, bareNode(present+"\nmade "+stamp(1000), daemon(990, listens)), "containerd (PID 60) is starting", "allow",
+			Trouble{Symptom: Refusing, Age: 6 * time.Second}, bareNode(presentSocket+"\nmade "+stamp(995), daemonSince(990, listens)), "containerd (PID 60) is running", "allow",
 		},
-		"a container's daemon has the same path": {silent, bareNode(present, daemon(990, "other-root", "listens hidden "+containerdSocket)), "", ""},
-		"a daemon for another socket":            {silent, bareNode(present, daemon(990, "arg -a", "arg /run/other.sock")), "", ""},
-		"a daemon out of sight, long up":         {silent, bareNode(present + "\nmade " + stamp(200)), "", "it has had its socket for over a minute"},
-		"a daemon out of sight, and its log":     {silent, bareNode(present+"\nmade "+stamp(990), section("log named out", stamp(995), "loading")), "the log out says: loading", ""},
-		"a config that was written before the socket": {
-			failing, bareNode(present+"\nmade "+stamp(301), daemon(200, listens), section("config 60", "@ "+stamp(300)+" /c.toml")), "", "",
+		"it has just replaced an earlier run's socket": {
+			Trouble{Symptom: Refusing}, bareNode(presentSocket+"\nmade "+stamp(500), daemonSince(999, listens)), "containerd (PID 60) is running", "allow",
 		},
-		"a config that was changed since": {
-			failing, bareNode(present+"\nmade "+stamp(201), daemon(200, listens), section("config 60", "@ "+stamp(300)+" /c.toml")),
-			"containerd (PID 60) is out of date: its config /c.toml was changed after it started", "restart it",
+		"its socket was replaced": {
+			Trouble{Symptom: Refusing}, bareNode(presentSocket+"\nmade "+stamp(995), daemonSince(990, listens)),
+			"containerd (PID 60) is running, but its socket " + containerdSocket + " was replaced by one that nothing listens on", "restart it",
 		},
-		"a moved data directory": {
-			Trouble{Symptom: Failing, Message: "stat /data/x: no such file or directory"}, bareNode(present, daemon(200, listens, renamed)),
-			"containerd (PID 60) is running: its data directory was moved to /old after it started", "move it back",
-		},
-		"a directory whose mode was changed": {
-			Trouble{Symptom: Failing, Message: "stat /old/x: no such file or directory"}, bareNode(present, daemon(200, listens, renamed)), "", "",
-		},
-		"a renamed executable": {
-			Trouble{Symptom: Mismatch}, bareNode(present, daemon(200, listens, "exe same /bin/c.old", "program "+stamp(900)+"|/bin/containerd")),
-			"containerd (PID 60) is out of date: it runs /bin/c.old, but /bin/containerd has been put in its place since", "restart it",
-		},
-		"an old namesake in its PATH": {
-			Trouble{Symptom: Mismatch}, bareNode(present, daemon(200, listens, "exe same /opt/containerd", "program "+stamp(100)+"|/bin/containerd")),
-			"containerd (PID 60) runs the /opt/containerd that is on disk, so a restart will not help", "install the shim",
+		"a container's daemon has the same path": {silent, bareNode(presentSocket, daemonSince(990, "other-root", "listens hidden "+containerdSocket)), "", ""},
+		"a daemon for another socket":            {silent, bareNode(presentSocket, daemonSince(990, "arg -a", "arg /run/other.sock")), "", ""},
+		"a daemon out of sight, long up":         {silent, bareNode(presentSocket + "\nmade " + stamp(200)), "", "it has had its socket for over a minute"},
+		"a daemon out of sight, and its log": {
+			silent, bareNode(presentSocket+"\nmade "+stamp(990), section("log named out", stamp(995), "level=warning msg=slow")), "the log out says: slow", "{usual}",
 		},
 		"a forwarder": {
-			silent, bareNode(present, proc(70, "socat", 1, 990, listens), daemon(995)), "socat (PID 70) is running but does not answer", "allow",
+			silent, bareNode(presentSocket, proc(70, "socat", 1, 990, listens), daemonSince(995)), "socat (PID 70) is running but does not answer", "allow",
 		},
 		"k3s's containerd, which hides its arguments": {
-			missing, bareNode(absent, proc(50, "k3s-server", 1, 990, "arg /bin/k3s server"), proc(60, "containerd", 50, 995)),
-			"containerd is not running", "start containerd",
-		},
-		"an error that the probe has not seen": {
-			failing, bareNode(present, daemon(200, listens), log(999, "level=error msg=oops")), "containerd (PID 60) logged: oops", "",
-		},
-		"an error that the probe has seen": {
-			Trouble{Symptom: Failing, Message: "no pod: oops"}, bareNode(present, daemon(200, listens), log(999, "level=error msg=oops")), "", "",
+			missing, bareNode(absentSocket, proc(50, "k3s-server", 1, 990, "arg /bin/k3s server"), proc(60, "containerd", 50, 995)),
+			"no containerd for this socket is running", "start containerd",
 		},
 		"a replaced executable is not why it is silent": {
-			silent, bareNode(present, daemon(990, listens, "exe replaced /bin/containerd (deleted)")), notAnswering, "allow",
-		},
-		"cri-dockerd's dockerd is gone": {
-			failing, bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket)),
-			"cri-dockerd depends on Docker, and dockerd is not running", "start Docker (dockerd &)",
+			silent, bareNode(presentSocket, daemonSince(990, listens, "lost-exe replaced /bin/containerd (deleted)")), notAnswering, "allow",
 		},
 		"dockerd was given a containerd that is not there": {
 			silent, bareNode("present "+dockerSocket, proc(60, "dockerd", 1, 990, "arg --containerd=/x.sock"), section("related absent /x.sock")),
 			"Docker depends on containerd, and its socket /x.sock does not exist", "start containerd",
 		},
-		"only listed, for want of time": {missing, bareNode(absent, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990))), "", ""},
+		"only listed, for want of time": {missing, bareNode(absentSocket, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990))), "", ""},
 		"a k3s that uses another runtime": {
 			missing, bareNode("absent "+k3sSocket, proc(50, "k3s-server", 1, 990, "arg k3s server --docker"), section("log usual "+k3sLog, stamp(999), "panic: x")), "", "",
 		},
 		"a config that cannot be read": {
-			missing, bareNode(absent, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990)), section("unreadable-config 60")),
-			"containerd (PID 60) is running, but its config cannot be read, so it may be for another socket", "read its log",
+			missing, bareNode(absentSocket, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990)), section("unreadable-config 60")),
+			"containerd (PID 60) is running, but its config cannot be read, so it may be for another socket", "allow more time",
 		},
+	})
+}
+
+func TestADaemonThatAnswers(t *testing.T) {
+	const listens, name = listensOnDefault, "containerd (PID 60): "
+	failing, explained := Trouble{Symptom: Failing}, Trouble{Symptom: Explained}
+	changedConfig := section("config 60", "@ "+stamp(300)+" /c.toml")
+	hidden := bareNode(presentSocket, daemonSince(200, listens, "lost-database gone "+metaDB))
+	lockedOut := bareNode(presentSocket, daemonSince(200, listens, "locked-out "+metaDB, "holder 70 backup"))
+	withoutDocker := bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket))
+	cases := map[string]bareCase{
+		"a config that was written before the socket": {explained, bareNode(presentSocket+"\nmade "+stamp(301), daemonSince(200, listens), changedConfig), "", ""},
+		"a config that was changed since": {
+			explained, bareNode(presentSocket+"\nmade "+stamp(201), daemonSince(200, listens), changedConfig), name + "its config /c.toml was changed after it started", "",
+		},
+		"a replaced executable": {
+			explained, bareNode(presentSocket, daemonSince(200, listens, "lost-exe replaced /bin/c (deleted)")), name + "its executable /bin/c was replaced after it started", "",
+		},
+		"a hidden data directory":      {failing, hidden, name + "its database " + metaDB + " was hidden by a mount after it started", "{usual}; if that does not help, restart it"},
+		"no restart while it starts":   {Trouble{Symptom: Initializing}, hidden, "", ""},
+		"a lock, and a known fix":      {explained, lockedOut, "", ""},
+		"an error in its log":          {failing, bareNode(presentSocket, daemonSince(200, listens), output(999, "level=error msg=oops")), "", ""},
+		"the run before it had failed": {explained, bareNode(presentSocket, daemonSince(999, listens), output(999, "level=fatal msg=old", begins)), "", ""},
+		"it hangs on some requests": {
+			Trouble{Symptom: PartlySilent}, bareNode(presentSocket, daemonSince(990, listens)), "containerd (PID 60) answers other requests", "{log}; if it stays stuck, restart it",
+		},
+		"cri-dockerd's dockerd is gone": {failing, withoutDocker, "cri-dockerd depends on Docker, and no dockerd for this socket is running", "start Docker"},
+		"the same, and a known fix":     {explained, withoutDocker, "", ""},
 		"cri-dockerd's Docker is mounted from elsewhere": {
 			failing, bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket, "1 1 0:1 /x /run/docker.sock rw")), "", "",
 		},
-	})
+	}
+	runBareCases(t, cases)
+	for name, c := range cases {
+		if !c.trouble.Diagnose(c.output).FollowsAnswer {
+			t.Errorf("%s: the cause would come before the daemon's answer", name)
+		}
+	}
 }
 
 func TestADaemonThatIsGone(t *testing.T) {
 	const absent, died = "absent " + dockerSocket, "failed to start daemon: no iptables"
-	const notRunning, quoted = "dockerd is not running", "dockerd is not running, and the log /var/log/docker.log says: " + died
+	const says, notRunning = "the log /var/log/docker.log says: ", "no dockerd for this socket is running"
+	const exited, asks = "dockerd exited, and " + says, "failed to start daemon, ensure docker is not running or delete /var/run/docker.pid"
+	const isSleep = "; the pid file /var/run/docker.pid has PID 7, which is now sleep"
 	missing, refusing := Trouble{Symptom: Missing}, Trouble{Symptom: Refusing}
-	usual := func(written int, line string) string {
-		return section("log usual /var/log/docker.log", stamp(written), line)
+	usual := func(written int, lines ...string) string {
+		return section("log usual /var/log/docker.log", append([]string{stamp(written)}, lines...)...)
 	}
-	pidFile := func(name string) string {
-		return section("pid-file 7 /var/run/docker.pid", "Name:\t"+name, "State:\tS", "Tgid:\t7")
+	pidFile := func(written int, name, state string) string {
+		return section("pid-file 7 /var/run/docker.pid", stamp(written), "7", statLine(7, name, state, 1, 900))
 	}
+	inContainer := func(output string) string {
+		return strings.Replace(output, "all-daemons machine", "all-daemons namespace", 1)
+	}
+	const unseen, outOfSight = "no dockerd for this socket can be seen from here", "allow more time if it runs out of sight"
+	onTCP := proc(60, "dockerd", 1, 990, "arg -H", "arg tcp://0.0.0.0:2375", "port 2375")
 	runBareCases(t, map[string]bareCase{
-		"a fresh log":                 {missing, bareNode(absent, usual(990, died)), quoted, "read its log (tail -n 100 /var/log/docker.log)"},
+		"a fresh log":                 {missing, bareNode(absent, usual(990, died)), exited + died, "read its log ({run}tail -n 100 /var/log/docker.log)"},
 		"an old log":                  {missing, bareNode(absent, usual(500, died)), notRunning, "start Docker"},
-		"a log as old as the wait":    {Trouble{Lasted: 500 * time.Second}, bareNode(absent, usual(500, died)), quoted, "read"},
+		"a log as old as the wait":    {Trouble{Lasted: 500 * time.Second}, bareNode(absent, usual(500, died)), exited + died, "read"},
 		"a log of an earlier boot":    {Trouble{Lasted: time.Hour}, bareNode(absent, usual(50, died)), notRunning, "start Docker"},
-		"the run that left a socket":  {refusing, bareNode("present "+dockerSocket+"\nmade "+stamp(499), usual(500, died)), quoted, "read"},
+		"the run that left a socket":  {refusing, bareNode("present "+dockerSocket+"\nmade "+stamp(499), usual(500, died)), exited + died, "read"},
 		"a run before that one":       {refusing, bareNode("present "+dockerSocket+"\nmade "+stamp(995), usual(990, died)), notRunning, "start Docker"},
-		"another runtime's log":       {missing, bareNode("absent "+containerdSocket, usual(990, died)), "containerd is not running", "start containerd"},
+		"between two runs of a loop":  {Trouble{Symptom: Restarting}, bareNode("present "+dockerSocket+"\nmade "+stamp(990), usual(990, died)), exited + died, "read"},
+		"another runtime's log":       {missing, bareNode(absentSocket, usual(990, died)), "no containerd for this socket is running", "start containerd"},
 		"a usual log, another socket": {missing, bareNode("absent /tmp/x/docker.sock", usual(990, died)), "", ""},
-		"a mounted socket":            {missing, bareNode("absent " + containerdSocket + "\n1 1 0:1 /x /run/containerd rw"), "", ""},
-		"a socket that was made during the wait": {
-			Trouble{Symptom: Refusing, Lasted: 10 * time.Second}, bareNode("present " + dockerSocket + "\nmade " + stamp(995)),
-			notRunning + ": it was started, made its socket, and has exited", "read its output and fix the cause, then start Docker",
+		"a mounted socket":            {missing, bareNode(absentSocket + "\n1 1 0:1 /x /run/containerd rw"), "", ""},
+		"an exit error with no level": {missing, bareNode(absent, usual(990, "unable to configure: bad JSON", "+ sleep 1")), says + "unable to configure: bad JSON", "read"},
+		"an error that it outlived":   {missing, bareNode(absent, usual(990, `level=error msg="pull failed"`)), notRunning, "start Docker"},
+		"other programs' errors": {
+			missing, bareNode(absent, usual(990, "+ x --fail", "mount: permission denied", "failed to connect to the API at unix:///var/run/docker.sock: no such file")),
+			notRunning, "start Docker",
 		},
-		"a service that ends when it is idle": {
-			Trouble{LogFile: "out"}, bareNode("absent /run/podman/podman.sock", section("log named out", stamp(999), "level=info msg=listening")),
-			"podman is not running, and the log out ends, with no error, at: listening",
-			"read its log (tail -n 100 out), and start it again if it has ended; it exits when idle, unless you turn that off (podman system service --time 0)",
+		"an old run's error in a log that a script goes on with": {
+			missing, bareNode(absent, usual(990, stamped(200, `level=info msg="Starting up"`), died, "+ sleep 1")), notRunning, "start Docker",
+		},
+		"k0s": {
+			missing, bareNode("absent /run/k0s/containerd.sock", section("log usual /var/log/k0sworker.err", stamp(999), "Error: invalid token")),
+			"the log /var/log/k0sworker.err says: Error: invalid token", "read",
 		},
 		"a named log": {
-			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "FATA[0000] no disk")), "the log out says: no disk", "read",
+			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "FATA[0000] no disk")), "the daemon exited, and the log out says: no disk", "read",
+		},
+		"a named log with no error": {
+			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "level=info msg=bye")), "the log out shows no recent exit with an error", "",
 		},
 		"a named log that is missing": {Trouble{LogFile: "out"}, bareNode(absent, section("named-log does not exist")), notRunning + "; the log out does not exist", "start"},
-		"our own lines in the log":    {missing, bareNode(absent, usual(990, "Error: x\nruntimewait: failed")), notRunning + ", and the log /var/log/docker.log says: Error: x", "read"},
 		"a log that the limit has cut": {
-			missing, bareNode(absent, usual(990, "ssword=hunter2 error"+strings.Repeat(" x", maxLogFile/2))), notRunning, "start",
+			missing, bareNode(absent, usual(990, "ssword=hunter2 error: "+strings.Repeat(" x", maxLogFile/2))), notRunning, "start",
 		},
-		"a stale pid file": {
-			missing, bareNode(absent, pidFile("sleep")),
-			notRunning + ", and the pid file /var/run/docker.pid is stale: PID 7 is now sleep, which dockerd takes for a live dockerd", "remove that file",
-		},
-		"a stale pid file, and another error": {missing, bareNode(absent, pidFile("sleep"), usual(990, died)), quoted, "read"},
+		"it asks for its pid file to go": {missing, bareNode(absent, pidFile(950, "sleep", "S"), usual(990, asks)), exited + asks + isSleep, "remove that file ({run}rm /var/run/docker.pid)"},
+		"it asks, but a dockerd is live": {missing, bareNode(absent, pidFile(950, "dockerd", "S"), usual(990, asks)), exited + asks, "read"},
+		"an older pid file":              {missing, bareNode(absent, pidFile(500, "sleep", "S")), notRunning + isSleep, "start Docker"},
+		"the failed run's own pid file":  {missing, bareNode(absent, pidFile(950, "dockerd", "Z"), usual(990, died+" for dockerd")), exited + died + " for dockerd", "read"},
+		"a sidecar's pid file":           {missing, inContainer(bareNode(absent, pidFile(500, "sleep", "S"))), unseen, outOfSight},
+		"hidden processes":               {missing, strings.Replace(bareNode(absent), section("all-daemons machine"), "", 1), unseen, outOfSight},
 		"a zombie": {
 			missing, bareNode(absent, proc(60, "dockerd", 1, 990, "stat "+statLine(60, "dockerd", "Z", 1, 990))), "dockerd (PID 60) was killed by signal 9", "read",
 		},
-		"a port, which may be a tunnel's": {refusing, bareNode("absent tcp://127.0.0.1:2375", usual(990, died), pidFile("sleep")), "", ""},
+		"a port, which may be a tunnel's": {refusing, bareNode("absent tcp://127.0.0.1:2375", usual(990, died)), "", ""},
 		"a port, and a dockerd without one": {
-			refusing, bareNode("absent tcp://127.0.0.1:2375", proc(60, "dockerd", 1, 990, "listens here "+dockerSocket)), "", "if you meant dockerd (PID 60), name /run/docker.sock",
+			refusing, bareNode("absent tcp://127.0.0.1:2375", proc(60, "dockerd", 1, 990, "listens here "+dockerSocket)), "", "if you meant dockerd (PID 60), which listens on /run/docker.sock",
 		},
-		"only on TCP": {
-			missing, bareNode(absent, proc(60, "dockerd", 1, 990, "arg -H", "arg tcp://0.0.0.0:2375")),
-			"dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not on /run/docker.sock", "name that endpoint",
+		"only on TCP": {missing, bareNode(absent, onTCP), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock", "name that endpoint"},
+		"only on TCP, and a second one has failed": {
+			missing, bareNode(absent, onTCP, usual(990, died)), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock; " + exited + died, "read",
+		},
+		"only Docker is up, and CRI is needed": {
+			missing, bareNode(absentSocket, section("socket absent "+crioSocket), onTCP), "Docker is running, and is not a CRI runtime", "start containerd, CRI-O, or cri-dockerd",
 		},
 	})
-	cutShort, _, _ := strings.Cut(bareNode(absent), section("all-daemons"))
-	if d := missing.Diagnose(cutShort + section("installed", "dockerd") + section("no-systemd")); d.Cause != "" {
-		t.Errorf("without a full list of daemons, got %+v", d)
-	}
 }
 
 func TestAUnitIsNotDeadWhileADaemonMayRunOutsideIt(t *testing.T) {
 	failed := fakeNode{units: containerd(isFailed)}
-	if d := diagnoseFor(strings.Replace(failed.String(), section("all-daemons"), "", 1), Missing); d.Dead || d.Unit == "" {
+	if d := diagnoseFor(strings.Replace(failed.String(), section("all-daemons machine"), "", 1), Missing); d.Dead || d.Unit == "" {
 		t.Errorf("without a full list of daemons, got %+v", d)
 	}
 	failed.facts = proc(70, "containerd-1.7", 1, 990, "listens gone "+containerdSocket)

@@ -18,9 +18,9 @@ type report struct {
 	clock            clock
 
 	processes []*process
-	// allDaemons is set if processes has every daemon of the node.
-	allDaemons bool
-	pidFiles   []pidFile
+	// allDaemons is set if processes has every daemon of this PID namespace. wholeMachine says that none runs in another.
+	allDaemons, wholeMachine bool
+	pidFiles                 []pidFile
 	// installed has the catalog's programs and init scripts that the node has. It is nil if that is not known.
 	installed []string
 
@@ -80,15 +80,16 @@ func (r *report) add(kind, header, body string) {
 		r.processes = slices.DeleteFunc(r.processes, func(listed *process) bool { return listed.pid == p.pid })
 		r.processes = append(r.processes, p)
 	case "unreadable-config":
-		r.process(first).configUnreadable = true
+		r.process(number(first)).configUnreadable = true
 	case "config":
-		r.parseConfig(r.process(first), body)
+		r.parseConfig(r.process(number(first)), body)
 	case "all-daemons":
 		r.allDaemons = true
+		r.wholeMachine = first == "machine"
 	case "pid-file":
-		r.pidFiles = append(r.pidFiles, parsePIDFile(first, rest, body))
+		r.pidFiles = append(r.pidFiles, r.parsePIDFile(first, rest, body))
 	case "installed":
-		r.installed = strings.Split(body, "\n")
+		r.installed = append([]string{}, strings.Fields(body)...)
 
 	case "log":
 		r.logs = append(r.logs, r.parseLog(first, rest, body))

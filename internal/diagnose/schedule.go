@@ -1,23 +1,22 @@
 package diagnose
 
 import (
-	"strings"
 	"time"
 )
 
-// This file decides when a [Diagnoser] looks at its node, and runs each look.
+// This file decides when a [Diagnoser] inspects its node, and runs each inspection.
 
 const (
 	// A runtime that is merely late costs no command.
 	diagnoseAfter = 2 * time.Second
-	// A network is late for longer, since its plugin comes as pods.
-	diagnoseNetworkAfter = 20 * time.Second
-	diagnoseEvery        = 5 * time.Second
-	// A node that had nothing to tell is asked less often.
-	diagnoseRarely = 30 * time.Second
-	// lastLookLead is how long before the deadline such a node is asked once more, since a daemon may have been started since.
-	lastLookLead = 3 * time.Second
-	// A look begins as an attempt ends, so that a quick one is over before a caller's exec function is called again.
+	// diagnoseEvery is the pause after an inspection that found something new. It doubles after each that did not.
+	diagnoseEvery = 5 * time.Second
+	longestPause  = 30 * time.Second
+	// longestPauseToGiveUp is for a caller who wants the wait to end with the unit.
+	longestPauseToGiveUp = 10 * time.Second
+	// lastInspectionLead is how long before the deadline the node is asked once more, so that the final error is current.
+	lastInspectionLead = 3 * time.Second
+	// An inspection begins as an attempt ends, so that a quick one is over before a caller's exec function is called again.
 	// If no attempt has ended for attemptGap, it begins anyway.
 	attemptGap = 2 * time.Second
 	// commandTimeout is the script's own limit, and time for a slow link.
@@ -26,19 +25,22 @@ const (
 	freshFor = 1500 * time.Millisecond
 )
 
-// schedule sets the time of the next look. The caller holds d.mu, as for lookIn, start and judge.
+// schedule sets the time of the next inspection. The caller holds d.mu, as for inspectIn, start and judge.
 func (d *Diagnoser) schedule() {
-	if d.config.Once || d.looking || d.troubledSince.IsZero() {
+	if d.config.Once || d.inspecting || d.troubledSince.IsZero() {
 		return
 	}
 	due := later(d.troubledSince.Add(diagnoseAfter), d.notUntil)
-	if d.awaitsNetwork {
-		due = later(due, d.symptomSince.Add(diagnoseNetworkAfter))
+	if deadline, ok := d.ctx.Deadline(); ok && d.latest != nil && d.inspected > 0 {
+		last := deadline.Add(-lastInspectionLead)
+		if last.Before(due) && last.Sub(d.latest.began) >= diagnoseAfter {
+			due = last
+		}
 	}
 	if due.After(d.attemptEnded) {
 		due = later(due, d.attemptEnded.Add(attemptGap))
 	}
-	d.lookIn(time.Until(due))
+	d.inspectIn(time.Until(due))
 }
 
 func later(a, b time.Time) time.Time {
@@ -48,7 +50,7 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-func (d *Diagnoser) lookIn(delay time.Duration) {
+func (d *Diagnoser) inspectIn(delay time.Duration) {
 	if d.timer != nil {
 		d.timer.Reset(delay)
 		return
@@ -60,9 +62,9 @@ func (d *Diagnoser) lookIn(delay time.Duration) {
 	})
 }
 
-// start begins a look, if one is still wanted.
+// start begins an inspection, if one is still wanted.
 func (d *Diagnoser) start() {
-	if d.looking || d.ctx.Err() != nil {
+	if d.inspecting || d.ctx.Err() != nil {
 		return
 	}
 	sockets := d.sockets
@@ -74,18 +76,18 @@ func (d *Diagnoser) start() {
 		sockets = d.config.Suspects()
 	}
 	if sockets == nil {
-		d.lookIn(diagnoseAfter) // the attempt has not reached the node yet
+		d.inspectIn(diagnoseAfter) // the attempt has not reached the node yet
 		return
 	}
 	if d.config.Allowed != nil && !d.config.Allowed() {
 		d.notUntil = time.Now().Add(diagnoseEvery)
-		d.schedule()
+		d.inspectIn(diagnoseEvery)
 		return
 	}
 	if d.shared == nil {
 		d.shared = joinNode(d.config.NodeName)
 	}
-	// Another call's look will do if it has seen the present symptom, and this call has not had it yet.
+	// Another call's inspection will do if it has seen the present symptom, and this call has not had it yet.
 	notBefore := later(d.symptomSince, time.Now().Add(-diagnoseEvery))
 	if d.latest != nil {
 		notBefore = later(notBefore, d.latest.ended)
@@ -93,37 +95,41 @@ func (d *Diagnoser) start() {
 	if d.troubledSince.IsZero() {
 		notBefore = time.Now()
 	}
-	d.looking = true
+	d.inspecting = true
 	logFile := d.logFile
-	d.looks.Go(func() { d.receive(d.shared.look(d.ctx, &d.config, sockets, logFile, notBefore)) })
+	d.inspections.Go(func() { d.receive(d.shared.inspect(d.ctx, &d.config, sockets, logFile, notBefore)) })
 }
 
-func (d *Diagnoser) receive(l *look) {
+func (d *Diagnoser) receive(in *inspection) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.looking = false
-	// A look that the end of the wait cut short says less than the one before it.
-	if l.cutShort && !d.config.Once {
+	d.inspecting = false
+	if d.config.Once {
+		d.latest = in
 		return
 	}
-	d.latest = l
-	d.notUntil = l.began.Add(diagnoseEvery)
-	if !d.config.Once {
-		d.judge()
+	// An inspection that the end of the wait cut short says less than the one before it.
+	if in.cutShort {
+		return
 	}
+	previous := d.diagnosis
+	d.latest = in
+	d.inspected++
+	d.judge()
+	d.pause = min(2*d.pause, longestPause)
+	if d.inspected == 1 || d.diagnosis.Cause != previous.Cause {
+		d.pause = max(diagnoseEvery, d.shortestPause())
+	}
+	if d.config.FailOnDeadService {
+		d.pause = min(d.pause, longestPauseToGiveUp)
+	}
+	d.notUntil = in.began.Add(d.pause)
 	d.schedule()
 }
 
-// afterSilence returns when to look again at a node that had nothing to tell.
-func (d *Diagnoser) afterSilence() time.Time {
-	next := d.latest.began.Add(diagnoseRarely)
-	deadline, hasDeadline := d.ctx.Deadline()
-	lastLook := deadline.Add(-lastLookLead)
-	ranScript := strings.Contains(d.latest.stdout, sectionMarker)
-	if ranScript && hasDeadline && lastLook.Before(next) && lastLook.Sub(d.latest.began) >= diagnoseAfter {
-		return lastLook
-	}
-	return next
+// shortestPause grows with each inspection, so that a node whose state keeps changing is not asked all the time.
+func (d *Diagnoser) shortestPause() time.Duration {
+	return min(time.Duration(max(d.inspected, 1))*diagnoseAfter, longestPause)
 }
 
 // finish diagnoses a single attempt that began at the given time.
@@ -136,7 +142,7 @@ func (d *Diagnoser) finish(began time.Time) {
 		deadline := time.AfterFunc(d.config.OnceLimit-time.Since(began), d.cancel)
 		defer deadline.Stop()
 	}
-	d.looks.Wait()
+	d.inspections.Wait()
 
 	d.mu.Lock()
 	defer d.mu.Unlock()

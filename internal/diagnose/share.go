@@ -11,11 +11,11 @@ import (
 	"github.com/runtimewait/runtimewait/internal/node"
 )
 
-// maxLooks is how many scripts the process runs on one node at once. Each starts several processes there.
-const maxLooks = 4
+// maxInspections is how many scripts the process runs on one node at once. Each starts several processes there.
+const maxInspections = 4
 
-// look is one run of the script.
-type look struct {
+// inspection is one run of the script.
+type inspection struct {
 	sockets []string
 	began   time.Time
 	// done is closed once the other fields are set.
@@ -33,7 +33,7 @@ type sharedNode struct {
 
 	// sharedNodes.mu guards these.
 	users  int
-	recent map[string]*look // by the script's arguments
+	recent map[string]*inspection // by the script's arguments
 }
 
 var sharedNodes = struct {
@@ -45,14 +45,15 @@ var sharedNodes = struct {
 func joinNode(name string) *sharedNode {
 	sharedNodes.mu.Lock()
 	defer sharedNodes.mu.Unlock()
-	n := sharedNodes.byName[name]
-	if n == nil || fakeclock.InUse() {
-		n = &sharedNode{name: name, running: make(chan struct{}, maxLooks), recent: map[string]*look{}}
+	n := &sharedNode{name: name, users: 1, running: make(chan struct{}, maxInspections), recent: map[string]*inspection{}}
+	if fakeclock.InUse() { // a synctest bubble cannot share channels with other calls
+		return n
 	}
-	if !fakeclock.InUse() {
-		sharedNodes.byName[name] = n
+	if existing := sharedNodes.byName[name]; existing != nil {
+		existing.users++
+		return existing
 	}
-	n.users++
+	sharedNodes.byName[name] = n
 	return n
 }
 
@@ -65,52 +66,52 @@ func (n *sharedNode) leave() {
 	}
 }
 
-// look returns a finished look at the sockets that began after notBefore: another call's, or else one of its own.
-func (n *sharedNode) look(ctx context.Context, config *Config, sockets []string, logFile string, notBefore time.Time) *look {
+// inspect returns a finished inspection of the sockets that began after notBefore: another call's, or else one of its own.
+func (n *sharedNode) inspect(ctx context.Context, config *Config, sockets []string, logFile string, notBefore time.Time) *inspection {
 	key := logFile + "\x00" + strings.Join(sockets, "\x00")
 	for {
-		l, isOurs := n.findOrAdd(key, config.Unique, sockets, notBefore)
+		in, isOurs := n.findOrAdd(key, config.Unique, sockets, notBefore)
 		if isOurs {
-			n.run(ctx, config.Node, Command(sockets, logFile), l)
-			return l
+			n.run(ctx, config.Node, Command(sockets, logFile), in)
+			return in
 		}
 		select {
-		case <-l.done:
-			if !l.cutShort {
-				return l
+		case <-in.done:
+			if !in.cutShort {
+				return in
 			}
-			notBefore = l.began
+			notBefore = in.began
 		case <-ctx.Done():
-			return &look{cutShort: true}
+			return &inspection{cutShort: true}
 		}
 	}
 }
 
-func (n *sharedNode) findOrAdd(key string, shareable bool, sockets []string, notBefore time.Time) (l *look, isNew bool) {
+func (n *sharedNode) findOrAdd(key string, shareable bool, sockets []string, notBefore time.Time) (in *inspection, isNew bool) {
 	sharedNodes.mu.Lock()
 	defer sharedNodes.mu.Unlock()
-	maps.DeleteFunc(n.recent, func(_ string, l *look) bool { return time.Since(l.began) > commandTimeout })
-	if l := n.recent[key]; shareable && l != nil && l.began.After(notBefore) {
-		return l, false
+	maps.DeleteFunc(n.recent, func(_ string, in *inspection) bool { return time.Since(in.began) > commandTimeout })
+	if in := n.recent[key]; shareable && in != nil && in.began.After(notBefore) {
+		return in, false
 	}
-	l = &look{sockets: sockets, began: time.Now(), done: make(chan struct{})}
+	in = &inspection{sockets: sockets, began: time.Now(), done: make(chan struct{})}
 	if shareable {
-		n.recent[key] = l
+		n.recent[key] = in
 	}
-	return l, true
+	return in, true
 }
 
-func (n *sharedNode) run(ctx context.Context, machine node.Node, argv []string, l *look) {
-	defer close(l.done)
+func (n *sharedNode) run(ctx context.Context, machine node.Node, argv []string, in *inspection) {
+	defer close(in.done)
 	select {
 	case n.running <- struct{}{}:
 		limited, cancel := context.WithTimeout(ctx, commandTimeout)
 		output, _ := machine.Run(limited, argv...) // what is missing from the output is not known
 		cancel()
 		<-n.running
-		l.stdout = output.Stdout
+		in.stdout = output.Stdout
 	case <-ctx.Done():
 	}
-	l.ended = time.Now()
-	l.cutShort = ctx.Err() != nil
+	in.ended = time.Now()
+	in.cutShort = ctx.Err() != nil
 }

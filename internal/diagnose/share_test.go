@@ -32,7 +32,7 @@ func (n *slowNode) run(ctx context.Context, _ ...string) (node.Output, error) {
 	return node.Output{Stdout: "evidence"}, ctx.Err()
 }
 
-func TestCallsShareALookOnlyAtANodeThatIsKnownToBeTheSame(t *testing.T) {
+func TestCallsShareAnInspectionOnlyAtANodeThatIsKnownToBeTheSame(t *testing.T) {
 	const calls = 100
 	for unique, want := range map[bool]int{true: 1, false: calls} {
 		synctest.Test(t, func(t *testing.T) {
@@ -43,20 +43,20 @@ func TestCallsShareALookOnlyAtANodeThatIsKnownToBeTheSame(t *testing.T) {
 			var looking sync.WaitGroup
 			for range calls {
 				looking.Go(func() {
-					if l := shared.look(t.Context(), config, []string{"/x.sock"}, "", time.Time{}); l.stdout != "evidence" {
+					if l := shared.inspect(t.Context(), config, []string{"/x.sock"}, "", time.Time{}); l.stdout != "evidence" {
 						t.Errorf("a call got %q", l.stdout)
 					}
 				})
 			}
 			looking.Wait()
-			if machine.runs != want || machine.most > maxLooks {
-				t.Errorf("with Unique %t: %d runs and %d at once, want %d and at most %d", unique, machine.runs, machine.most, want, maxLooks)
+			if machine.runs != want || machine.most > maxInspections {
+				t.Errorf("with Unique %t: %d runs and %d at once, want %d and at most %d", unique, machine.runs, machine.most, want, maxInspections)
 			}
 		})
 	}
 }
 
-func TestALookIsNotSharedIfItIsStaleOrWasCutShort(t *testing.T) {
+func TestAnInspectionIsNotSharedIfItIsStaleOrWasCutShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		machine := new(slowNode)
 		config := &Config{Node: node.Remote(machine.run), Unique: true}
@@ -64,14 +64,14 @@ func TestALookIsNotSharedIfItIsStaleOrWasCutShort(t *testing.T) {
 		defer shared.leave()
 		brief, cancel := context.WithTimeout(t.Context(), time.Second/2)
 		defer cancel()
-		go shared.look(brief, config, []string{"/x.sock"}, "", time.Time{})
+		go shared.inspect(brief, config, []string{"/x.sock"}, "", time.Time{})
 		synctest.Wait()
-		if l := shared.look(t.Context(), config, []string{"/x.sock"}, "", time.Time{}); l.cutShort || machine.runs != 2 {
+		if l := shared.inspect(t.Context(), config, []string{"/x.sock"}, "", time.Time{}); l.cutShort || machine.runs != 2 {
 			t.Errorf("after the first call ended, the second got %+v from %d runs", l, machine.runs)
 		}
-		shared.look(t.Context(), config, []string{"/x.sock"}, "", time.Now())
+		shared.inspect(t.Context(), config, []string{"/x.sock"}, "", time.Now())
 		if machine.runs != 3 {
-			t.Error("a look from before the trouble was used")
+			t.Error("an inspection from before the trouble was used")
 		}
 	})
 }

@@ -1,7 +1,7 @@
 package diagnose
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 	"time"
 
@@ -12,78 +12,66 @@ import (
 // Symptom is what the probes have seen of a socket.
 type Symptom int
 
-// The symptoms.
+// The symptoms. From Initializing on, the daemon answers.
 const (
 	Missing      Symptom = iota // there is no socket
 	Refusing                    // nothing listens on it
-	Silent                      // it accepts connections and leaves a request unanswered
-	Restarting                  // it hangs up, or has just restarted
-	Initializing                // it answers that it is not ready yet
-	Failing                     // it answers with an error, or cannot start a pod
-	Mismatch                    // it cannot start a pod, because it does not understand its shim
+	Silent                      // it accepts connections and answers nothing
+	Restarting                  // it hangs up, or has only just come back
+	unprobed                    // it belongs to a dependency, and something listens on it
+	Initializing                // it says that it is not ready yet
+	PartlySilent                // it answers some requests and not others
+	Failing                     // its answer is an error that only its log explains
+	Explained                   // its answer is an error that has a known fix
 )
 
 // Trouble is a failure that is to be explained.
 type Trouble struct {
 	Symptom Symptom
-	// Lasted is how long it has been seen.
-	Lasted time.Duration
-	// Message is what the probe reports.
-	Message string
+	// Lasted is how long it has been seen, and Age is how long ago the latest attempt began.
+	Lasted, Age time.Duration
 	// LogFile is the one that the caller named.
 	LogFile string
-	// AwaitsNetwork says that the daemon itself is ready, so that the errors in its log are about other things.
-	AwaitsNetwork bool
 
 	depth int // how many dependencies have been followed
 }
 
 // accepts reports whether something takes connections on the socket.
-func (t Trouble) accepts() bool { return t.Symptom != Missing && t.Symptom != Refusing }
+func (t Trouble) accepts() bool { return t.Symptom >= Silent }
 
-// answers reports whether the daemon is past its start, and is not silent.
-func (t Trouble) answers() bool {
-	return t.Symptom == Restarting || t.Symptom == Failing || t.Symptom == Mismatch
-}
+// answers reports whether the daemon has given an answer, to which a diagnosis may only add.
+func (t Trouble) answers() bool { return t.Symptom >= Initializing }
 
-// repeats reports whether a log line ends as the probe's message does, and so adds nothing.
-func (t Trouble) repeats(line excerpt) bool {
-	const enough = 24
-	return strings.Contains(quote(t.Message)+t.Message, line.text[max(len(line.text)-enough, 0):])
-}
-
-// symptomOf reports false for a failure that is not the daemon's, such as a route that is down or a wrong protocol.
-func (d *Diagnoser) symptomOf(result *probe.Result) (symptom Symptom, troubled bool) {
-	if result.Fault == nil {
+// symptomOf reports false for a failure that is not the daemon's, such as a route that is down or a late CNI plugin.
+// justDied says that the daemon was seen to die or restart a moment ago.
+func symptomOf(result *probe.Result, justDied bool) (symptom Symptom, troubled bool) {
+	if result.Fault == nil || result.Fault.Kind == fault.SettingMissing {
 		return 0, false
 	}
-	justRestarted := time.Since(d.restartedAt) < diagnoseEvery
-	switch kind := result.Fault.Kind; {
+	kind := result.Fault.Kind
+	switch {
 	case kind.Reason == fault.ReasonSocketMissing:
 		return Missing, true
 	case kind.Reason == fault.ReasonConnectionRefused:
 		return Refusing, true
+	case kind == fault.HungUp, justDied && fault.Has(result.Fault, fault.Unstable, fault.Initializing, fault.ServerError):
+		return Restarting, true
+	case kind == fault.Silent && result.Answered():
+		return PartlySilent, true
 	case kind == fault.Silent:
 		return Silent, true
-	case kind == fault.HungUp:
-		return Restarting, true
-	case kind == fault.Unstable, kind == fault.Initializing && justRestarted:
-		return Restarting, justRestarted
 	case kind == fault.Initializing:
 		return Initializing, true
-	case kind == fault.PodStarting:
+	case kind == fault.PodStarting, kind == fault.TooSlowForKubeadm:
 		return Failing, true
-	case kind == fault.ShimMismatch:
-		return Mismatch, true
-	case kind.Reason == fault.ReasonNetworkNotReady:
-		// Every new node is in this state for a while, so a single attempt is not worth a command.
-		return Failing, !d.config.Once
-	default:
-		return Failing, slices.Contains(badAnswers, kind.Reason)
 	}
-}
-
-var badAnswers = []fault.Reason{
-	fault.ReasonServerError, fault.ReasonRuntimeNotReady, fault.ReasonCRIDisabled, fault.ReasonCRIPluginFailed,
-	fault.ReasonSandboxImageUnavailable, fault.ReasonSandboxFailed,
+	switch kind.Reason {
+	case fault.ReasonServerError, fault.ReasonRuntimeNotReady, fault.ReasonCRIDisabled, fault.ReasonCRIPluginFailed,
+		fault.ReasonSandboxImageUnavailable, fault.ReasonSandboxFailed:
+		if strings.Contains(cmp.Or(result.Fault.Hint, kind.Hint), "{log}") {
+			return Failing, true
+		}
+		return Explained, true
+	}
+	return 0, false
 }

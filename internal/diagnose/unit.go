@@ -41,9 +41,7 @@ func parseUnits(s scope, shown string) []*unit {
 			key, value, _ := strings.Cut(line, "=")
 			u.properties[key] = strings.TrimSpace(u.properties[key] + " " + value) // Listen repeats
 		}
-		// systemctl shows a unit once for each time that it is named. A second copy would lack the config and the journal.
-		isNew := find(units, u.name()).name() == ""
-		if u.name() != "" && isNew {
+		if u.name() != "" {
 			units = append(units, u)
 		}
 	}
@@ -109,13 +107,8 @@ func (u *unit) installed() bool { return !u.is("LoadState", "", "not-found") }
 
 func (u *unit) active() bool { return u.is("ActiveState", "active", "reloading", "refreshing") }
 
-func (u *unit) restarts() int {
-	n, err := strconv.Atoi(u.properties["NRestarts"])
-	if err != nil { // systemd counts them from version 235 on
-		return u.restartsInJournal()
-	}
-	return max(n, 0)
-}
+// restarts is always 0 before systemd 235.
+func (u *unit) restarts() int { return max(number(u.properties["NRestarts"]), 0) }
 
 func (u *unit) time(event string) time.Duration {
 	micros, _ := strconv.ParseInt(u.properties[event+"TimestampMonotonic"], 10, 64)

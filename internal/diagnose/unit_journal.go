@@ -19,8 +19,7 @@ var (
 	systemdKilled   = text.Pattern(`code=killed|OOM killer|^Watchdog`)
 	systemdNoExec   = text.Pattern(`^Main process exited.*203/EXEC`)
 	systemdBegins   = text.Pattern(`^(?:Starting|Started|Listening on) |^Failed to load environment files`)
-	systemdEnds     = text.Pattern(`^(?:Failed with result|Deactivated successfully|Succeeded|Unit .*entered failed state)`)
-	systemdRestarts = text.Pattern(`^Scheduled restart job|time over, scheduling restart`)
+	systemdEnds     = text.Pattern(`^(?:Failed with result|Deactivated successfully|Succeeded|Unit .*entered failed state|Scheduled restart job)|scheduling restart`)
 	systemdFailure  = text.Pattern(`(?i)^(?:(?:main|control) process exited|failed to (?:load|create|run)|failed at step|watchdog timeout)|OOM killer`)
 	systemdTimeout  = text.Pattern(`^[\w-]+ operation timed out`)
 	systemdDeclines = text.Pattern(`^Dependency failed|^Assertion failed|(?:was|being) skipped`)
@@ -35,7 +34,6 @@ type run struct {
 	lines        []string      // the daemon's own
 	summary      string        // systemd's first word on a failure
 	timedOut     time.Duration // when, if it did
-	restarted    bool          // systemd started the unit again after it
 	declined     string        // why systemd has since not started the unit
 	// hitStartLimit is set if systemd has since refused a start, because there were too many.
 	hitStartLimit bool
@@ -105,9 +103,6 @@ func runsOf(bySystemd []entry) []run {
 		switch r := &runs[len(runs)-1]; {
 		case systemdEnds().MatchString(e.message):
 			r.end(e.at)
-		case systemdRestarts().MatchString(e.message):
-			r.restarted = true
-			r.end(e.at)
 		case strings.HasPrefix(e.message, "Start request repeated too quickly"):
 			r.hitStartLimit = true
 		case systemdDeclines().MatchString(e.message):
@@ -140,19 +135,6 @@ func (u *unit) lastEndedRun() run {
 	return run{}
 }
 
-// restartsInJournal counts the automatic restarts in a row that led to the latest run.
-func (u *unit) restartsInJournal() int {
-	count := 0
-	for i, r := range slices.Backward(u.runs) {
-		if r.restarted {
-			count++
-		} else if i < len(u.runs)-1 {
-			break
-		}
-	}
-	return count
-}
-
 // failure explains why the unit's latest run ended. files are the logs that it may have written to.
 func (u *unit) failure(files []logFile) excerpt {
 	r := u.lastEndedRun()
@@ -166,7 +148,7 @@ func (u *unit) failure(files []logFile) excerpt {
 	for _, file := range writtenSince(files, r.began) {
 		line := file.pick()
 		// The run in progress may not have got as far as its failure.
-		if line.severity == routine && u.lastRun().ended == 0 {
+		if line.severity <= warning && u.lastRun().ended == 0 {
 			line = file.beforeLatestRun().pick()
 		}
 		candidates = append(candidates, line)
@@ -182,7 +164,7 @@ func (u *unit) failure(files []logFile) excerpt {
 	switch {
 	case program != nil && systemdNoExec().MatchString(r.summary):
 		return excerpt{text: quote(program[1]) + " is missing or cannot be run (status=203/EXEC)"}
-	case worst.severity > routine:
+	case worst.severity > warning:
 		return worst
 	case r.timedOut != 0:
 		return excerpt{text: join("it timed out", "; its last log line was: ", own.text)}
@@ -210,8 +192,8 @@ func (u *unit) stepFailure(r run) string {
 	return ""
 }
 
-// lastWords returns the line that matters of the run in progress.
-func (u *unit) lastWords(files []logFile) excerpt {
+// currentLine returns the line that matters of the run in progress.
+func (u *unit) currentLine(files []logFile) excerpt {
 	r := u.lastRun()
 	if r.ended != 0 {
 		return excerpt{}

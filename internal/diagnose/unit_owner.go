@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -106,8 +107,18 @@ func (u *unit) addresses(d daemon) []string {
 	return configuredAddresses(d, u.settings())
 }
 
+// settings returns the unit's name, command, environment and config, with the command's variables filled in.
 func (u *unit) settings() string {
-	return " " + u.name() + " " + u.properties["ExecStart"] + "\n " + u.properties["Environment"] + "\n" + u.config
+	rest := u.properties["Environment"] + "\n" + u.config
+	command := os.Expand(u.properties["ExecStart"], func(name string) string {
+		for _, word := range slices.Backward(strings.Fields(rest)) {
+			if value, found := strings.CutPrefix(strings.Trim(word, `"`), name+"="); found {
+				return strings.Trim(value, `"'`)
+			}
+		}
+		return ""
+	})
+	return " " + u.name() + " " + command + "\n " + rest
 }
 
 func (u *unit) listens() []string {

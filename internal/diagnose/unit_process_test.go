@@ -13,7 +13,7 @@ const (
 	listensOnDefault = "listens here " + containerdSocket
 )
 
-func TestALiveDaemonIsHopelessOnlyAsATurnOfALoop(t *testing.T) {
+func TestALiveDaemonIsHopelessOnlyAsARunOfALoop(t *testing.T) {
 	inLoop := func(started int) []string {
 		return containerd(isStarting, "NRestarts=5 MainPID=60", at("ExecMainStart", started))
 	}
@@ -30,8 +30,8 @@ func TestALiveDaemonIsHopelessOnlyAsATurnOfALoop(t *testing.T) {
 		"it is left from an earlier run": {fakeNode{units: containerd(isBetween, "NRestarts=5 MainPID=0"), facts: daemon(990)}, false},
 		"its unit has failed":            {fakeNode{units: containerd(isFailed, "MainPID=0"), facts: daemon(999)}, false},
 	} {
-		if d := diagnoseFor(c.node.String(), Missing); d.Dead || d.Looping != c.looping || d.Unit == "" {
-			t.Errorf("%s: want Looping=%t and not dead, got %+v", name, c.looping, d)
+		if d := diagnoseFor(c.node.String(), Missing); d.Dead || d.looping != c.looping || d.Unit == "" {
+			t.Errorf("%s: want looping=%t and not dead, got %+v", name, c.looping, d)
 		}
 	}
 }
@@ -46,8 +46,11 @@ func TestAUnitAndItsProcess(t *testing.T) {
 		trouble Trouble
 		cause   string
 	}{
-		"an error explains a bad answer": {serving, Trouble{Symptom: Failing}, "containerd.service logged: cannot pull app"},
-		"but not a late network":         {serving, Trouble{Symptom: Failing, AwaitsNetwork: true}, ""},
+		"an error in its log is not added to its answer": {serving, Trouble{Symptom: Failing}, ""},
+		"a simple service is slow, and the caller is not root": {
+			fakeNode{units: containerd("ActiveState=active Type=simple", at("ExecMainStart", 970)), facts: proc(60, "containerd", 1, 970, inContainerdUnit, "denied")},
+			Trouble{Symptom: Missing}, "containerd.service is running; its sockets and open files cannot be seen without root",
+		},
 		"a supervisor's socket is gone": {
 			fakeNode{
 				sockets: []string{"absent " + k3sSocket}, units: []string{shown("k3s.service", isRunning, "MainPID=60")},
@@ -65,9 +68,9 @@ func TestAUnitAndItsProcess(t *testing.T) {
 		"the journal can be read, but not the files": {
 			fakeNode{
 				units: containerd(isStarting), facts: proc(60, "containerd", 1, 990, inContainerdUnit, "denied"),
-				logs: journal("containerd.service", starts, says+"level=info msg=loading"),
+				logs: journal("containerd.service", starts, says+"level=warning msg=loading"),
 			},
-			Trouble{Symptom: Missing}, "containerd.service is starting; its last log line is: loading; its open files cannot be seen without root",
+			Trouble{Symptom: Missing}, "containerd.service is starting; its last log line is: loading; its sockets and open files cannot be seen without root",
 		},
 	} {
 		if d := c.trouble.Diagnose(c.node.String()); d.Cause != c.cause {

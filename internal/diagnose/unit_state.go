@@ -17,6 +17,7 @@ const (
 	running
 	stopping
 	queued
+	notListening // it runs, but may not have finished starting
 	starting
 	socketGone
 	timingOut
@@ -27,12 +28,12 @@ const (
 const (
 	// loopRestarts is how many restarts make a crash loop.
 	loopRestarts = 3
-	// settleTime is how long a run must last, at least, before it counts as more than a turn of a restart loop.
+	// settleTime is how long a run must last, at least, before it no longer counts as part of a restart loop.
 	settleTime = 10 * time.Second
 	// briefRun is the longest that a run in progress may have lasted, if a wait is to give up on its unit.
 	briefRun = 2 * time.Second
-	// longestTurn is the longest run that counts as such a turn. It covers systemd's default start timeout.
-	longestTurn = 2 * time.Minute
+	// longestFailedRun is the longest run that counts as part of such a loop. It covers systemd's default start timeout.
+	longestFailedRun = 2 * time.Minute
 	// healthyTime is how long a daemon must have served for its failure to be a new one.
 	healthyTime = time.Minute
 )
@@ -46,22 +47,24 @@ type finding struct {
 	justStarted bool
 }
 
-func (o owner) examine(now time.Duration, symptom Symptom) finding {
-	f := finding{owner: o, unit: o.service, state: o.stateOf(o.service, now), justStarted: o.service.hasJustStarted(now)}
-	listener := o.stateOf(o.listener, now)
+func (o owner) examine(r *report, t Trouble) finding {
+	f := finding{owner: o, unit: o.service, state: o.stateOf(o.service, r.now), justStarted: o.service.hasJustStarted(r.now)}
+	missing := !o.socket.present && t.Symptom == Missing
+	// A socket is known to be lost only if its unit had made it before the script found it missing.
+	hadStarted := func(u *unit) bool { return u.time("ActiveEnter") < r.clock.uptime }
 	switch {
-	case o.listener.active() && !o.socket.present && symptom == Missing && (f.state == running || f.state == notStarted):
+	case t.answers(): // whatever its unit has been through
+		f.state = running
+	case missing && o.listener.active() && hadStarted(o.listener) && (f.state == running || f.state == notStarted):
 		return finding{owner: o, unit: o.listener, state: socketGone}
 	case o.listener.active() && f.state == notStarted:
 		return finding{owner: o, unit: o.listener, state: idle}
 	case o.listener.installed() && f.state == notStarted:
-		return finding{owner: o, unit: o.listener, state: listener}
-	case f.state == running && !o.socket.present && symptom == Missing:
+		return finding{owner: o, unit: o.listener, state: o.stateOf(o.listener, r.now)}
+	case missing && f.state == running && f.unit.hasReportedReady() && hadStarted(f.unit):
 		f.state = socketGone
-		// A supervisor may take any time to start its runtime, and another daemon a little.
-		if !f.unit.hasReportedReady() && (o.runtime.Supervisor || f.unit.youngerThan(settleTime, now)) {
-			f.state = starting
-		}
+	case missing && f.state == running:
+		f.state = notListening
 	}
 	return f
 }
@@ -106,7 +109,7 @@ func (u *unit) awaitsRestart() bool {
 
 // probation is how long a run after a restart may still fail as the one before it did.
 func (u *unit) probation() time.Duration {
-	if last := u.lastEndedRun().length(); last < longestTurn {
+	if last := u.lastEndedRun().length(); last < longestFailedRun {
 		return max(settleTime, 2*last)
 	}
 	return settleTime

@@ -20,7 +20,7 @@ func (n *Node) reportUnit(sockets []string) string {
 	for _, socket := range sockets {
 		section("socket absent " + socket)
 	}
-	section("all-daemons")
+	section("all-daemons machine")
 	section("systemd /run/user/0 system")
 	// The socket unit makes the service the owner of a socket at any path.
 	section("units system",
