@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/node"
+	"github.com/runtimewait/runtimewait/internal/text"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -35,9 +36,11 @@ type diagnosedWait struct {
 	mu               sync.Mutex
 	diagnoses        []time.Duration
 	calls, mostCalls atomic.Int32
-	reports          []readiness.Status
-	end              time.Duration
-	failure          *readiness.Error
+	// commands has each as a line of a caller's log.
+	commands []string
+	reports  []readiness.Status
+	end      time.Duration
+	failure  *readiness.Error
 }
 
 // isAbout allows for the sleeps whose beginnings two diagnoses wait for.
@@ -53,6 +56,9 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 			at, output := time.Since(began), ""
 			w.mostCalls.Store(max(w.mostCalls.Load(), w.calls.Add(1)))
 			defer w.calls.Add(-1)
+			w.mu.Lock()
+			w.commands = append(w.commands, text.ShellLine(argv...)+"\n")
+			w.mu.Unlock()
 			switch {
 			case slices.Contains(argv, node.SurveyScript) && at < w.readyAt:
 				output = node.Marker + "missing\n"
@@ -92,16 +98,34 @@ func TestALateRuntimeCostsNoDiagnosis(t *testing.T) {
 	}
 }
 
-func TestALongWaitDiagnosesEveryFiveSeconds(t *testing.T) {
-	for unit, want := range map[string][]time.Duration{
-		unitFailed: {2 * time.Second, 7 * time.Second, 12 * time.Second},
-		noSystemd:  {2 * time.Second},
-	} {
+func TestAnUnchangedDiagnosisIsRepeatedLessAndLessOften(t *testing.T) {
+	want := []time.Duration{2 * time.Second, 7 * time.Second, 17 * time.Second, 37 * time.Second, 57 * time.Second}
+	for _, unit := range []string{unitFailed, noSystemd} {
 		// The backoff holds back attempts, and not the diagnosis.
-		w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unit)}).run(t, 16*time.Second, readiness.WithBackoff(time.Hour, time.Hour))
+		w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unit)}).run(t, time.Minute, readiness.WithBackoff(time.Hour, time.Hour))
 		if !slices.Equal(w.diagnoses, want) || w.failure.Status.Attempts != 1 {
 			t.Errorf("%q: the node was asked at %v, not %v, in %d attempts", unit, w.diagnoses, want, w.failure.Status.Attempts)
 		}
+	}
+}
+
+// minikube's runner logs every command.
+func TestAFailingMinuteWritesLittleToACallersLog(t *testing.T) {
+	for name, opts := range map[string][]readiness.Option{"by default": nil, "watching the unit": {readiness.WithFailOnDeadService()}} {
+		w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitStarting)}).run(t, time.Minute, opts...)
+		log := strings.Join(w.commands, "")
+		lines := strings.Count(log, "\n")
+		t.Logf("%s: %d diagnoses, %d lines, %d bytes", name, len(w.diagnoses), lines, len(log))
+		if len(w.diagnoses) == 0 || lines > 200 || len(log) > 150_000 {
+			t.Errorf("%s: want a diagnosis, within 200 lines and 150 KB", name)
+		}
+	}
+}
+
+func TestWithoutDiagnosisTheNodeIsNotAskedWhy(t *testing.T) {
+	w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitFailed)}).run(t, time.Minute, readiness.WithoutDiagnosis())
+	if w.diagnoses != nil || w.failure.Status.Service != nil || w.failure.Status.Reason != readiness.ReasonSocketMissing {
+		t.Errorf("the node was asked at %v, and the wait ended with %v", w.diagnoses, w.failure)
 	}
 }
 
@@ -125,8 +149,8 @@ func TestFailOnDeadService(t *testing.T) {
 			return unitStarting
 		}
 	}
-	restartsEvery := func(turn time.Duration) func(time.Duration) string {
-		return func(at time.Duration) string { return unitStarting + " NRestarts=" + strconv.Itoa(5+int(at/turn)) }
+	restartsEvery := func(period time.Duration) func(time.Duration) string {
+		return func(at time.Duration) string { return unitStarting + " NRestarts=" + strconv.Itoa(5+int(at/period)) }
 	}
 	for name, c := range map[string]struct {
 		unit   func(time.Duration) string
@@ -179,7 +203,7 @@ func TestAHungDiagnosisDoesNotLengthenACheck(t *testing.T) {
 
 func TestADiagnosisFitsBetweenTwoAttempts(t *testing.T) {
 	w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitFailed), diagnosisTakes: 500 * time.Millisecond}).run(t, time.Minute)
-	if w.mostCalls.Load() != 1 || len(w.diagnoses) < 10 {
+	if w.mostCalls.Load() != 1 || len(w.diagnoses) < 5 {
 		t.Errorf("%d calls of the caller's function overlapped in %d diagnoses", w.mostCalls.Load(), len(w.diagnoses))
 	}
 }

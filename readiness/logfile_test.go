@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/readiness"
 )
 
@@ -35,5 +36,22 @@ func TestTheNamedLogIsQuoted(t *testing.T) {
 	}
 	if !strings.Contains(status.Hint, `$(it'\''s) a log')`) {
 		t.Errorf("want the path quoted for a shell, got %q", status.Hint)
+	}
+}
+
+func TestWithoutDiagnosisNoProcessIsStarted(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux is diagnosed")
+	}
+	dir := t.TempDir()
+	testenv.WriteFile(t, dir+"/sh", "#!/bin/sh\n: >\"$0.ran\"\n")
+	t.Setenv("PATH", dir)
+	startsShell := func(opts ...readiness.Option) bool {
+		_, err := readiness.Check(t.Context(), dir+"/x", opts...)
+		fails(t, err, readiness.ReasonSocketMissing)
+		return os.Remove(dir+"/sh.ran") == nil
+	}
+	if without, byDefault := startsShell(readiness.WithoutDiagnosis()), startsShell(); without || !byDefault {
+		t.Errorf("a shell was started without a diagnosis: %t, and by default: %t", without, byDefault)
 	}
 }
