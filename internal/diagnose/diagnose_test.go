@@ -151,7 +151,7 @@ func TestAHintHasTheStepsThatSystemdNeeds(t *testing.T) {
 }
 
 func TestRestartLoopKeepsItsWording(t *testing.T) {
-	const want = "containerd.service is restarting: containerd: bad TOML"
+	const want = "containerd.service is restarting (restart count 5): containerd: bad TOML"
 	for _, state := range []string{isBetween, isStarting, isRunning, "ActiveState=deactivating SubState=stop-post", isStopped + " Job=7"} {
 		lines := []string{starts, says + "containerd: bad TOML", exits, fails}
 		if state != isBetween {
@@ -181,10 +181,10 @@ func TestDiagnose(t *testing.T) {
 			node:  fakeNode{units: append(containerd(isFailed), shown("init.scope", at("ActiveEnter", 1000))), logs: journal("containerd.service", starts, says+"panic: old", fails)},
 			cause: "containerd.service has failed: its result is exit-code", dead: true,
 		},
-		"one restart": {node: fakeNode{units: containerd(isBetween, "NRestarts=1")}, cause: "containerd.service is restarting"},
+		"one restart": {node: fakeNode{units: containerd(isBetween, "NRestarts=1")}, cause: "containerd.service is restarting (restart count 1)"},
 		"an old count": {
 			node:  fakeNode{units: containerd(isBetween, "NRestarts=9", at("ExecMainStart", 1), at("ActiveEnter", 2), at("ActiveExit", 999))},
-			cause: "containerd.service is restarting",
+			cause: "containerd.service is restarting (restart count 9)",
 		},
 		"healthy since a crash": {
 			node: fakeNode{

@@ -13,7 +13,7 @@ const (
 	diagnoseEvery = 5 * time.Second
 	longestPause  = 30 * time.Second
 	// longestPauseToGiveUp is for a caller who wants the wait to end with the unit.
-	longestPauseToGiveUp = 10 * time.Second
+	longestPauseToGiveUp = 15 * time.Second
 	// lastInspectionLead is how long before the deadline the node is asked once more, so that the final error is current.
 	lastInspectionLead = 3 * time.Second
 	// An inspection begins as an attempt ends, so that a quick one is over before a caller's exec function is called again.
@@ -117,7 +117,7 @@ func (d *Diagnoser) receive(in *inspection) {
 	d.inspected++
 	d.judge()
 	d.pause = min(2*d.pause, longestPause)
-	if d.inspected == 1 || d.diagnosis.Cause != previous.Cause {
+	if d.inspected == 1 || d.diagnosis.Cause != previous.Cause && !previous.crashed {
 		d.pause = max(diagnoseEvery, d.shortestPause())
 	}
 	if d.config.FailOnDeadService {

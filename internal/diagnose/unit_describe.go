@@ -85,8 +85,8 @@ func (r *report) explainByUnit(f finding, t Trouble) Diagnosis {
 		d.startAgain = u.startCommand()
 		d.Hint = "read its log (" + readLog + "), fix the cause and " + withCommand("start it again", d.startAgain)
 	case restarting:
-		d.Cause = join(name+" is restarting", ": ", line.text) // with no count, so that it stays the same in a loop
-		d.Hint = fmt.Sprintf("read its log (%s) and fix the cause; systemd shows restart count %d", readLog, u.restarts())
+		d.Cause = join(fmt.Sprintf("%s is restarting (restart count %d)", name, u.restarts()), ": ", line.text)
+		d.Hint = "read its log (" + readLog + ") and fix the cause"
 		d.crashed = true
 	}
 	return d
