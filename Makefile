@@ -11,14 +11,18 @@ BASE ?= $(RELEASED)
 COMMITS ?= $(RELEASED)
 FUZZTIME ?= 20s
 
-.PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak newest fuzz lint lint-scripts dist apidiff runtimes
+.PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak promise newest fuzz lint lint-scripts dist apidiff runtimes
 
 E2E = cd test && go test -count=1 -short -timeout=60m $(TESTFLAGS)
 
-# The package e2e runs alone. It keeps every core busy, and other packages' builds would starve its daemons.
+# With no package named, go test shows the count of combinations that this prints.
+PROMISE = cd test/promise && go test -timeout=60m $(TESTFLAGS)
+
+# The packages e2e and promise run alone. They keep every core busy, and other packages' builds would starve their daemons.
 e2e: runtimes
 	$(E2E) ./e2e
-	$(E2E) -p=2 $$(go list ./... | grep -vE '/test/(bench|e2e)')
+	$(PROMISE) -short
+	$(E2E) -p=2 $$(go list ./... | grep -vE '/test/(bench|e2e|promise)')
 
 BENCH = cd test/bench && go test -run='^$$' -benchtime=1x -timeout=60m
 # These mostly sleep, so they run side by side.
@@ -47,8 +51,12 @@ bench-lag: runtimes
 	test/runtimes/install.sh wait4x
 	$(BENCH) -bench=. -skip='Compare|Overloaded|Nodes$(subst $() ,,$(addprefix |,$(IDLE)))' -chart=$(CURDIR)/docs/lag.svg $(TESTFLAGS)
 
-soak: runtimes
+soak: promise
 	cd test/soak && go test -v -timeout=60m $(TESTFLAGS)
+
+# For other combinations, give TESTFLAGS=-seed=N.
+promise: runtimes
+	$(PROMISE)
 
 # The module in test/ asks for the newest dependencies, so this builds our own tests with them.
 newest:
@@ -67,11 +75,11 @@ lint: lint-scripts
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	GOOS=windows GOARCH=amd64 go vet ./...
 
-# A script with no #! line is embedded in a program or in a page of the docs, and any POSIX shell may run it.
+# The product's scripts have no #! line, and run in whatever POSIX shell a node has.
 lint-scripts:
 	test/runtimes/install.sh shellcheck
-	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.go' ':!*.md' | xargs $(SHELLCHECK)
-	git grep -L '^#!' -- '*.sh' | xargs -n1 $(SHELLCHECK) --shell=sh
+	git ls-files 'internal/*.sh' | xargs -n1 $(SHELLCHECK) --shell=sh
+	{ git ls-files '*.sh' ':!internal'; git grep -l '^#!.*sh$$' -- ':!*.sh' ':!*.go' ':!*.md'; } | xargs $(SHELLCHECK)
 	git ls-files '*.pl' | xargs -n1 perl -c
 
 dist:

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Usage: isolate.sh CACHE COMMAND...
 # Runs as PID 1 of new namespaces. It makes the cached packages look installed, and keeps what they write from the machine.
 set -e
