@@ -143,3 +143,18 @@ func TestCRIDockerdIsNotReadyWithoutDockerd(t *testing.T) {
 		fails(t, check(t, endpoint, opts...), readiness.ReasonRuntimeNotReady, dockerdIsDown, "start dockerd")
 	}
 }
+
+func TestTheFakesRunAContainer(t *testing.T) {
+	node := readinesstest.StartNode(t, readinesstest.NodeBehavior{})
+	for endpoint, opts := range map[string][]readiness.Option{
+		readinesstest.Start(t, readiness.CRI, readinesstest.Behavior{}).Endpoint(): nil,
+		node.Endpoint(): {readiness.WithDockerClient(node)},
+		"auto":          {readiness.WithExec("node", node.Exec)},
+	} {
+		got, err := checkOnce(patient(t), endpoint, append(opts, readiness.WithTestPod(), readiness.WithAttemptTimeout(patience))...)
+		must(t, err)
+		if strings.Contains(got.Message, "test pod") {
+			t.Errorf("%s: the pass has a caveat: %s", endpoint, got.Message)
+		}
+	}
+}

@@ -126,9 +126,3 @@ func (t *timed) blameLink(ctx context.Context, timedOut bool, took time.Duration
 func WithLimit(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(parent, limit, fault.ErrTimedOut)
 }
-
-// TimeLimit returns the time until ctx's deadline.
-func TimeLimit(ctx context.Context) time.Duration {
-	end, _ := ctx.Deadline()
-	return time.Until(end)
-}

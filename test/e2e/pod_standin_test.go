@@ -198,6 +198,9 @@ func TestPodOnCRIOAndCRIDockerd(t *testing.T) {
 					t.Fatalf("want %s and no pod left, got %v and %v", c.want, err, runtime.currentPod())
 				}
 				lab.Contains(t, got.Hint, c.hint)
+				if got.Ready {
+					lab.Contains(t, got.Message, "no container was tried")
+				}
 				if strings.Contains(got.Message, "k8s_") {
 					t.Errorf("the message has the pod's random name: %s", got.Message)
 				}

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -120,6 +121,23 @@ func (d *Daemon) ImportImage(namespace, name, archive string) {
 		}
 		return ""
 	})
+}
+
+// PodHoldings lists what a containerd's pods take up: cgroups, mounts, processes, sandboxes, containers, snapshots, directories and logs.
+func (d *Daemon) PodHoldings() []string {
+	d.t.Helper()
+	mounts, err := os.ReadFile("/proc/self/mounts")
+	Must(d.t, err)
+	processes, _ := Try("pgrep", "--list-full", "containerd-shim|runc|sleep") // it fails if there is none
+	listings := []string{
+		string(mounts),
+		processes,
+		Run(d.t, d.Crictl("--config", os.DevNull, "--timeout", "1m", "pods", "--quiet")...),
+		Run(d.t, d.Ctr("--namespace", CRINamespace, "containers", "list", "--quiet")...),
+		Run(d.t, d.Ctr("--namespace", CRINamespace, "snapshots", "list")...),
+		Run(d.t, "find", d.Dir+"/root", d.Dir+"/state", "/var/log", "-regextype", "egrep", "-regex", `.*/(sandboxes|containers|[^/]*\.task/[^/]*)/.*|/var/log/.*|.*\.log`, "-prune", "-print"),
+	}
+	return append(Cgroups(), strings.Split(strings.Join(listings, "\n"), "\n")...)
 }
 
 // Ctr returns ctr's command line for this containerd.

@@ -19,20 +19,6 @@ func sandboxes(t *testing.T, d *lab.Daemon) string {
 	return lab.Run(t, d.Crictl("--config", os.DevNull, "--timeout", "1m", "pods", "--quiet")...)
 }
 
-// holdings lists what a containerd's pods take up.
-func holdings(t *testing.T, d *lab.Daemon) []string {
-	mounts, err := os.ReadFile("/proc/self/mounts")
-	lab.Must(t, err)
-	processes, _ := lab.Try("pgrep", "--list-full", "containerd-shim|runc|sleep") // it fails if there is none
-	return slices.Concat(lab.Cgroups(), strings.Split(strings.Join([]string{
-		string(mounts), processes,
-		sandboxes(t, d),
-		lab.Run(t, d.Ctr("--namespace", lab.CRINamespace, "containers", "list", "--quiet")...),
-		lab.Run(t, d.Ctr("--namespace", lab.CRINamespace, "snapshots", "list")...),
-		lab.Run(t, "find", d.Dir+"/root", d.Dir+"/state", "-path", "*/sandboxes/*", "-prune", "-print", "-o", "-path", "*.task/*/*", "-prune", "-print"),
-	}, "\n"), "\n"))
-}
-
 func TestPodsLeaveNothingBehind(t *testing.T) {
 	for _, release := range []string{lab.Containerd1, lab.Containerd2} {
 		t.Run(release, func(t *testing.T) {
@@ -41,7 +27,7 @@ func TestPodsLeaveNothingBehind(t *testing.T) {
 			began := time.Now()
 			lab.Must(t, readiness.WaitForRuntime(lab.Context(t), d.Endpoint(), readiness.WithTestPod()))
 			usual := time.Since(began)
-			before := holdings(t, d)
+			before := d.PodHoldings()
 
 			random := rand.New(rand.NewPCG(1, 1))
 			cancelled := 0
@@ -65,7 +51,7 @@ func TestPodsLeaveNothingBehind(t *testing.T) {
 			t.Logf("%d waits, of which %d were cancelled", scaled(200), cancelled)
 
 			lab.Eventually(t, func() string {
-				if added := slices.DeleteFunc(holdings(t, d), func(line string) bool { return slices.Contains(before, line) }); len(added) > 0 {
+				if added := slices.DeleteFunc(d.PodHoldings(), func(line string) bool { return slices.Contains(before, line) }); len(added) > 0 {
 					return fmt.Sprintf("the pods left %d things, among them:\n%s", len(added), strings.Join(added[:min(len(added), 20)], "\n"))
 				}
 				return ""

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
@@ -33,9 +32,6 @@ func (c *connection) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, er
 }
 
 func (c *connection) RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfig) (string, error) {
-	// A runtime behind a silent link is never told of a cancellation, so it is also given a deadline, a little after ours.
-	ctx, cancel := context.WithTimeout(ctx, probe.TimeLimit(ctx)+time.Second)
-	defer cancel()
 	var response runtimeapi.RunPodSandboxResponse
 	err := c.call(ctx, "RunPodSandbox", &runtimeapi.RunPodSandboxRequest{Config: config}, &response)
 	return response.GetPodSandboxId(), err
@@ -52,7 +48,8 @@ func (c *connection) PodStatus(ctx context.Context, id string) (criprobe.PodStat
 	}
 	var info criprobe.PodInfo
 	_ = json.Unmarshal([]byte(response.GetInfo()["info"]), &info) // its shape is each runtime's own
-	return criprobe.PodStatus{Ready: response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY, Process: info.ProcessStatus}, nil
+	ready := response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY
+	return criprobe.PodStatus{Ready: ready, Process: info.ProcessStatus, Image: info.Image}, nil
 }
 
 func (c *connection) StopPod(ctx context.Context, id string, deadline time.Duration) error {
@@ -63,6 +60,30 @@ func (c *connection) StopPod(ctx context.Context, id string, deadline time.Durat
 
 func (c *connection) RemovePod(ctx context.Context, id string) error {
 	return c.call(ctx, "RemovePodSandbox", &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id}, &runtimeapi.RemovePodSandboxResponse{})
+}
+
+func (c *connection) CreateContainer(ctx context.Context, podID string, pod *runtimeapi.PodSandboxConfig, config *runtimeapi.ContainerConfig) (string, error) {
+	var response runtimeapi.CreateContainerResponse
+	err := c.call(ctx, "CreateContainer", &runtimeapi.CreateContainerRequest{PodSandboxId: podID, SandboxConfig: pod, Config: config}, &response)
+	return response.GetContainerId(), err
+}
+
+func (c *connection) StartContainer(ctx context.Context, id string) error {
+	return c.call(ctx, "StartContainer", &runtimeapi.StartContainerRequest{ContainerId: id}, &runtimeapi.StartContainerResponse{})
+}
+
+func (c *connection) ContainerStatus(ctx context.Context, id string) (criprobe.ContainerStatus, error) {
+	var response runtimeapi.ContainerStatusResponse
+	err := c.call(ctx, "ContainerStatus", &runtimeapi.ContainerStatusRequest{ContainerId: id}, &response)
+	status := response.GetStatus()
+	return criprobe.ContainerStatus{
+		State:      status.GetState().String(),
+		ExitCode:   status.GetExitCode(),
+		StartedAt:  time.Unix(0, status.GetStartedAt()),
+		FinishedAt: time.Unix(0, status.GetFinishedAt()),
+		Reason:     status.GetReason(),
+		Message:    status.GetMessage(),
+	}, err
 }
 
 func (c *connection) HasImage(ctx context.Context, name string) (bool, error) {

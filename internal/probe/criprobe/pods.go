@@ -12,8 +12,8 @@ const TestPodLabel = "runtimewait/test-pod"
 
 // Pods has the requests of a test pod.
 type Pods interface {
-	// Ping returns when the link has carried a request and its answer, whatever that is, or when ctx ends.
-	// It may be called during another request. On a link that takes one request at a time, it returns at once.
+	// Ping returns when the connection has carried a request and its answer, whatever that is, or when ctx ends.
+	// It may be called during another request. On a route that takes one request at a time, it returns at once.
 	Ping(ctx context.Context)
 
 	// ListPods returns the sandboxes that have [TestPodLabel].
@@ -24,6 +24,10 @@ type Pods interface {
 	StopPod(ctx context.Context, id string, deadline time.Duration) error
 	RemovePod(ctx context.Context, id string) error
 
+	CreateContainer(ctx context.Context, podID string, pod *runtimeapi.PodSandboxConfig, config *runtimeapi.ContainerConfig) (id string, err error)
+	StartContainer(ctx context.Context, id string) error
+	ContainerStatus(ctx context.Context, id string) (ContainerStatus, error)
+
 	HasImage(ctx context.Context, name string) (bool, error)
 	ListImages(ctx context.Context) ([]*runtimeapi.Image, error)
 }
@@ -33,7 +37,20 @@ type PodStatus struct {
 	Ready bool
 	// Process is the state of the sandbox's process, such as "running" or "stopped". Only containerd reports it.
 	Process string
+	// Image is the sandbox's. containerd and CRI-O report it.
+	Image string
 }
 
 // PodInfo is the part of a sandbox's verbose info that is used.
-type PodInfo struct{ ProcessStatus string }
+type PodInfo struct{ ProcessStatus, Image string }
+
+// ContainerExited is the State of a container that has ended.
+const ContainerExited = "CONTAINER_EXITED"
+
+// ContainerStatus says how a container ended. Its fields have the names that crictl inspect prints.
+type ContainerStatus struct {
+	State                 string
+	ExitCode              int32
+	StartedAt, FinishedAt time.Time
+	Reason, Message       string
+}

@@ -30,8 +30,13 @@ func podConfig(owner, cgroupParent string, lifetime time.Duration) *runtimeapi.P
 		Annotations: map[string]string{lifetimeAnnotation: lifetime.Round(time.Second).String()},
 		Linux: &runtimeapi.LinuxPodSandboxConfig{
 			CgroupParent: cgroupParent,
-			// A CNI plugin such as Calico rejects a pod that the API server does not know.
-			SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{NamespaceOptions: &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE}},
+			SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{
+				// A CNI plugin such as Calico rejects a pod that the API server does not know.
+				// The PID mode stays POD, unlike a kubelet's: with any other, CRI-O starts no sandbox process and names no image.
+				NamespaceOptions: &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE},
+				// A kubelet gives every sandbox this profile.
+				Seccomp: &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_RuntimeDefault},
+			},
 		},
 	}
 }
@@ -41,7 +46,7 @@ func (p *pod) cgroupParent(ctx context.Context) string {
 	ctx, cancel := probe.WithLimit(ctx, readLimit)
 	defer cancel()
 	var driver string
-	_ = p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // the config may tell instead
+	_ = p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // the config may tell instead
 		driver, err = runtime.CgroupDriver(ctx)
 		return err
 	})
@@ -54,7 +59,7 @@ func (p *pod) cgroupParent(ctx context.Context) string {
 // runtimeConfig returns the zero value if the runtime does not show its config.
 func (p *pod) runtimeConfig(ctx context.Context) criconfig.Config {
 	var config criconfig.Config
-	err := p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) error {
+	err := p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) error {
 		status, err := runtime.VerboseStatus(ctx)
 		if err != nil {
 			return err
@@ -85,7 +90,7 @@ func (p *pod) findSandboxImage(ctx context.Context) imageState {
 	defer cancel()
 	name := p.runtimeConfig(ctx).SandboxImage
 	found := imageUnknown
-	_ = p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // on an error it stays unknown
+	_ = p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // on an error it stays unknown
 		if name != "" {
 			found, err = findImageByName(ctx, runtime, name)
 		} else if p.daemon.Runtime == criprobe.Containerd {

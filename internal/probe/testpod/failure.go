@@ -44,7 +44,7 @@ var knownCauses = []struct {
 
 // explainStartFailure gives a permanent fault only for a runtime that refused the pod, and not for want of its image.
 func explainStartFailure(daemon probe.Result, err error, image imageState) *fault.Error {
-	if errors.Is(err, fault.ErrTimedOut) {
+	if errors.Is(err, errTimedOut) {
 		return notStarted(daemon, image)
 	}
 	answer := criprobe.AsServerError(err)
@@ -63,12 +63,11 @@ func explainStartFailure(daemon probe.Result, err error, image imageState) *faul
 		return refused(fault.ImageForbidden)
 	case answer.Code == codes.DeadlineExceeded && !isPull:
 		return notStarted(daemon, image)
-	case isPull || image == imageAbsent:
+	case cause != nil && (isPull || image == imageAbsent):
 		// Loading the image would not help on a full disk, so a known cause keeps its own fix.
-		if cause != nil {
-			return refused(fault.SandboxImage).WithHint(hintFor(cause, daemon))
-		}
-		return refused(fault.SandboxImage)
+		return refused(fault.SandboxImage).WithHint(hintFor(cause, daemon))
+	case isPull || image == imageAbsent:
+		return withPullStep(refused(fault.SandboxImage), answer.Message)
 	case cause != nil:
 		return refused(cause)
 	case isTransient(answer):
@@ -97,6 +96,32 @@ func notStarted(daemon probe.Result, image imageState) *fault.Error {
 	default:
 		return fault.Newf(fault.PodStarting, late, daemon.Title())
 	}
+}
+
+func sandboxExited(daemon probe.Result) *fault.Error {
+	return fault.Newf(fault.SandboxExited, "%s started a test pod, but its sandbox exited at once", daemon.Title())
+}
+
+func explainContainerFailure(daemon probe.Result, err error) *fault.Error {
+	answer := criprobe.AsServerError(err)
+	if errors.Is(err, errTimedOut) || answer != nil && answer.Code == codes.DeadlineExceeded {
+		return fault.Newf(fault.PodStarting, "%s started a test pod's sandbox, but not its container in time", daemon.Title())
+	}
+	if answer == nil || isTransient(answer) {
+		return unanswered(daemon, err, "starting the test pod's container")
+	}
+	refusal := fault.Newf(fault.ContainerFailed, "%s started a test pod's sandbox, but could not start a container in it: %s", daemon.Title(), trimRuntimeError(answer.Message))
+	// The other known causes would have stopped the sandbox too.
+	cause := knownCause(answer.Message)
+	if cause == fault.NoCgroupsLeft || cause == fault.DiskFull {
+		return refusal.WithHint(cause.Hint)
+	}
+	return refusal
+}
+
+func containerExited(daemon probe.Result, status criprobe.ContainerStatus) *fault.Error {
+	words := trimRuntimeError(status.Reason + text.Suffix(status.Message))
+	return fault.Newf(fault.ContainerFailed, "%s started a test pod, but its container exited at once with code %d%s", daemon.Title(), status.ExitCode, text.Suffix(words))
 }
 
 func explainWatchFailure(daemon probe.Result, err error) *fault.Error {

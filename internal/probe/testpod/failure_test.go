@@ -71,6 +71,8 @@ func TestPodFailureTexts(t *testing.T) {
 		{fault.NoSystemd, "{2.4}{task}{runc}systemd not running on this host, cannot use systemd cgroups manager", "systemd not running on this host, cannot use systemd cgroups manager"},
 		{fault.NoOOMScore, "{task}{runc}unable to start container process: can't get final child's PID from pipe: EOF: unknown", "can't get final child's PID from pipe: EOF"},
 
+		{fault.SandboxFailed, "load apparmor profile /tmp/cri-containerd.apparmor.d761922015: parser error", "load apparmor profile /tmp/cri-containerd.apparmor.dN: parser error"},
+
 		// These are variations, which no daemon was made to give.
 		{fault.SandboxImage, "{pull}failed to copy: write /var/lib/containerd/io.containerd.content.v1.content/ingest/{id}/data: no space left on device", "/var/lib/containerd: no space left on device"},
 		{fault.SandboxFailed, `{task}{runc}exec: "pause": executable file not found in $PATH: unknown`, `exec: "pause": executable file not found in $PATH`},
@@ -92,7 +94,8 @@ func TestPodFailureTexts(t *testing.T) {
 		{fault.SandboxFailed, "\x1b[31mred\nline", "red line"},
 	} {
 		got := explainStartFailure(probe.Result{}, &criprobe.ServerError{Code: codes.Unknown, Message: expandPodError(c.text)}, imageUnknown)
-		if got.Kind != c.kind || got.Message != "the runtime could not start a test pod: "+c.want {
+		words, _, _ := strings.Cut(got.Message, "; the pull failed ")
+		if got.Kind != c.kind || words != "the runtime could not start a test pod: "+c.want {
 			t.Errorf("%s\n got: %s (%s)\nwant: %s (%s)", c.text, got.Message, got.Kind.Hint, c.want, c.kind.Hint)
 		}
 	}
@@ -149,8 +152,8 @@ func TestHintsFitTheRuntime(t *testing.T) {
 	}
 	k3s := probe.Result{Runtime: criprobe.Containerd, Socket: endpoint.Endpoint{Scheme: endpoint.Unix, Path: "/run/k3s/c.sock"}}
 	for kind, want := range map[*fault.Kind]string{
-		fault.SandboxImage:  "(ctr -n k8s.io --address /run/k3s/c.sock images import pause.tar)",
-		fault.PodNotRemoved: "(crictl -r unix:///run/k3s/c.sock pods -q --label runtimewait/test-pod=true | xargs crictl -r unix:///run/k3s/c.sock rmp --force)",
+		fault.SandboxImage:  "({run}ctr -n k8s.io --address /run/k3s/c.sock images import pause.tar)",
+		fault.PodNotRemoved: "({run}crictl -r unix:///run/k3s/c.sock pods -q --label runtimewait/test-pod=true | xargs -r crictl -r unix:///run/k3s/c.sock rmp --force)",
 	} {
 		if hint := hintFor(kind, k3s); !strings.Contains(hint, want) {
 			t.Errorf("got the hint %q, want the command %s", hint, want)

@@ -1,6 +1,7 @@
 package testpod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // The limits of the steps.
 const (
-	// startLimit is the kubelet's for RunPodSandbox, which includes the pull.
+	// startLimit is the kubelet's for RunPodSandbox, which includes the pull. Here it covers the container's start too.
 	startLimit = 4 * time.Minute
 	// readLimit is for a step that only reads.
 	readLimit   = 30 * time.Second
@@ -35,9 +36,12 @@ const (
 	watchPause   = 100 * time.Millisecond
 )
 
-var errWaitEnded = fault.Newf(fault.PodStarting, "the wait ended")
+var (
+	errWaitEnded = fault.Newf(fault.PodStarting, "the wait ended")
+	errTimedOut  = errors.New("the start ran out of time")
+)
 
-// state is what became of a pod that started.
+// state is what became of a sandbox that started.
 type state int
 
 const (
@@ -45,62 +49,62 @@ const (
 	running
 	exited
 	vanished // someone else has removed it
+	stopped  // it ran for longer than longestWatch, and ended before its container could run
 )
 
 // outcome is what one pod has shown.
 type outcome struct {
 	// failure is nil if the pod passed.
 	failure *fault.Error
-	state   state
+	// caveat says what a pass does not prove.
+	caveat string
+	state  state
 	// seenAt is when state was seen.
 	seenAt time.Time
-	// daemon is the latest probe's result.
+	// daemon is the latest probe's result. While the pod lives, it is the ready one that the pod began with.
 	daemon probe.Result
 }
 
-// endedEarly reports whether the pod was gone before it could pass, which may be a kubelet's doing.
-func (o outcome) endedEarly() bool { return o.state == exited || o.state == vanished }
-
-func (o outcome) caveat() string {
-	if o.state == running {
-		return ""
-	}
-	return "the test pod started, but the runtime did not show whether it kept running"
+// endedEarly reports whether the sandbox or its container was gone before the pod could pass, which may be a kubelet's doing.
+func (o outcome) endedEarly() bool {
+	return o.state == exited || o.state == vanished || fault.Has(o.failure, fault.ContainerFailed)
 }
 
 // pod is one test pod.
 type pod struct {
-	link  *link
-	owner *owner
-	// daemon is the ready result that the pod began with.
-	daemon probe.Result
+	outcome
+	client *client
+	owner  *owner
+	config *runtimeapi.PodSandboxConfig
 
-	// id is empty unless the runtime has said that the pod started.
+	// id is empty unless the runtime has said that the sandbox started.
 	id        string
+	startedAt time.Time
 	startTook time.Duration
-	state     state
-	seenAt    time.Time
+	// image is the sandbox's, if its status names it.
+	image string
 }
 
-// runPod takes one pod through its life: start, see it stay running, stop, remove, and see it gone.
-func runPod(wait context.Context, link *link, owner *owner) outcome {
+// runPod takes one pod through its life: start the sandbox, see it stay running, run a container, remove the pod, and see it gone.
+func runPod(wait context.Context, client *client, owner *owner) outcome {
 	// Once a pod may exist, the steps go on for a while after the wait has ended.
 	ctx, cancel := outlive(wait, afterWait)
 	defer cancel()
-	p := &pod{link: link, owner: owner, daemon: link.latest}
+	p := &pod{outcome: outcome{daemon: client.latest}, client: client, owner: owner}
 
-	failure := p.run(wait, ctx)
-	if failure != nil && wait.Err() != nil {
-		return outcome{failure: failure, state: p.state, seenAt: p.seenAt, daemon: p.daemon}
+	p.failure = p.run(wait, ctx)
+	if p.failure != nil && wait.Err() != nil {
+		return p.outcome
 	}
 	// Neither a pass nor a failure counts unless one daemon was there from beginning to end.
-	if link.runtime != nil {
-		link.probe(ctx)
+	if client.runtime != nil {
+		client.probe(ctx)
 	}
-	if link.broken || !link.latest.Ready() {
-		failure = interrupted(p.daemon)
+	if client.broken || !client.latest.Ready() {
+		p.failure = interrupted(p.daemon)
 	}
-	return outcome{failure: failure, state: p.state, seenAt: p.seenAt, daemon: link.latest}
+	p.daemon = client.latest
+	return p.outcome
 }
 
 // run returns the failure of the first step that fails. wait is the caller's context, and ctx the one that outlives it.
@@ -111,28 +115,32 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 		}
 	}
 	cgroupParent := p.cgroupParent(wait)
-	if wait.Err() != nil {
+	if hasEnded(wait) {
 		return notStarted(p.daemon, imageUnknown)
 	}
 
-	startErr := p.start(wait, cgroupParent)
-	var watchErr error
-	if startErr == nil {
-		p.state, watchErr = p.watch(wait, ctx)
-		p.seenAt = time.Now()
-	} else if isUnanswered(startErr) || errors.Is(startErr, fault.ErrTimedOut) {
-		p.link.reconnect(ctx)
+	limit := startLimit
+	lifetime := startLimit + 2*readLimit + removeLimit + afterWait
+	// crictl on a node cannot be cancelled, so it has to be told the wait's deadline beforehand.
+	if deadline, ok := wait.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)+startAfterWait)
+		lifetime = min(lifetime, time.Until(deadline)+startAfterWait+afterWait)
 	}
-	// A start that has failed can leave a pod too.
-	removeErr := p.remove(ctx)
+	p.config = podConfig(p.owner.label, cgroupParent, lifetime)
+	starting, cancel := outlive(wait, startAfterWait)
+	defer cancel()
+	starting, cancel = probe.WithLimit(starting, limit)
+	defer cancel()
 
+	if err := p.startSandbox(starting, ctx); err != nil {
+		_ = p.remove(ctx) // a failed start can leave a pod too, and the owner notes one that stays
+		return explainStartFailure(p.daemon, err, p.findSandboxImage(ctx))
+	}
+	failure := p.check(wait, starting, ctx)
+	removeErr := p.remove(ctx)
 	switch {
-	case startErr != nil:
-		return explainStartFailure(p.daemon, startErr, p.findSandboxImage(ctx))
-	case watchErr != nil:
-		return explainWatchFailure(p.daemon, watchErr)
-	case p.state == exited:
-		return fault.Newf(fault.SandboxExited, "%s started a test pod, but its sandbox exited at once", p.daemon.Title())
+	case failure != nil:
+		return failure
 	case removeErr != nil:
 		return explainRemovalFailure(p.daemon, removeErr)
 	case p.state != running && wait.Err() != nil: // no time is left for another pod to show more
@@ -141,31 +149,50 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 	return nil
 }
 
-// start returns [fault.ErrTimedOut] if the pod ran out of time. The request is never repeated, since each makes a pod.
-func (p *pod) start(wait context.Context, cgroupParent string) error {
-	limit := startLimit
-	lifetime := startLimit + readLimit + removeLimit + afterWait
-	// crictl on a node cannot be cancelled, so it has to be told the wait's deadline beforehand.
-	if deadline, ok := wait.Deadline(); ok {
-		limit = min(limit, time.Until(deadline)+startAfterWait)
-		lifetime = min(lifetime, time.Until(deadline)+startAfterWait+afterWait)
-	}
-	ctx, cancel := outlive(wait, startAfterWait)
-	defer cancel()
-	ctx, cancel = probe.WithLimit(ctx, limit)
-	defer cancel()
-
+func (p *pod) startSandbox(starting, ctx context.Context) error {
 	began := time.Now()
-	config := podConfig(p.owner.label, cgroupParent, lifetime)
-	err := p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
-		p.id, err = runtime.RunPod(ctx, config)
+	err := p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		p.id, err = runtime.RunPod(ctx, p.config)
 		return err
 	})
-	p.startTook = time.Since(began)
-	if err != nil && ctx.Err() != nil {
-		return fault.ErrTimedOut
+	p.startedAt = time.Now()
+	p.startTook = p.startedAt.Sub(began)
+	return err
+}
+
+// sendStart sends a request that makes something, and so is never repeated. It returns errTimedOut if starting has ended.
+// If no answer came, it reconnects within ctx, so that the pod can be removed.
+func (p *pod) sendStart(starting, ctx context.Context, r request) error {
+	err := p.client.send(starting, r)
+	if err != nil && hasEnded(starting) {
+		err = errTimedOut
+	}
+	if isUnanswered(err) {
+		p.client.reconnect(ctx)
 	}
 	return err
+}
+
+// check sees that a sandbox which has started keeps running, and runs a container in it.
+func (p *pod) check(wait, starting, ctx context.Context) *fault.Error {
+	var err error
+	p.state, err = p.watch(wait, ctx)
+	p.seenAt = time.Now()
+	switch {
+	case err != nil:
+		return explainWatchFailure(p.daemon, err)
+	case p.state == exited:
+		return sandboxExited(p.daemon)
+	case p.state != running:
+		p.caveat = "the test pod started, but the runtime did not show whether it kept running, and no container was tried"
+	case p.image == "":
+		p.caveat = noContainer + "the runtime does not name the sandbox's image"
+	case wait.Err() != nil: // the time that is left is for the removal
+		return explainContainerFailure(p.daemon, errTimedOut)
+	default:
+		return p.runContainer(starting, ctx)
+	}
+	return nil
 }
 
 // watch gives a sandbox that cannot run the time to show it. RunPodSandbox succeeds before the sandbox's program is loaded.
@@ -175,7 +202,7 @@ func (p *pod) start(wait context.Context, cgroupParent string) error {
 func (p *pod) watch(wait, ctx context.Context) (state, error) {
 	ctx, cancel := probe.WithLimit(ctx, readLimit)
 	defer cancel()
-	untilProcessShows := min(max(p.startTook/2, 30*time.Millisecond), longestWatch)
+	untilProcessShows := timeToLoad(p.startTook)
 	untilSandboxShows := min(max(3*p.startTook, 500*time.Millisecond), longestWatch)
 
 	began := time.Now()
@@ -183,6 +210,7 @@ func (p *pod) watch(wait, ctx context.Context) (state, error) {
 		sleep(ctx, min(watchPause, until-time.Since(began)))
 		age := time.Since(began)
 		status, err := p.status(ctx)
+		p.image = cmp.Or(status.Image, p.image)
 		switch {
 		case err == nil && hasExited(status):
 			return exited, nil
@@ -202,6 +230,11 @@ func (p *pod) watch(wait, ctx context.Context) (state, error) {
 	}
 }
 
+// timeToLoad is how long a program that cannot run may take to exit, after a start that took this long.
+func timeToLoad(startTook time.Duration) time.Duration {
+	return min(max(startTook/2, 30*time.Millisecond), longestWatch)
+}
+
 // hasExited goes by the process too. containerd calls a dead sandbox ready until it has cleaned up, and
 // meanwhile reports the process as stopped, then unknown, then deleted.
 func hasExited(status criprobe.PodStatus) bool {
@@ -213,7 +246,7 @@ func (p *pod) stateInList(ctx context.Context, statusErr error) (state, error) {
 	pods, err := p.list(ctx)
 	i := slices.IndexFunc(pods, p.isOwn)
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case err != nil && hasEnded(ctx):
 		return unseen, err
 	case i >= 0 && pods[i].GetState() == runtimeapi.PodSandboxState_SANDBOX_READY:
 		return running, nil
@@ -228,7 +261,7 @@ func (p *pod) stateInList(ctx context.Context, statusErr error) (state, error) {
 }
 
 func (p *pod) status(ctx context.Context) (status criprobe.PodStatus, err error) {
-	err = p.link.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+	err = p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 		status, err = runtime.PodStatus(ctx, p.id)
 		return err
 	})
@@ -237,7 +270,7 @@ func (p *pod) status(ctx context.Context) (status criprobe.PodStatus, err error)
 
 // list returns every caller's test pods.
 func (p *pod) list(ctx context.Context) (pods []*runtimeapi.PodSandbox, err error) {
-	err = p.link.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+	err = p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 		pods, err = runtime.ListPods(ctx)
 		return err
 	})

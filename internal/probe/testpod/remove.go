@@ -86,18 +86,18 @@ func (p *pod) removeUntilGone(ctx context.Context, ids []string) error {
 // only a sandbox that has stopped, and others also remove one that they failed to stop.
 func (p *pod) stop(ctx context.Context, id string) (timedOut bool) {
 	began := time.Now()
-	err := p.link.send(ctx, func(ctx context.Context, runtime criprobe.Client) error {
+	err := p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) error {
 		return runtime.StopPod(ctx, id, stopDeadline)
 	})
-	if errors.Is(err, errSilentLink) {
-		p.link.reconnect(ctx)
+	if errors.Is(err, errSilent) {
+		p.client.reconnect(ctx)
 	}
 	// Runtimes have no common code for this, and may give up a little early.
 	return err != nil && time.Since(began) > stopDeadline/2
 }
 
 func (p *pod) delete(ctx context.Context, id string) error {
-	return p.link.ask(ctx, func(ctx context.Context, runtime criprobe.Client) error { return runtime.RemovePod(ctx, id) })
+	return p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) error { return runtime.RemovePod(ctx, id) })
 }
 
 func (p *pod) ownIDs(pods []*runtimeapi.PodSandbox) []string {

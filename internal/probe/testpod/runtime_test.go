@@ -28,7 +28,7 @@ var (
 
 // podRuntime is a prober, and the runtime that it finds. It is for a synctest bubble.
 type podRuntime struct {
-	probe.Session
+	criprobe.Describer
 
 	notReady         bool
 	restarts         int
@@ -53,8 +53,12 @@ type podRuntime struct {
 	// trailer stands for a line that follows the ID in crictl's output.
 	trailer string
 
+	// container, if set, makes this a containerd that names its sandbox's image.
+	container *podContainer
+
 	// before is called with the name of each request for a pod.
-	before func(request string)
+	before      func(request string)
+	beforeProbe func()
 	// The connection is closed, silent or working. A probe replaces one that is closed.
 	closed bool
 	silent *atomic.Bool
@@ -68,10 +72,16 @@ type podRuntime struct {
 }
 
 func (r *podRuntime) Probe(context.Context) probe.Result {
+	if r.beforeProbe != nil {
+		r.beforeProbe()
+	}
 	if time.Now().Before(r.downUntil) {
 		return probe.Result{Restarts: r.restarts}.Failed(fault.SocketRefused, "down")
 	}
 	result := probe.Result{Session: r, Restarts: r.restarts, Unbroken: !r.closed, Instance: r.instance, Socket: endpoint.Endpoint{Path: r.socket}}
+	if r.container != nil {
+		result.Runtime = criprobe.Containerd
+	}
 	if r.closed || r.silent == nil {
 		r.closed = false
 		r.silent = new(atomic.Bool)
@@ -119,7 +129,7 @@ func (r *podRuntime) CgroupDriver(ctx context.Context) (string, error) {
 }
 
 func (r *podRuntime) HasImage(context.Context, string) (bool, error) {
-	return r.image == imagePresent, nil
+	return r.image == imagePresent || r.container != nil && r.image != imageAbsent, nil
 }
 
 func (r *podRuntime) ListImages(context.Context) ([]*runtimeapi.Image, error) {
@@ -165,15 +175,19 @@ func (r *podRuntime) index(id string) int {
 
 func (r *podRuntime) PodStatus(ctx context.Context, id string) (criprobe.PodStatus, error) {
 	err := r.serve(ctx, "status", 0, r.statusErr)
+	var image string
+	if r.container != nil {
+		image = "pause"
+	}
 	switch {
 	case err != nil:
 		return criprobe.PodStatus{}, err
 	case r.index(id) < 0:
 		return criprobe.PodStatus{}, errNotFound
 	case r.noProcess:
-		return criprobe.PodStatus{Ready: r.runs(id)}, nil
+		return criprobe.PodStatus{Ready: r.runs(id), Image: image}, nil
 	case r.runs(id):
-		return criprobe.PodStatus{Ready: true, Process: "running"}, nil
+		return criprobe.PodStatus{Ready: true, Process: "running", Image: image}, nil
 	}
 	return criprobe.PodStatus{Ready: true, Process: cmp.Or(r.deadProcess, "stopped")}, nil // containerd's state lags behind the process's
 }

@@ -1,6 +1,6 @@
-// Package testpod holds "ready" back until the runtime has run a pod sandbox and removed it again.
+// Package testpod holds "ready" back until the runtime has run a pod with one container and removed it again.
 //
-// This file decides when a pod is needed. lifecycle.go has the steps of one pod, and link.go carries their requests.
+// This file decides when a pod is needed. lifecycle.go and container.go have the steps of one pod, and client.go carries their requests.
 package testpod
 
 import (
@@ -14,22 +14,15 @@ import (
 	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 )
 
-// A host loses kernel memory to each short-lived container, so failed pods are far apart.
-const (
-	firstPodPause   = time.Second
-	longestPodPause = 10 * time.Second
-)
-
 type testPod struct {
 	prober probe.Prober
 	owner  *owner
 
 	// pass is valid while the daemon on which a pod has passed keeps answering.
 	pass pass
-	// failure is the latest pod's. No other pod starts before retryAt.
+	// failure is the latest pod's.
 	failure *fault.Error
-	pause   time.Duration
-	retryAt time.Time
+	retries retries
 	// removeAt is when a daemon that is not ready may again be asked to remove a leftover pod.
 	removeAt time.Time
 }
@@ -42,7 +35,7 @@ type owner struct {
 	hasLeftover bool
 }
 
-// New holds "ready" back until a pod sandbox has run and been removed. prober has to probe over CRI.
+// New holds "ready" back until a pod has run and been removed. prober has to probe over CRI.
 func New(prober probe.Prober) probe.Prober {
 	return &testPod{prober: prober, owner: &owner{label: strings.ToLower(rand.Text())}}
 }
@@ -67,43 +60,50 @@ func (p *testPod) probe(ctx context.Context) probe.Result {
 	if p.pass.valid {
 		return p.pass.withCaveat(result)
 	}
-	tooSoon := time.Now().Before(p.retryAt)
+	tooSoon := time.Now().Before(p.retries.due(ctx, result))
 	if tooSoon || ctx.Err() != nil {
 		result.Stale = true
-		return p.withLastFailure(result)
+		return p.withLastFailure(ctx, result)
 	}
 
-	tried := p.try(ctx, newLink(p.prober, result, time.Since(began)))
+	tried := p.try(ctx, newClient(p.prober, result, time.Since(began)))
+	// Pods that a kubelet has stopped do not show that containers start again.
+	if tried.failure == nil && tried.state != running && fault.Has(p.failure, fault.ContainerFailed) {
+		tried.failure = p.failure
+	}
 	if tried.failure == nil {
-		p.pass.grant(tried.daemon, tried.caveat())
+		p.pass.grant(tried.daemon, tried.caveat)
 		p.failure = nil
-		p.pause = 0
+		p.retries = retries{}
 		return p.pass.withCaveat(tried.daemon)
 	}
 	// A pod that the end of the wait cut short says less than the one before it.
-	cutShort := ctx.Err() != nil && fault.Has(tried.failure, fault.PodStarting, fault.PodPulling, fault.HungUp)
+	cutShort := hasEnded(ctx) && fault.Has(tried.failure, fault.PodStarting, fault.PodPulling, fault.HungUp)
 	if !cutShort || p.failure == nil {
 		p.failure = tried.failure
-		p.pause = min(max(2*p.pause, firstPodPause), longestPodPause)
-		p.retryAt = time.Now().Add(p.pause)
+		p.retries.failed(result)
 	}
 	if !tried.daemon.Ready() {
 		return tried.daemon
 	}
-	return p.withLastFailure(tried.daemon)
+	return p.withLastFailure(ctx, tried.daemon)
 }
 
 func (p *testPod) Reset() { p.prober.Reset() }
 
 // try runs one pod, and a second at once if the first may have met with bad luck: a lost connection,
-// or a kubelet, which stops and removes every pod that it does not know.
-func (p *testPod) try(ctx context.Context, link *link) outcome {
-	first := runPod(ctx, link, p.owner)
-	unlucky := link.broken || first.endedEarly()
+// or a kubelet, which stops and removes every pod that it does not know. A failure that repeats the previous one is no bad luck.
+func (p *testPod) try(ctx context.Context, client *client) outcome {
+	first := runPod(ctx, client, p.owner)
+	if first.state == stopped && first.failure == nil && ctx.Err() == nil { // the next may have time for its container
+		first = runPod(ctx, client, p.owner)
+	}
+	isRepeat := p.failure != nil && fault.Has(first.failure, p.failure.Kind)
+	unlucky := client.broken || first.endedEarly() && !isRepeat
 	if !unlucky || !first.daemon.Ready() || ctx.Err() != nil {
 		return first
 	}
-	second := p.tryAfter(ctx, link, first)
+	second := p.tryAfter(ctx, client, first.failure)
 
 	// On a slow node, the kubelet's next round can hit the second pod. A pause puts a third between two rounds.
 	roundsApart := second.seenAt.Sub(first.seenAt) > housekeepingPeriod*3/4
@@ -111,16 +111,17 @@ func (p *testPod) try(ctx context.Context, link *link) outcome {
 	if !unlucky || second.failure == nil || !second.daemon.Ready() || !sleep(ctx, housekeepingPeriod/2) {
 		return second
 	}
-	return p.tryAfter(ctx, link, second)
+	return p.tryAfter(ctx, client, second.failure)
 }
 
-// tryAfter runs another pod. One that vanishes, or that the end of the wait cuts short, does not outweigh an earlier exit.
-func (p *testPod) tryAfter(ctx context.Context, link *link, earlier outcome) outcome {
-	link.broken = false
-	next := runPod(ctx, link, p.owner)
-	showedNothing := next.state == vanished || next.state == unseen && ctx.Err() != nil
-	if showedNothing && fault.Has(earlier.failure, fault.SandboxExited) {
-		next.failure = earlier.failure
+// tryAfter runs another pod. If that ends before the step at which the earlier one failed, the earlier failure stands.
+func (p *testPod) tryAfter(ctx context.Context, client *client, earlier *fault.Error) outcome {
+	client.broken = false
+	next := runPod(ctx, client, p.owner)
+	sawNoSandbox := next.state == vanished || next.state == unseen && ctx.Err() != nil
+	sawNoContainer := sawNoSandbox || next.state == exited || next.state == stopped || ctx.Err() != nil && fault.Has(next.failure, fault.PodStarting)
+	if sawNoSandbox && fault.Has(earlier, fault.SandboxExited) || sawNoContainer && fault.Has(earlier, fault.ContainerFailed) {
+		next.failure = earlier
 	}
 	return next
 }
@@ -132,19 +133,19 @@ func (p *testPod) removeLeftover(wait context.Context, daemon probe.Result, took
 	}
 	ctx, cancel := outlive(wait, afterWait)
 	defer cancel()
-	leftover := &pod{link: newLink(p.prober, daemon, took), owner: p.owner, daemon: daemon}
+	leftover := &pod{client: newClient(p.prober, daemon, took), owner: p.owner, outcome: outcome{daemon: daemon}}
 	if err := leftover.remove(ctx); err != nil {
-		p.removeAt = time.Now().Add(longestPodPause)
+		p.removeAt = time.Now().Add(usualPodPause)
 	}
 }
 
 // withLastFailure fails the result of a daemon that is ready, and has the loop come back when the next pod is due.
-func (p *testPod) withLastFailure(result probe.Result) probe.Result {
+func (p *testPod) withLastFailure(ctx context.Context, result probe.Result) probe.Result {
 	result.Fault = p.failure
 	if result.Fault == nil {
 		result.Fault = notStarted(result, imageUnknown)
 	}
-	untilNextPod := max(time.Until(p.retryAt), time.Millisecond)
+	untilNextPod := max(time.Until(p.retries.due(ctx, result)), time.Millisecond)
 	if result.ProbeWithin == 0 || untilNextPod < result.ProbeWithin {
 		result.ProbeWithin = untilNextPod
 	}

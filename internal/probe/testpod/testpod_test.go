@@ -94,7 +94,7 @@ func TestPodOutcomes(t *testing.T) {
 		"a fake that keeps no pods":        {runtime: podRuntime{kubeletFrom: 1, statusErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake that only starts pods":     {runtime: podRuntime{statusErr: errUnimplemented, listErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake with a broken list":        {runtime: podRuntime{statusErr: errUnimplemented, listErr: errPodRefused}, ends: stare, caveat: true},
-		"a look that outlasts the wait":    {runtime: podRuntime{noProcess: true, startTakes: 5 * time.Second}, cancelAt: time.Second, ends: 5*time.Second + longestWatch, want: fault.PodStarting},
+		"a watch that outlasts the wait":   {runtime: podRuntime{noProcess: true, startTakes: 5 * time.Second}, cancelAt: time.Second, ends: 5*time.Second + longestWatch, want: fault.PodStarting},
 		"no list of pods":                  {runtime: podRuntime{listErr: errPodRefused}, ends: glance},
 		"neither status nor list":          {runtime: podRuntime{statusErr: errPodRefused, listErr: errPodRefused}, ends: stare, want: fault.ServerError},
 
@@ -115,8 +115,8 @@ func TestPodOutcomes(t *testing.T) {
 				began := time.Now()
 				result := New(&c.runtime).Probe(ctx)
 				podGives(t, result, c.want)
-				if (result.Caveat != "") != c.caveat {
-					t.Errorf("the caveat is %q, want one: %t", result.Caveat, c.caveat)
+				if strings.Contains(result.Caveat, "did not show") != c.caveat {
+					t.Errorf("the caveat is %q, want the pod unseen: %t", result.Caveat, c.caveat)
 				}
 				if took := time.Since(began); took != c.ends {
 					t.Errorf("it ended after %s, want %s", took, c.ends)

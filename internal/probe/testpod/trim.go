@@ -19,6 +19,9 @@ var trimmings = []struct {
 	{text.Pattern(`Error response from daemon: |failed to create task for container: `), ""},
 	{text.Pattern(`failed to (?:get sandbox|pull) image ("[^"]*"): (failed to (pull|pull and unpack|resolve) (image|reference)( "[^"]*")?: )*`), "failed to get sandbox image $1: "},
 
+	// Go takes a part of a proxy's password for its host if the password has "/", "?" or "#". A name with a dot or a stray quote is kept.
+	{text.Pattern(`(proxyconnect tcp: dial tcp: (?:lookup|address) )[^\s:."']+([\s:])`), "${1}xxxxx$2"},
+
 	// What differs from one pod to the next. Which of containerd's files fails first does too, so only its directory is kept.
 	{text.Pattern(`^.* (/\S*?)/io\.containerd\.\S+: (no space left on device|read-only file system).*`), "$1: $2"},
 	{text.Pattern(`(failed to mount rootfs component).*upperdir=(\S*?)/io\.containerd\..*: `), "$1 (an overlay in $2): "},
@@ -26,7 +29,7 @@ var trimmings = []struct {
 	{text.Pattern(`(_` + podNamespace + `_)[a-z2-7]{26}`), "${1}UID"},
 	{text.Pattern(`time="[^"]*" `), ""},
 	{text.Pattern(`extract-\d+-[\w-]+`), "extract-N"},
-	{text.Pattern(`(snapshots/(new-)?|containerd-mount|\.tmp-?\w*?)\d+`), "${1}N"},
+	{text.Pattern(`(snapshots/(new-)?|containerd-mount|apparmor\.d|\.tmp-?\w*?)\d+`), "${1}N"},
 	{text.Pattern(`(udp|tcp) \S+:\d+->`), "$1 "},
 }
 

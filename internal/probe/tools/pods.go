@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"time"
 
@@ -13,13 +14,13 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 func (s *session) Ping(ctx context.Context) {
 	if s.tools.Concurrent {
-		_, _ = s.run(ctx, s.crictlCommand(time.Second, "version")...) // a failure has crossed the link too
+		_, _ = s.run(ctx, s.crictlCommand(time.Second, "version")...) // a failure has reached the node too
 	}
 }
 
@@ -36,7 +37,7 @@ func (s *session) RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfi
 		return "", err
 	}
 	argv := node.Script(node.PodScript, `config=$1; shift; printf %s "$config" | "$@"`, string(encoded))
-	timeout := (probe.TimeLimit(ctx) - time.Second) / 2 // crictl doubles it for this request, and has to end before ctx does
+	timeout := toolTimeout(ctx) / 2 // crictl doubles it for this request
 	output, err := s.run(ctx, append(argv, s.crictlCommand(timeout, "runp", "/dev/stdin")...)...)
 	if err == nil && output.NotFound("sh") && !strings.Contains(output.Stderr+output.Stdout, "rpc error") {
 		return "", fault.Newf(fault.NoTool, "the node has no sh, which is needed to start a test pod through crictl")
@@ -44,11 +45,11 @@ func (s *session) RunPod(ctx context.Context, config *runtimeapi.PodSandboxConfi
 	if err := s.crictlError(output, err); err != nil {
 		return "", err
 	}
-	return podID(output.Stdout), nil
+	return printedID(output.Stdout), nil
 }
 
-// podID returns the last line that is one word. A caller's function may add lines, such as ssh's "Connection to node closed."
-func podID(stdout string) string {
+// printedID returns the last line that is one word. A caller's function may add lines, such as ssh's "Connection to node closed."
+func printedID(stdout string) string {
 	var id string
 	for line := range strings.Lines(stdout) {
 		if words := strings.Fields(line); len(words) == 1 {
@@ -59,7 +60,7 @@ func podID(stdout string) string {
 }
 
 func (s *session) PodStatus(ctx context.Context, id string) (criprobe.PodStatus, error) {
-	output, err := s.crictl(ctx, "inspectp", "--output", "json", id)
+	output, err := s.runOptional(ctx, "inspectp", s.crictlCommand(toolTimeout(ctx), "inspectp", "--output", "json", id))
 	if err != nil {
 		return criprobe.PodStatus{}, err
 	}
@@ -67,25 +68,76 @@ func (s *session) PodStatus(ctx context.Context, id string) (criprobe.PodStatus,
 		Status struct{ State string }
 		Info   criprobe.PodInfo
 	}](output)
-	if pod.Status.State != "" {
-		return criprobe.PodStatus{Ready: pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String(), Process: pod.Info.ProcessStatus}, nil
+	if pod.Status.State == "" {
+		return criprobe.PodStatus{}, notServed("crictl inspectp printed no status")
 	}
-	err = s.crictlError(output, nil)
-	if criprobe.AsServerError(err) != nil || s.isLost(ctx, err) {
-		return criprobe.PodStatus{}, err
-	}
-	// A caller's function may not know this command.
-	return criprobe.PodStatus{}, &criprobe.ServerError{Code: codes.Unimplemented, Message: "crictl inspectp printed no status"}
+	ready := pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String()
+	return criprobe.PodStatus{Ready: ready, Process: pod.Info.ProcessStatus, Image: pod.Info.Image}, nil
 }
 
-// isLost reports whether a command failed for want of a connection to the runtime.
-func (s *session) isLost(ctx context.Context, failure error) bool {
-	if !fault.Is(failure, fault.Unreachable) {
-		return fault.Is(failure, fault.HungUp) || fault.Is(failure, fault.Silent)
+// CreateContainer pipes the pod's config to descriptor 3, and the container's to stdin.
+func (s *session) CreateContainer(ctx context.Context, podID string, pod *runtimeapi.PodSandboxConfig, config *runtimeapi.ContainerConfig) (string, error) {
+	const script = `config=$1; pod=$2; shift 2; printf %s "$pod" | { printf %s "$config" | "$@"; } 3<&0`
+	encoded, configErr := json.Marshal(config)
+	encodedPod, podErr := json.Marshal(pod)
+	if err := errors.Join(configErr, podErr); err != nil {
+		return "", err
 	}
-	// A caller's function that refuses an unknown command looks the same, but it still runs the probe's.
+	// crictl.yaml can turn on a pull for each container.
+	create := s.crictlCommand(toolTimeout(ctx), "create", "--no-pull", podID, "/dev/stdin", "/dev/fd/3")
+	output, err := s.runOptional(ctx, "create", append(node.Script(node.PodScript, script, string(encoded), string(encodedPod)), create...))
+	if err != nil {
+		return "", err
+	}
+	id := printedID(output.Stdout)
+	if id == "" {
+		return "", notServed("crictl create printed no ID")
+	}
+	return id, nil
+}
+
+func (s *session) StartContainer(ctx context.Context, id string) error {
+	_, err := s.runOptional(ctx, "start", s.crictlCommand(toolTimeout(ctx), "start", id))
+	return err
+}
+
+func (s *session) ContainerStatus(ctx context.Context, id string) (criprobe.ContainerStatus, error) {
+	output, err := s.runOptional(ctx, "inspect", s.crictlCommand(toolTimeout(ctx), "inspect", "--output", "json", id))
+	if err != nil {
+		return criprobe.ContainerStatus{}, err
+	}
+	container := jsonIn[struct{ Status *criprobe.ContainerStatus }](output)
+	if container.Status == nil {
+		return criprobe.ContainerStatus{}, notServed("crictl inspect printed no status")
+	}
+	return *container.Status, nil
+}
+
+// runOptional runs a crictl command that a caller's function may not know, and then returns Unimplemented.
+// It takes two refusals, since one may be a dropped connection to the node.
+func (s *session) runOptional(ctx context.Context, name string, argv []string) (output node.Output, err error) {
+	for range 2 {
+		output, err = s.run(ctx, argv...)
+		if err != nil {
+			return output, err
+		}
+		err = s.crictlError(output, nil)
+		refused := fault.Is(err, fault.Unreachable) || fault.Is(err, fault.NoTool)
+		if !refused || !s.isReachable(ctx) {
+			return output, err
+		}
+	}
+	return output, notServed("crictl " + name + " could not be run" + text.Suffix(toolError(output)))
+}
+
+func notServed(why string) error {
+	return &criprobe.ServerError{Code: codes.Unimplemented, Message: why}
+}
+
+// isReachable reports whether the node still runs the probe's own command.
+func (s *session) isReachable(ctx context.Context) bool {
 	output, err := s.crictl(ctx, "info", "--quiet")
-	return err != nil || output.Code != 0
+	return err == nil && output.Code == 0
 }
 
 func (s *session) StopPod(ctx context.Context, id string, deadline time.Duration) error {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestThePodsIDIsFoundAmongOtherLines(t *testing.T) {
-	if got := podID("a warning\r\n8a8a\r\nConnection to node closed.\r\n"); got != "8a8a" {
+	if got := printedID("a warning\r\n8a8a\r\nConnection to node closed.\r\n"); got != "8a8a" {
 		t.Errorf("got %q, want 8a8a", got)
 	}
 }
@@ -79,5 +79,21 @@ func TestALineAfterCrictlsErrorDoesNotHideIt(t *testing.T) {
 	_, err := toolsThatGive(node.Output{Code: 1, Stderr: stderr}).RunPod(t.Context(), nil)
 	if answer := criprobe.AsServerError(err); answer == nil || answer.Message != "no runc" {
 		t.Errorf("got %v, want the runtime's answer", err)
+	}
+}
+
+func TestAContainerIsUntriedOnlyIfItsCommandIsRefusedTwice(t *testing.T) {
+	for refusals, untried := range map[int]bool{1: false, 2: true} {
+		run := node.Remote(func(_ context.Context, argv ...string) (node.Output, error) {
+			if slices.Contains(argv, "info") || refusals == 0 {
+				return node.Output{Stdout: "8a8a\n"}, nil
+			}
+			refusals--
+			return node.Output{Code: 1, Stderr: "unexpected command"}, nil
+		})
+		id, err := (&session{tools: &Tools{Node: run}}).CreateContainer(t.Context(), "pod", nil, nil)
+		if criprobe.IsUnimplemented(err) != untried || (id == "") != untried {
+			t.Errorf("got %q and %v, want it untried: %t", id, err, untried)
+		}
 	}
 }

@@ -15,23 +15,23 @@ import (
 )
 
 const (
-	// Pings go alongside a slow request. They tell a silent link from a slow pull, and keep a node's bridge from going idle.
+	// Pings go alongside a slow request. They tell a silent connection from a slow pull, and keep a node's bridge from going idle.
 	firstPingPause   = time.Second
 	longestPingPause = 4 * time.Second
-	// leastPatience is how long a ping may take on a quick link.
-	leastPatience = 5 * time.Second
+	// leastPingTimeout is how long a ping may take on a quick connection.
+	leastPingTimeout = 5 * time.Second
 
 	// reconnectFor is how long a daemon that has gone is waited for. After that the wait's own loop takes over.
 	reconnectFor   = 5 * time.Second
 	reconnectPause = 200 * time.Millisecond
-	// mostSends is how often one request is sent.
-	mostSends = 3
+	// maxSends is how often one request is sent.
+	maxSends = 3
 )
 
-var errSilentLink = fault.Newf(fault.Silent, "the connection went silent")
+var errSilent = fault.Newf(fault.Silent, "the connection went silent")
 
-// link carries a pod's requests to one daemon, and reconnects when the connection is lost.
-type link struct {
+// client carries a pod's requests to one daemon, and reconnects when the connection is lost.
+type client struct {
 	prober  probe.Prober
 	address string
 	// latest is the latest probe's result. runtime is its session, or nil if the daemon is out of reach.
@@ -39,68 +39,68 @@ type link struct {
 	runtime criprobe.Client
 	// broken says that the connection was lost or the daemon restarted.
 	broken bool
-	// patience is how long a ping may take.
-	patience time.Duration
+	// pingTimeout is how long a ping may take.
+	pingTimeout time.Duration
 }
 
 // request is one call to a runtime.
 type request func(context.Context, criprobe.Client) error
 
-// newLink takes the result of a daemon that serves CRI, and how long its probe took.
-func newLink(prober probe.Prober, daemon probe.Result, took time.Duration) *link {
-	return &link{
-		prober:   prober,
-		address:  daemon.Socket.Address(),
-		latest:   daemon,
-		runtime:  runtimeOf(daemon),
-		patience: leastPatience + 2*took,
+// newClient takes the result of a daemon that serves CRI, and how long its probe took.
+func newClient(prober probe.Prober, daemon probe.Result, took time.Duration) *client {
+	return &client{
+		prober:      prober,
+		address:     daemon.Socket.Address(),
+		latest:      daemon,
+		runtime:     runtimeOf(daemon),
+		pingTimeout: leastPingTimeout + 2*took,
 	}
 }
 
 // ask sends a request that is safe to repeat. If it gets no answer, it reconnects and sends it again.
-func (l *link) ask(ctx context.Context, r request) error {
+func (c *client) ask(ctx context.Context, r request) error {
 	for sends := 1; ; sends++ {
-		err := l.send(ctx, r)
-		if !isUnanswered(err) || ctx.Err() != nil || sends == mostSends {
+		err := c.send(ctx, r)
+		if !isUnanswered(err) || hasEnded(ctx) || sends == maxSends {
 			return err
 		}
-		l.reconnect(ctx)
+		c.reconnect(ctx)
 	}
 }
 
-// send sends a request once. If the link falls silent meanwhile, it closes the connection.
-func (l *link) send(ctx context.Context, r request) error {
-	if l.runtime == nil {
+// send sends a request once. If the connection falls silent meanwhile, it closes the connection.
+func (c *client) send(ctx context.Context, r request) error {
+	if c.runtime == nil {
 		return fault.Newf(fault.HungUp, "the connection was lost")
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var pinger sync.WaitGroup
 	pinger.Go(func() {
-		if l.fallsSilent(ctx) {
-			cancel(errSilentLink)
+		if c.fallsSilent(ctx) {
+			cancel(errSilent)
 		}
 	})
-	err := r(ctx, l.runtime)
+	err := r(ctx, c.runtime)
 	cancel(nil)
 	pinger.Wait()
-	if err != nil && errors.Is(context.Cause(ctx), errSilentLink) {
-		l.prober.Reset()
-		l.broken = true
-		l.patience *= 2 // the daemon may only be slow
-		return errSilentLink
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		c.prober.Reset()
+		c.broken = true
+		c.pingTimeout *= 2 // the daemon may only be slow
+		return errSilent
 	}
 	return err
 }
 
 // fallsSilent pings until one ping gets no answer, or ctx ends.
-func (l *link) fallsSilent(ctx context.Context) bool {
+func (c *client) fallsSilent(ctx context.Context) bool {
 	for pause := firstPingPause; sleep(ctx, pause); pause = min(2*pause, longestPingPause) {
-		limited, cancel := probe.WithLimit(ctx, l.patience)
-		l.runtime.Ping(limited)
-		silent := limited.Err() != nil && ctx.Err() == nil
+		began := time.Now()
+		limited, cancel := probe.WithLimit(ctx, c.pingTimeout)
+		c.runtime.Ping(limited)
 		cancel()
-		if silent {
+		if time.Since(began) >= c.pingTimeout {
 			return true
 		}
 	}
@@ -109,16 +109,16 @@ func (l *link) fallsSilent(ctx context.Context) bool {
 
 // reconnect probes until the daemon answers again. A connection that still works is kept.
 // It does nothing if an earlier call has given up.
-func (l *link) reconnect(ctx context.Context) {
-	if l.runtime == nil {
+func (c *client) reconnect(ctx context.Context) {
+	if c.runtime == nil {
 		return
 	}
 	began := time.Now()
 	for {
-		l.probe(ctx)
+		c.probe(ctx)
 		// A refused login must not be repeated at this pace, or sshd would ban this client.
-		permanent := l.latest.Fault != nil && l.latest.Fault.Kind.Permanent()
-		if l.runtime != nil || permanent || time.Since(began) >= reconnectFor {
+		permanent := c.latest.Fault != nil && c.latest.Fault.Kind.Permanent()
+		if c.runtime != nil || permanent || time.Since(began) >= reconnectFor {
 			return
 		}
 		if !sleep(ctx, reconnectPause) {
@@ -128,15 +128,15 @@ func (l *link) reconnect(ctx context.Context) {
 }
 
 // probe asks the daemon for its status, which also shows whether it is the same one on the same connection.
-func (l *link) probe(ctx context.Context) {
-	result := l.prober.Probe(ctx)
-	if !result.Unbroken || !isSameRun(l.latest, result) {
-		l.broken = true
+func (c *client) probe(ctx context.Context) {
+	result := c.prober.Probe(ctx)
+	if !result.Unbroken || !isSameRun(c.latest, result) {
+		c.broken = true
 	}
-	l.latest = result
-	l.runtime = nil
-	if result.Socket.Address() == l.address { // discovery may have found another daemon
-		l.runtime = runtimeOf(result)
+	c.latest = result
+	c.runtime = nil
+	if result.Socket.Address() == c.address { // discovery may have found another daemon
+		c.runtime = runtimeOf(result)
 	}
 }
 
@@ -160,6 +160,12 @@ func isUnanswered(err error) bool {
 // isUnsupported reports whether a request is not served, or crictl printed something else than its answer.
 func isUnsupported(err error) bool {
 	return criprobe.IsWithheld(err) || fault.Is(err, fault.ServerError)
+}
+
+// hasEnded also goes by the deadline, on which gRPC acts a moment before the context does.
+func hasEnded(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
 // sleep reports whether the time passed before ctx ended.

@@ -12,8 +12,8 @@ import (
 // Whichever step meets the break, its pod is removed and proves nothing, and a second pod passes.
 func TestEveryStepSurvivesABreak(t *testing.T) {
 	for mishap, happen := range map[string]func(*podRuntime){
-		"a lost link":   func(r *podRuntime) { r.closed = true },
-		"a silent link": func(r *podRuntime) { r.silent.Store(true) },
+		"a lost connection":   func(r *podRuntime) { r.closed = true },
+		"a silent connection": func(r *podRuntime) { r.silent.Store(true) },
 		"a restart": func(r *podRuntime) {
 			r.closed = true
 			r.restarts++
@@ -38,7 +38,7 @@ func TestEveryStepSurvivesABreak(t *testing.T) {
 	}
 }
 
-func TestALinkThatFallsSilentDuringAPullIsNoticed(t *testing.T) {
+func TestAConnectionThatFallsSilentDuringAPullIsNoticed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &podRuntime{startTakes: 3 * time.Minute}
 		r.once("run", func() {
@@ -49,7 +49,7 @@ func TestALinkThatFallsSilentDuringAPullIsNoticed(t *testing.T) {
 		began := time.Now()
 		podGives(t, New(r).Probe(t.Context()), nil)
 		if took := time.Since(began); took < time.Minute || took > time.Minute+10*time.Second {
-			t.Errorf("it took %s, want a few seconds more than the minute after which the link fell silent", took)
+			t.Errorf("it took %s, want a few seconds more than the minute after which the connection fell silent", took)
 		}
 		r.has(t, 2, 0)
 	})
@@ -103,7 +103,7 @@ func TestAPodIsNotLookedForOnAnotherSocket(t *testing.T) {
 	})
 }
 
-func TestAPodIsRemovedThroughANewLinkAfterTheWait(t *testing.T) {
+func TestAPodIsRemovedThroughANewConnectionAfterTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()

@@ -1,0 +1,181 @@
+package testpod
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
+)
+
+// noContainer begins the caveat of a pod that passes on its sandbox alone.
+const noContainer = "the test pod's sandbox ran, but no container was tried: "
+
+// runContainer runs the sandbox's image once more, as a container. Removing the pod removes that too.
+func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
+	began := time.Now()
+	id, startErr := p.startContainer(starting, ctx)
+	answer := criprobe.AsServerError(startErr)
+	switch {
+	case isNotImplemented(startErr):
+		p.caveat = noContainer + trimRuntimeError(answer.Message)
+		return nil
+	case startErr != nil && answer == nil:
+		return explainContainerFailure(p.daemon, startErr)
+	}
+	watched := timeToLoad(time.Since(began))
+	if startErr == nil {
+		sleep(ctx, watched)
+	}
+
+	// No container starts in a sandbox that has ended, so a refusal counts only if the sandbox still runs.
+	sandbox, err := p.sandboxState(ctx)
+	p.seenAt = time.Now()
+	switch {
+	case err != nil:
+		return explainWatchFailure(p.daemon, err)
+	case sandbox == exited && time.Since(p.startedAt) < longestWatch:
+		p.state = exited
+		return sandboxExited(p.daemon)
+	case startErr == nil:
+		return p.checkContainer(ctx, id, watched, sandbox)
+	case sandbox != running:
+		p.passAsStopped()
+	case id == "" && p.lacksImage(ctx):
+		p.caveat = noContainer + "the runtime does not find the sandbox's image by the name that it gave"
+	default:
+		return explainContainerFailure(p.daemon, startErr)
+	}
+	return nil
+}
+
+// startContainer returns the ID of a container that was created, even if it did not start.
+func (p *pod) startContainer(starting, ctx context.Context) (id string, err error) {
+	err = p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		id, err = runtime.CreateContainer(ctx, p.id, p.config, containerConfig(p.id, p.config, p.image))
+		if err != nil {
+			return err
+		}
+		return runtime.StartContainer(ctx, id)
+	})
+	return id, err
+}
+
+// checkContainer fails if a container that started has died by itself.
+// A runtime reports an exit only once it has cleaned up, so a container that is said to run may be dead. How it ended is certain.
+func (p *pod) checkContainer(ctx context.Context, id string, watched time.Duration, sandbox state) *fault.Error {
+	stopping, cancel := probe.WithLimit(ctx, readLimit)
+	defer cancel()
+	for stillStopping := true; stillStopping; {
+		stillStopping = p.stop(stopping, p.id)
+	}
+	status, err := p.awaitExit(ctx, id, max(2*time.Second, 20*watched))
+	died := p.diedByItself(status, watched)
+	switch {
+	case isNotImplemented(err), err == nil && status.State != criprobe.ContainerExited:
+		p.caveat = "the test pod's container started, but the runtime did not show whether it kept running"
+	case (died || err != nil) && sandbox != running:
+		p.passAsStopped()
+	case err != nil:
+		return explainWatchFailure(p.daemon, err)
+	case died:
+		return containerExited(p.daemon, status)
+	}
+	return nil
+}
+
+// awaitExit returns the container's last status. containerd's stop does not wait for a container that is already being cleaned up.
+func (p *pod) awaitExit(ctx context.Context, id string, limit time.Duration) (status criprobe.ContainerStatus, err error) {
+	ctx, cancel := probe.WithLimit(ctx, readLimit)
+	defer cancel()
+	for giveUpAt := time.Now().Add(limit); ; sleep(ctx, watchPause) {
+		err = p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+			status, err = runtime.ContainerStatus(ctx, id)
+			return err
+		})
+		if err != nil || status.State == criprobe.ContainerExited || time.Now().After(giveUpAt) {
+			return status, err
+		}
+	}
+}
+
+// diedByItself takes the status of a container that was stopped after it had been watched for a while.
+// A program that exits with 0 has run, and pause does so on a kubelet's SIGTERM.
+func (p *pod) diedByItself(status criprobe.ContainerStatus, watched time.Duration) bool {
+	const bySIGKILL, bySIGTERM = 137, 143
+	if status.ExitCode == 0 {
+		return false
+	}
+	endedBeforeTheStop := status.FinishedAt.Sub(status.StartedAt) < watched
+	// containerd's stop is SIGKILL. CRI-O's is SIGTERM first, on which a program may exit with any code.
+	notTheStopsCode := p.daemon.Runtime == criprobe.Containerd && status.ExitCode != bySIGKILL && status.ExitCode != bySIGTERM
+	return endedBeforeTheStop || notTheStopsCode
+}
+
+// passAsStopped is for a node that is so slow that a kubelet stops each pod before its container has run.
+func (p *pod) passAsStopped() {
+	p.state = stopped
+	p.caveat = "the test pod's sandbox ran, but ended before a container was seen to run: a kubelet stops the pods that it does not know"
+}
+
+func (p *pod) sandboxState(ctx context.Context) (state, error) {
+	ctx, cancel := probe.WithLimit(ctx, readLimit)
+	defer cancel()
+	status, err := p.status(ctx)
+	switch {
+	case err != nil:
+		return p.stateInList(ctx, err)
+	case hasExited(status):
+		return exited, nil
+	}
+	return running, nil
+}
+
+// lacksImage reports whether the image has been removed since the sandbox started, or has a name that CRI cannot resolve.
+func (p *pod) lacksImage(ctx context.Context) bool {
+	ctx, cancel := probe.WithLimit(ctx, readLimit)
+	defer cancel()
+	found := imageUnknown
+	_ = p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // on an error it stays unknown
+		found, err = findImageByName(ctx, runtime, p.image)
+		return err
+	})
+	return found == imageAbsent
+}
+
+// isNotImplemented reports whether the request itself is not served, as by a test's fake.
+// containerd passes on the same code from a shim or a plugin, after saying what it failed to do.
+func isNotImplemented(err error) bool {
+	return criprobe.IsUnimplemented(err) && !strings.HasPrefix(criprobe.AsServerError(err).Message, "failed to ")
+}
+
+// containerConfig has the security settings that a kubelet gives a container whose pod asks for none.
+// With no user and no AppArmor profile, the runtime takes the image's user and its own default profile.
+func containerConfig(podID string, pod *runtimeapi.PodSandboxConfig, image string) *runtimeapi.ContainerConfig {
+	return &runtimeapi.ContainerConfig{
+		Metadata: &runtimeapi.ContainerMetadata{Name: podName},
+		Image:    &runtimeapi.ImageSpec{Image: image, UserSpecifiedImage: image},
+		// Without these, a kubelet takes the container for part of a pod with no name and no UID.
+		Labels: map[string]string{
+			"io.kubernetes.container.name": podName,
+			"io.kubernetes.pod.name":       podName,
+			"io.kubernetes.pod.namespace":  podNamespace,
+			"io.kubernetes.pod.uid":        pod.GetMetadata().GetUid(),
+		},
+		// containerd writes no log for a pod with no log directory. CRI-O always does, and has made this file for the sandbox.
+		LogPath: podID + ".log",
+		Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: &runtimeapi.LinuxContainerSecurityContext{
+			NamespaceOptions: &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE, Pid: runtimeapi.NamespaceMode_CONTAINER},
+			Seccomp:          &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Unconfined},
+			MaskedPaths: []string{
+				"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug",
+				"/proc/scsi", "/proc/timer_list", "/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware",
+			},
+			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
+		}},
+	}
+}
