@@ -77,7 +77,7 @@ func TestABadDockerConfigIsPassedOverAndNamed(t *testing.T) {
 			root := testenv.Root(t)
 			testenv.WriteFile(t, root+path, `{"currentContext": "other", "auths": SECRET`)
 			err := check(t, "auto", readiness.WithAPI(readiness.Docker))
-			if fails(t, err, readiness.ReasonSocketMissing, "was ignored", root+"/.docker/config.json"); strings.Contains(err.Error(), "SECRET") {
+			if fails(t, err, readiness.ReasonSocketMissing, "was passed over", root+"/.docker/config.json"); strings.Contains(err.Error(), "SECRET") {
 				t.Errorf("the file is quoted in: %v", err)
 			}
 			simulate(t, readiness.Docker, behavior{Path: root + "/var/run/docker.sock"})

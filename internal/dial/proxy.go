@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
@@ -19,11 +18,6 @@ import (
 )
 
 var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
-
-// ProxyFor is [ProxyIn] for this process's environment.
-func ProxyFor(address string, secure bool) (*url.URL, error) {
-	return ProxyIn(os.Getenv, address, secure)
-}
 
 // ProxyIn returns the proxy that an environment names for address, or nil.
 func ProxyIn(getenv func(string) string, address string, secure bool) (*url.URL, error) {

@@ -72,6 +72,7 @@ var (
 	ServiceFailed         = newKind(ReasonServiceFailed, "{log}")
 
 	SettingMissing    = newKind(ReasonSocketMissing, "create it, or correct the setting that names it")
+	SettingForbidden  = newKind(ReasonPermissionDenied, "run as the user who owns that file, or name the endpoint")
 	SeveralRuntimes   = newKind(ReasonSeveralRuntimes, "name the one to use with kubeadm's --cri-socket, or with criSocket in its config")
 	TooSlowForKubeadm = newKind(ReasonNoAnswer, "allow more time, or {log}")
 	PreflightFailed   = newKind(ReasonPreflightFailed, "fix what the failed checks name")

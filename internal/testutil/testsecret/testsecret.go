@@ -70,7 +70,6 @@ var Shapes = []Shape{
 	{"a pod's variable", format(`{"name":"DB_PASSWORD","value":%s}`, jsonQuote)},
 	{"a variable in CRI", format("&KeyValue{Key:DB_PASSWORD,Value:%s,}", withoutSpaces)},
 	{"a refused TOML value", format("(9, 1): Can't convert [%s]([]interface {}) to a slice", asIs)},
-	{"a value that a flag refuses", format(`invalid argument %s for "--token" flag: too short`, strconv.Quote)},
 	{"a flag for a key", format("+ subscription-manager register --activationkey=%s --org 1", shellQuote)},
 	{"a variable for a key", format("+ DEPLOY_KEY=%s", shellQuote)},
 	{"a bare variable", format("DB_PASS=%s", withoutSpaces)},
