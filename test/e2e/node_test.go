@@ -43,6 +43,9 @@ func testNodesOn(t *testing.T, dockerd *lab.Daemon, cgroupV2 bool) {
 		"six together":              testSixTogether,
 		"preflight of a fresh node": testPreflightOnNode,
 		"preflight before kubeadm":  testPreflightBeforeKubeadm,
+		"a sleeping node":           testSleepingNode,
+		"a removed node":            testRemovedNode,
+		"a pasted hint":             testPastedHint,
 		"socket-activated dockerd":  testSocketActivatedDockerd,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, engine) })
