@@ -67,16 +67,10 @@ func TestANodesRuntimeIsFoundWhenItStarts(t *testing.T) {
 				w := startWait(t, endpoint, via, readiness.WithAPI(api), unhurried)
 				w.reaches(readiness.ReasonSocketMissing)
 				broken := behavior{ServerError: "out of order"}
-				repair := func(w *waiting) readiness.Status {
-					w.reaches(readiness.ReasonServerError, "out of order")
-					n.Runtime().Set(behavior{Version: "9.8.7"})
-					return w.endsReady()
-				}
 				n.Runtime().Restart(broken)
-				got := untilNamed(t, repair(w), func() readiness.Status {
-					n.Runtime().Set(broken)
-					return repair(startWait(t, endpoint, via, readiness.WithAPI(api), unhurried))
-				})
+				w.reaches(readiness.ReasonServerError, "out of order")
+				n.Runtime().Set(behavior{Version: "9.8.7"})
+				got := w.endsReady()
 				if got.API != api || got.Version != "9.8.7" {
 					t.Errorf("want version 9.8.7 over %s, got %+v", api, got)
 				}

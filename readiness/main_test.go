@@ -67,19 +67,6 @@ func check(t *testing.T, endpoint string, opts ...readiness.Option) error {
 	return err
 }
 
-// untilNamed returns status, or asks again if a stall has cost it the runtime's name and version:
-// the library leaves them out when they come late. A quick status without them is returned for the test to reject.
-func untilNamed(t *testing.T, status readiness.Status, askAgain func() readiness.Status) readiness.Status {
-	t.Helper()
-	const versionGrace = 250 * time.Millisecond
-	ctx := patient(t)
-	for status.Version == "" && status.Elapsed >= versionGrace && ctx.Err() == nil {
-		t.Logf("no version came in %s, so asking again", status.Elapsed)
-		status = askAgain()
-	}
-	return status
-}
-
 // waiting is a wait that runs while the test changes things.
 type waiting struct {
 	t        *testing.T

@@ -103,12 +103,7 @@ func TestReasons(t *testing.T) {
 func TestTheWrongAPIOfCRIOIsReportedWithItsName(t *testing.T) {
 	for _, api := range []readiness.API{readiness.Docker, readiness.Containerd} {
 		c := reasonCase{crio(t), options(readiness.WithAPI(api)), "WrongProtocol", permanent, "cri-o"}
-		var err error
-		ask := func() (status readiness.Status) {
-			status, err = checkOnce(patient(t), c.endpoint, c.opts...)
-			return status
-		}
-		status := untilNamed(t, ask(), ask)
+		status, err := checkOnce(patient(t), c.endpoint, c.opts...)
 		c.matches(t, status, err)
 	}
 }

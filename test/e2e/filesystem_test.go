@@ -53,6 +53,7 @@ func TestAFileSystemThatHangs(t *testing.T) {
 		"the log file":          {command("--log-file", hung+"/log", "/run/absent.sock"), "does not exist"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			exits(t, 124, append(c.argv, "-t", "3"), c.words)
 		})
 	}
