@@ -14,6 +14,12 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$out"
 rm -f "$out"/runtimewait_* "$out/SHA256SUMS"
 
+# go.mod asks for the lowest versions that work, for the sake of importers. The binaries get the newest network code,
+# with its security fixes: the versions in test/go.mod, with which `make newest` runs the tests.
+newest=$(go list -C test -m -f '{{.Path}}@{{.Version}}' golang.org/x/net google.golang.org/grpc)
+cp go.mod go.sum "$work"
+xargs go get -modfile="$work/go.mod" ./cmd/runtimewait <<<"$newest"
+
 pack() { tar --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 "$@"; }
 
 # This is FROM scratch with the one file copied in, written as docker save would so that no daemon is needed.
@@ -31,7 +37,9 @@ for platform in $platforms; do
 	os=${platform%/*}
 	arch=${platform#*/}
 	dir=$work/${os}_$arch
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags="-s -w -X main.version=$version" -o "$dir/" ./cmd/runtimewait
+	# grpcnotrace leaves out gRPC's debugging pages, which nothing here serves.
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -modfile="$work/go.mod" -tags grpcnotrace -trimpath \
+		-ldflags="-s -w -X main.version=$version" -o "$dir/" ./cmd/runtimewait
 	binary=$(ls "$dir")
 	chmod 755 "$dir/$binary"
 	size=$(wc -c <"$dir/$binary")

@@ -45,7 +45,13 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: stable
-      - run: go run golang.org/x/vuln/cmd/govulncheck@latest ./...
+      - run: go install golang.org/x/vuln/cmd/govulncheck@latest
+      # go.mod cannot ask for every fix while it keeps to Go 1.25, so this checks what is released, which links the whole library.
+      - name: Check the released command
+        run: |
+          RUNTIMEWAIT_PLATFORMS=linux/amd64 make dist
+          tar -xf dist/runtimewait_*_linux_amd64.tar.gz -C dist
+          govulncheck -mode=binary dist/runtimewait
 
   kubeadm:
     name: kubeadm on kindest/node

@@ -36,6 +36,8 @@ go build
 
 cd "$out/archive"
 tar -xf "$out/dist/runtimewait_${version}_linux_$(go env GOARCH).tar.gz"
+go version -m runtimewait >modules
+go list -C "$checkout/test" -m -f '{{.Path}}{{"\t"}}{{.Version}}' golang.org/x/net google.golang.org/grpc >newest
 tar -xf "$out/dist/runtimewait_${version}_source.tar.gz" -C "$out"
 cp "$program" .
 go mod init importer
@@ -53,8 +55,8 @@ versions() {
 	go list -deps -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' . | sort -u
 }
 versions >before
-# The one rise that is allowed: this gRPC fixes the advisory GO-2026-6348, and has requirements of its own.
-go get google.golang.org/grpc@v1.83.1
+# The one rise that is allowed: this gRPC fixes published advisories, and has requirements of its own.
+go get google.golang.org/grpc@v1.83.2
 go list -e -m -f '{{.Path}} {{.Version}}' all >required
 cp "$program" .
 go get $module/readiness@$version

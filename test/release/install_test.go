@@ -78,6 +78,10 @@ func TestDist(t *testing.T) {
 	if binary.Section(".interp") != nil {
 		t.Error("the binary is not static")
 	}
+	built := lab.Run(t, "cat", installed("archive/modules"))
+	for module := range strings.Lines(lab.Run(t, "cat", installed("archive/newest"))) {
+		lab.Contains(t, built, strings.TrimSpace(module))
+	}
 }
 
 func TestTheImageAsAnInitContainer(t *testing.T) {
