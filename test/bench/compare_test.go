@@ -16,7 +16,7 @@ var rounds = flag.Int("rounds", 3, "how often each program runs on 10,000 socket
 // cost is what one run of a program took.
 type cost struct{ lagMs, processorMs, peakMiB float64 }
 
-// BenchmarkCompare runs the working tree's command beside the commits' and the floor.
+// BenchmarkCompare runs the working tree's command beside the floor, and beside that of each commit in -commits.
 func BenchmarkCompare(b *testing.B) {
 	commands := commandBuilds("--quiet", "--timeout", "2m")
 	heading("Sockets", "Program", "Runs", "Lag", "Processor time", "Peak memory")

@@ -51,8 +51,8 @@ func BenchmarkReadyRuntime(b *testing.B) {
 		return err
 	}
 	heading("On a ready containerd", "Median", "Peak memory")
-	times := inTurns(b, 20**starts, d.Endpoint(), check, dialAndStatus)
-	fmt.Printf("| `Check` | %.2f ms | |\n| a bare dial and Status | %.2f ms | |\n", times[0].percentile(50), times[1].percentile(50))
+	times := inTurns(b, 20**starts, d.Endpoint(), check, dialAndThreeCalls)
+	fmt.Printf("| `Check` | %.2f ms | |\n| a bare dial and the three calls | %.2f ms | |\n", times[0].percentile(50), times[1].percentile(50))
 
 	times = inTurns(b, *starts, d.Endpoint(), command, crictl("version"))
 	for i, argv := range [][]string{{"runtimewait", d.Endpoint()}, d.Crictl("version")} {

@@ -131,7 +131,7 @@ func BenchmarkLongWaits(b *testing.B) {
 	lagRow(`behind 10 s of "not initialized yet" (simulated)`, adapting)
 	lagRow("the same, with a plain backoff of up to 250 ms", fixed)
 	heading(`Waiting through 10 s of "not initialized yet"`, "Of a core")
-	fmt.Printf("| this command | %.2f%% |\n| a bare Status every %v, without the program's start | %.2f%% |\n", 100*share, bareInterval, 100*bareShare)
+	fmt.Printf("| this command | %.2f%% |\n| the three bare calls every %v, without the program's start | %.2f%% |\n", 100*share, bareInterval, 100*bareShare)
 }
 
 // initializing simulates a containerd, since no real one can be made to initialize for so long.

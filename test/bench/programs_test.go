@@ -19,11 +19,11 @@ type build struct {
 	argv []string
 }
 
-var floor = build{"a bare dial and Status", []string{"floor"}}
+var floor = build{"a bare dial and the three calls", []string{"floor"}}
 
 // commandBuilds returns the working tree's command and then each commit's, with the flags.
 func commandBuilds(flags ...string) []build {
-	builds := []build{{"the working tree", append([]string{"runtimewait"}, flags...)}}
+	builds := []build{{"this command", append([]string{"runtimewait"}, flags...)}}
 	for i, commit := range strings.Fields(*commits) {
 		builds = append(builds, build{commit, append([]string{commitProgram(lab.Shared(), i)}, flags...)})
 	}

@@ -1,19 +1,28 @@
-// Floor is the least that asking many runtimes costs: one gRPC dial and one CRI Status for each socket in its arguments.
+// Floor is the least that asking many runtimes costs: for each socket in its arguments, one gRPC dial and the
+// three calls of a probe, sent together.
 package main
 
 import (
 	"context"
+	"errors"
 	"log"
 	"os"
 	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/emptypb"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
 // workers is few, since opening every connection at once would cost more and so raise the floor.
 const workers = 32
+
+var methods = []string{
+	runtimeapi.RuntimeService_Version_FullMethodName,
+	runtimeapi.ImageService_ImageFsInfo_FullMethodName,
+	runtimeapi.RuntimeService_Status_FullMethodName,
+}
 
 func main() {
 	sockets := make(chan string)
@@ -40,6 +49,20 @@ func ask(socket string) error {
 		return err
 	}
 	defer conn.Close()
-	_, err = runtimeapi.NewRuntimeServiceClient(conn).Status(context.Background(), &runtimeapi.StatusRequest{})
-	return err
+	var streams []grpc.ClientStream
+	for _, method := range methods {
+		stream, err := conn.NewStream(context.Background(), &grpc.StreamDesc{}, method)
+		if err != nil {
+			return err
+		}
+		// The three requests have no field that must be set.
+		if err := stream.SendMsg(&emptypb.Empty{}); err != nil {
+			return err
+		}
+		streams = append(streams, stream)
+	}
+	return errors.Join(
+		streams[0].RecvMsg(&runtimeapi.VersionResponse{}),
+		streams[1].RecvMsg(&runtimeapi.ImageFsInfoResponse{}),
+		streams[2].RecvMsg(&runtimeapi.StatusResponse{}))
 }
