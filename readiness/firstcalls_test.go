@@ -2,8 +2,10 @@ package readiness_test
 
 import (
 	"context"
+	"io"
 	"net"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/cri"
 	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 )
 
 // intercepting is a containerd whose calls go through before, which may delay one or fail it.
@@ -121,6 +124,26 @@ func TestContainerdMayFinishInitializingBetweenTwoAnswers(t *testing.T) {
 		}))
 		if got, err := checkOnce(patient(t), endpoint); err != nil || got.Runtime != "containerd" {
 			t.Errorf("%s: got %+v and %v", method, got, err)
+		}
+	}
+}
+
+func TestCrictlsVersionHasToSucceedUnlessTheCommandIsRefused(t *testing.T) {
+	node := readinesstest.StartNode(t, readinesstest.NodeBehavior{API: readiness.Containerd})
+	for complaint, want := range map[string]readiness.Reason{
+		"rpc error: code = Internal desc = oops":                      readiness.ReasonServerError,
+		"rpc error: code = DeadlineExceeded desc = deadline exceeded": readiness.ReasonNoAnswer,
+		"Sorry, user ci is not allowed to execute this command":       readiness.ReasonReady,
+	} {
+		exec := readiness.WithExec("node", func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
+			if argv[0] != "crictl" || !slices.Contains(argv, "version") {
+				return node.Exec(ctx, argv, stdout, stderr)
+			}
+			_, _ = io.WriteString(stderr, complaint)
+			return io.ErrUnexpectedEOF
+		})
+		if got, _ := checkOnce(patient(t), "auto", exec, readiness.WithoutDiagnosis()); got.Reason != want {
+			t.Errorf("after %q: got %+v, want %s", complaint, got, want)
 		}
 	}
 }

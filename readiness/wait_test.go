@@ -1,14 +1,18 @@
 package readiness_test
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -114,6 +118,32 @@ func TestWaitForAllBoundsItsDials(t *testing.T) {
 		}))
 		if lateDials.Load() < 100 {
 			t.Errorf("hung hosts left room for only %d attempts at another", lateDials.Load())
+		}
+	})
+}
+
+func TestACheckDoesNotQueueBehindOtherCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		var hung sync.WaitGroup
+		defer hung.Wait()
+		defer cancel()
+		hangs := readiness.WithDialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return nil, hang(ctx, 0) })
+		for range 1500 {
+			hung.Go(func() { _ = waitForRuntime(ctx, "/hung.sock", hangs) })
+		}
+		synctest.Wait()
+		answers := readiness.WithDialer(func(context.Context, string, string) (net.Conn, error) {
+			ours, theirs := net.Pipe()
+			go func() {
+				defer theirs.Close()
+				_, _ = http.ReadRequest(bufio.NewReader(theirs))
+				_, _ = io.WriteString(theirs, "HTTP/1.1 200 OK\r\nApi-Version: 1.51\r\nServer: Docker/28.5.2\r\nContent-Length: 0\r\n\r\n")
+			}()
+			return ours, nil
+		})
+		if status, err := checkOnce(ctx, "/docker.sock", answers); err != nil || status.Elapsed != 0 {
+			t.Errorf("after %s: %v", status.Elapsed, err)
 		}
 	})
 }

@@ -58,7 +58,6 @@ func TestSSHOnceReachesAHostAfterHungOnes(t *testing.T) {
 	}
 }
 
-// allReady counts in the JSON. The text has a line for each version, and a busy runtime may not give its own in time.
 func allReady(t *testing.T, count int, argv ...string) {
 	t.Helper()
 	output, code := lab.Try(append(argv, "--json")...)

@@ -72,6 +72,26 @@ func TestSSHKeys(t *testing.T) {
 	exits(t, 0, command(endpoint))
 }
 
+func TestSSHKeyIsInstalledLate(t *testing.T) {
+	sshd := lab.StartSSHD(t)
+	endpoint := "ssh://alias" + lab.Containerd(t, lab.Containerd1, "").Start().Socket
+	sshd.ConfigureClient("IdentityFile " + sshd.Dir + "/other")
+	refusals := func() int { return strings.Count(lab.Run(t, "cat", sshd.Dir+"/log"), "by authenticating user") }
+
+	// Logins come at 0, 6 and 18 s. The next would be at 42 s, so only the last try before the deadline finds the key.
+	wait := startCommand(t, command("--timeout", "40s", "--no-diagnosis", endpoint)...)
+	lab.Eventually(t, func() string {
+		if refusals() < 3 {
+			return "sshd has not refused three logins"
+		}
+		return ""
+	})
+	lab.WriteFile(t, sshd.Dir+"/user.pub", lab.Run(t, "cat", sshd.Dir+"/other.pub")+"\n")
+	if output, code := wait(); code != 0 || refusals() != 3 {
+		t.Errorf("the exit code is %d, after %d refused logins: %s", code, refusals(), output)
+	}
+}
+
 func TestSSHTextStaysData(t *testing.T) {
 	lab.StartSSHD(t)
 	containerd := lab.Containerd(t, lab.Containerd1, "").Start()

@@ -55,7 +55,10 @@ func JudgeStatus(ctx context.Context, runtime Client, status Status, needNetwork
 			return result, nil
 		}
 	}
-	if problem := unmet(status, networkReady); problem != "" && needNetwork {
+	if !needNetwork {
+		return result, nil
+	}
+	if problem := unmet(status, networkReady); problem != "" {
 		return judgeNetwork(ctx, runtime, result, problem), nil
 	}
 	return result, nil
