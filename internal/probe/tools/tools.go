@@ -34,6 +34,7 @@ type Tools struct {
 	oldCrictl bool
 	// previous is the socket on which a runtime answered the previous probe.
 	previous node.Socket
+	surveyor node.Surveyor
 }
 
 // session is one socket on the node. It is a [criprobe.Client].
@@ -46,7 +47,7 @@ type session struct {
 // ProbeFirst implements [sockets.Method].
 func (t *Tools) ProbeFirst(ctx context.Context, candidates []runtimes.Socket, found func(runtimes.Socket)) ([]probe.Result, error) {
 	// Inspecting the files is cheaper than a tool, and says more about a socket that is not there.
-	surveyed, err := node.Survey(ctx, t.Node, t.CrictlConfig, runtimes.Addresses(candidates))
+	surveyed, err := t.surveyor.Survey(ctx, t.Node, t.CrictlConfig, runtimes.Addresses(candidates))
 	if err != nil {
 		return nil, err
 	}
