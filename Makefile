@@ -7,11 +7,11 @@ SHELLCHECK := $(CACHE)/shellcheck/env/bin/shellcheck
 # The latest release, whose exported API has to keep working.
 RELEASED := a79d390
 BASE ?= $(RELEASED)
-# The commits that the benchmarks run beside the working tree.
+# The commits that bench-compare runs beside the working tree.
 COMMITS ?= $(RELEASED)
 FUZZTIME ?= 20s
 
-.PHONY: e2e bench bench-compare bench-overload bench-lag bench-nodes bench-idle soak promise newest fuzz lint lint-scripts dist apidiff runtimes
+.PHONY: e2e bench bench-floor bench-compare bench-overload bench-lag bench-nodes bench-idle soak promise newest fuzz lint lint-scripts dist apidiff runtimes
 
 E2E = cd test && go test -count=1 -short -timeout=60m $(TESTFLAGS)
 
@@ -29,13 +29,16 @@ BENCH = cd test/bench && go test -run='^$$' -benchtime=1x -timeout=60m
 IDLE := AbsentSocket WatchCost SlowAndHung
 
 bench:
-	$(MAKE) -j1 bench-compare bench-overload bench-lag bench-nodes bench-idle
+	$(MAKE) -j1 bench-floor bench-overload bench-lag bench-nodes bench-idle
+
+bench-floor: runtimes
+	$(BENCH) -bench=Compare $(TESTFLAGS)
 
 bench-compare: runtimes
-	$(BENCH) -bench=Compare -commits='$(COMMITS)' $(TESTFLAGS)
+	$(BENCH) -bench='Compare|OverloadedCore|OverloadedDeadline' -commits='$(COMMITS)' $(TESTFLAGS)
 
 bench-overload: runtimes
-	$(BENCH) -bench=Overloaded -commits='$(COMMITS)' $(TESTFLAGS)
+	$(BENCH) -bench=Overloaded $(TESTFLAGS)
 
 bench-nodes: runtimes
 	$(BENCH) -bench=Nodes $(TESTFLAGS)
