@@ -66,6 +66,7 @@ func (f Files) ask(op operation, name string) (*openFile, error) {
 	return &openFile{Reader: strings.NewReader(found.content), name: path.Base(name), file: *found}, nil
 }
 
+// Open implements [fs.FS].
 func (f Files) Open(name string) (fs.File, error) {
 	found, err := f.ask(opRead, name)
 	if err != nil {
@@ -74,7 +75,10 @@ func (f Files) Open(name string) (fs.File, error) {
 	return found, nil
 }
 
-func (f Files) Stat(name string) (fs.FileInfo, error)  { return f.info(opStat, name) }
+// Stat implements [fs.StatFS].
+func (f Files) Stat(name string) (fs.FileInfo, error) { return f.info(opStat, name) }
+
+// Lstat implements [fs.ReadLinkFS].
 func (f Files) Lstat(name string) (fs.FileInfo, error) { return f.info(opLstat, name) }
 
 func (f Files) info(op operation, name string) (fs.FileInfo, error) {
@@ -85,6 +89,7 @@ func (f Files) info(op operation, name string) (fs.FileInfo, error) {
 	return found, nil
 }
 
+// ReadLink implements [fs.ReadLinkFS].
 func (f Files) ReadLink(name string) (string, error) {
 	found, err := f.ask(opLstat, name)
 	if err != nil {
@@ -96,6 +101,7 @@ func (f Files) ReadLink(name string) (string, error) {
 	return strings.TrimSuffix(found.file.content, "\n"), nil
 }
 
+// ReadDir implements [fs.ReadDirFS].
 func (f Files) ReadDir(name string) ([]fs.DirEntry, error) {
 	found, err := f.ask(opRead, name)
 	if err != nil {
