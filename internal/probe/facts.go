@@ -40,15 +40,14 @@ const ResponseTimeout = 10 * time.Second
 
 // WithinResponseTimeout makes one request. If that is not answered in time, it returns [context.DeadlineExceeded].
 func WithinResponseTimeout(parent context.Context, request func(context.Context) error) error {
-	// A node's tool and a gRPC server give up this much before the deadline at most, each with an error of its own.
-	const margin = time.Second
-	timed, cancelTimed := context.WithTimeout(parent, ResponseTimeout)
-	defer cancelTimed()
-	ctx, cancel := WithLimit(timed, ResponseTimeout)
+	began := time.Now()
+	ctx, cancel := WithLimit(parent, ResponseTimeout)
 	defer cancel()
-	deadline, _ := timed.Deadline()
 	err := request(ctx)
-	if err == nil || time.Until(deadline) > margin && !fault.Is(err, fault.Silent) {
+	// A node's tool and a gRPC server give up a little before the deadline, each with an error of its own.
+	deadline, _ := ctx.Deadline()
+	tookAllTheTime := time.Until(deadline) < min(time.Since(began)/2, time.Second)
+	if err == nil || !tookAllTheTime && !fault.Is(err, fault.Silent) {
 		return err
 	}
 	<-ctx.Done() // so that the caller can tell whether it was parent's time that ran out
