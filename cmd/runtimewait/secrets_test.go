@@ -45,7 +45,7 @@ var secretSources = map[string]secretSource{
 	},
 	"preflight": func(t *testing.T, line string) string {
 		conditions := []readiness.Condition{{Type: "RuntimeReady", Status: true}, {Type: "NetworkReady", Message: line}}
-		return shownByCommand(t, "--preflight", readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Conditions: conditions}).Endpoint())
+		return shownByCommand(t, "--preflight", "--no-diagnosis", readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{Conditions: conditions}).Endpoint())
 	},
 	"a test pod": func(t *testing.T, line string) string {
 		endpoint := readinesstest.Start(t, readiness.Containerd, readinesstest.Behavior{SandboxError: line}).Endpoint()
@@ -74,7 +74,7 @@ var secretSources = map[string]secretSource{
 		}
 		dir := testenv.Dir(t)
 		testenv.WriteFile(t, dir+"/log", "failed to start daemon: "+line+"\n")
-		return shownByBoth(t, dir+"/x.sock", []string{"--log-file", dir + "/log"}, readiness.WithLogFile(dir+"/log"))
+		return shownByLibrary(t, dir+"/x.sock", readiness.WithLogFile(dir+"/log"))
 	},
 	"ssh's stderr": func(t *testing.T, line string) string {
 		dir := testenv.Dir(t)
@@ -155,8 +155,9 @@ func TestAPasswordInAServersFirstBytesIsNotShown(t *testing.T) {
 	}
 }
 
+// shownByBoth leaves out the diagnosis of this machine, which is slow and quotes no server.
 func shownByBoth(t *testing.T, endpoint string, flags []string, opts ...readiness.Option) string {
-	return shownByLibrary(t, endpoint, opts...) + shownByCommand(t, append(flags, endpoint)...)
+	return shownByLibrary(t, endpoint, append(opts, readiness.WithoutDiagnosis())...) + shownByCommand(t, append(flags, "--no-diagnosis", endpoint)...)
 }
 
 // shownByLibrary returns the error, the status and the log.

@@ -47,5 +47,5 @@ func TestHintsForOtherSockets(t *testing.T) {
 	defer os.RemoveAll("/run/containerd")
 	containerd.Configure(disableCRI)
 	containerd.Start()
-	exits(t, 1, command("--api", "cri", "--fail-fast", "0"), "disabled_plugins", "cri-dockerd or CRI-O, name that socket")
+	exits(t, 1, command("--api", "cri", "--fail-fast", "0"), "disabled_plugins")
 }

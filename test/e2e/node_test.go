@@ -183,7 +183,8 @@ func testRoutes(t *testing.T, engine *lab.Engine) {
 			if !errors.Is(err, os.ErrNotExist) || !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
 			}
-			if execs := len(execTimes(t, node, began)); execs == 0 || execs > 2 && route != "crictl" && route != "WithExec" {
+			// One bridge reads the node's crictl.yaml, another waits for the socket that this names, and one exec diagnoses.
+			if execs := len(execTimes(t, node, began)); execs == 0 || execs > 3 && route != "crictl" && route != "WithExec" {
 				t.Errorf("the wait took %d execs", execs)
 			}
 			nothingLeftIn(t, node)

@@ -12,33 +12,16 @@ import (
 
 func kill(process *os.Process) { _ = syscall.Kill(-process.Pid, syscall.SIGKILL) } // it may have ended
 
-// endDescendants kills what is left of an ended child's session, which can have several process groups:
-// GNU's timeout makes one. If this process is PID 1 they have become its children, and would stay as zombies.
+// endDescendants kills what is left of an ended child's process group. If this process is PID 1
+// they have become its children, and would stay as zombies.
 func endDescendants(process *os.Process) {
-	kill(process)
-	reap(-process.Pid)
-	// A process that is reaped may have left children of its own.
-	for reaped := true; reaped; {
-		reaped = false
-		members := inSession(process.Pid)
-		for _, pid := range members {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
-		}
-		for _, pid := range members {
-			reaped = reap(pid) || reaped
-		}
+	if err := syscall.Kill(-process.Pid, syscall.SIGKILL); err != nil {
+		return // nothing is left
 	}
-}
-
-// reap waits for those of this process's children that pid stands for, and reports whether there was one.
-func reap(pid int) (found bool) {
 	for {
-		_, err := syscall.Wait4(pid, nil, 0, nil)
-		switch {
-		case err == nil:
-			found = true
-		case !errors.Is(err, syscall.EINTR):
-			return found
+		_, err := syscall.Wait4(-process.Pid, nil, 0, nil)
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return
 		}
 	}
 }
