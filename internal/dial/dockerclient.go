@@ -79,7 +79,7 @@ func (e *DockerEngine) Connect(ctx context.Context, addresses []string, protocol
 	refusal := outcomes[0].Refusal
 	var failedDial *net.OpError
 	refused := refusal != nil && errors.As(refusal.Cause, &failedDial) && failedDial.Net == "unix" && isRefused(failedDial)
-	e.files.remember(path, file, refused)
+	e.files.socket(path).found.Store(&finding{file, refused})
 	if refused && file != nil {
 		explained := NewGuard[Outcome]().Briefly(func() Outcome {
 			return Outcome{Address: outcomes[0].Address, Refusal: explainLocal(refusal.Cause, path), Instance: instanceOf(path, file)}

@@ -50,27 +50,12 @@ func (g Guard[T]) Call(ctx context.Context, call func() (T, error), discard func
 	}
 }
 
-// Briefly is for a result that the caller can do without. It returns the zero value if call
-// does not return soon, or if an earlier call is still outstanding.
+// Briefly is [Guard.Call] for a result that the caller can do without. That is the zero value if it does not come soon.
 func (g Guard[T]) Briefly(call func() T) T {
-	var none T
-	select {
-	case g.busy <- struct{}{}:
-	default:
-		return none
-	}
-	result := make(chan T, 1)
-	go func() {
-		value := call()
-		<-g.busy
-		result <- value
-	}()
-	select {
-	case value := <-result:
-		return value
-	case <-time.After(patience):
-		return none
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	value, _ := g.Call(ctx, func() (T, error) { return call(), nil }, func(T) {})
+	return value
 }
 
 // Briefly is [Guard.Briefly] for work that is done once, and has no result.

@@ -18,61 +18,98 @@ import (
 	"github.com/runtimewait/runtimewait/internal/inotify"
 )
 
-// Local is the route to this machine's sockets and named pipes. It uses the file system only
-// in goroutines that it can leave behind.
+// Local is the route to this machine's sockets and named pipes. It uses the file system only behind a [Guard].
 type Local struct {
 	wake func()
 
 	mu      sync.Mutex // never held over a system call
-	sockets map[string]localSocket
+	sockets map[string]*localSocket
 
 	// changed says that the watches may have to move.
 	changed atomic.Bool
-	// armedAt is when the watches were last armed, and armedCount for how many sockets.
-	armedAt    time.Time
-	armedCount int
-	arming     Guard[bool]
-
-	watchesMu sync.Mutex
-	watches   map[string]*inotify.Watch
-	closed    bool
+	armedAt time.Time
+	// watching guards each use of the sockets' watches.
+	watching Guard[bool]
 }
 
-// localSocket is what the last connection attempt found at a path.
 type localSocket struct {
+	connecting Guard[Outcome]
+	// abandoned says that the latest connection attempt did not return in time.
+	abandoned atomic.Bool
+	watch     *inotify.Watch
+	found     atomic.Pointer[finding]
+}
+
+// finding is what the latest connection attempt found at a path.
+type finding struct {
 	file    fs.FileInfo // nil for nothing
 	refused bool
-	// firstTry and lastTry are the starts of the attempts since then, none of which has returned.
-	firstTry, lastTry time.Time
 }
+
+// hangs reports whether an attempt is still stuck in the file system.
+func (s *localSocket) hangs() bool { return s.abandoned.Load() && len(s.connecting.busy) > 0 }
 
 // NewLocal returns a route that, after [Local.Watch], calls wake when a socket has changed.
 func NewLocal(wake func()) *Local {
-	return &Local{wake: wake, sockets: map[string]localSocket{}, arming: NewGuard[bool](), watches: map[string]*inotify.Watch{}}
+	return &Local{wake: wake, sockets: map[string]*localSocket{}, watching: NewGuard[bool]()}
 }
 
 // Connect implements [Route].
 func (l *Local) Connect(ctx context.Context, paths []string, _ Protocol) ([]Outcome, error) {
-	return searchPaths(ctx, paths, func(path string) Outcome { return l.connect(ctx, path) }), nil
+	return inTurn(paths, func(path string) Outcome {
+		if isPipe(path) {
+			conn, refusal := connectPipe(ctx, path)
+			return Outcome{Conn: conn, Refusal: refusal}
+		}
+		if len(paths) == 1 {
+			return l.socket(path).connect(ctx, path)
+		}
+		// A path that hangs must leave time for those after it.
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		return l.socket(path).connect(ctx, path)
+	}), nil
 }
 
-func (l *Local) connect(ctx context.Context, path string) Outcome {
-	if isPipe(path) {
-		conn, refusal := connectPipe(ctx, path)
-		return Outcome{Conn: conn, Refusal: refusal}
+func (l *Local) socket(path string) *localSocket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sockets[path] == nil {
+		l.sockets[path] = &localSocket{connecting: NewGuard[Outcome]()}
+		l.changed.Store(true)
 	}
-	mayTry := l.beginTry(path)
-	if !mayTry {
+	return l.sockets[path]
+}
+
+func (s *localSocket) connect(ctx context.Context, path string) Outcome {
+	if s.hangs() {
 		return Outcome{Refusal: fileSystemSilent(path)}
 	}
+	began := time.Now()
+	outcome, err := s.connecting.Call(ctx, func() (Outcome, error) { return s.dial(ctx, path), nil }, func(late Outcome) {
+		if late.Conn != nil {
+			late.Conn.Close()
+		}
+	})
+	s.abandoned.Store(err != nil && time.Since(began) >= patience)
+	switch {
+	case s.abandoned.Load():
+		return Outcome{Refusal: fileSystemSilent(path)}
+	case err != nil:
+		return Outcome{Refusal: explain(err, "unix", path)}
+	}
+	return outcome
+}
+
+func (s *localSocket) dial(ctx context.Context, path string) Outcome {
 	file, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		l.remember(path, nil, false)
+		s.found.Store(&finding{})
 		return Outcome{Refusal: causedBy(err, Missing(path))}
 	}
 	instance := instanceOf(path, file)
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
-	defer l.remember(path, file, isRefused(err)) // last, since explainLocal can hang too
+	s.found.Store(&finding{file, isRefused(err)})
 	switch {
 	case err != nil:
 		return Outcome{Refusal: explainLocal(cutShort(ctx, err), path), Instance: instance}
@@ -82,74 +119,44 @@ func (l *Local) connect(ctx context.Context, path string) Outcome {
 	return Outcome{Conn: &Conn{Conn: conn, Instance: instance, replaced: replacedSince(path, file)}, Instance: instance}
 }
 
-// beginTry reports whether path may be tried now. Each attempt that hangs keeps a thread, so such a path
-// is tried less and less often. It is not given up, since it may be mounted afresh.
-func (l *Local) beginTry(path string) bool {
-	const shortestPause = 10 * time.Second
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	socket := l.sockets[path]
-	now := time.Now()
-	if socket.firstTry.IsZero() {
-		socket.firstTry = now
-	}
-	hangs := now.Sub(socket.firstTry) >= patience
-	if hangs && now.Sub(socket.lastTry) < max(shortestPause, socket.lastTry.Sub(socket.firstTry)) {
-		return false
-	}
-	socket.lastTry = now
-	l.sockets[path] = socket
-	return true
-}
-
-func (l *Local) remember(path string, file fs.FileInfo, refused bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.sockets[path] = localSocket{file: file, refused: refused}
-}
-
 // Watch asks for a wake when a socket is no longer what the last Connect found. It is for one goroutine.
 func (l *Local) Watch() {
-	l.mu.Lock()
-	count := len(l.sockets)
-	l.mu.Unlock()
 	// A watch has to move only after a notice, or after a mount over its directory. That gives none, so it is checked every 2 s.
 	changed := l.changed.Swap(false)
-	if !changed && count == l.armedCount && time.Since(l.armedAt) < 2*time.Second {
+	if !changed && time.Since(l.armedAt) < 2*time.Second {
 		return
 	}
 	l.armedAt = time.Now()
-	l.armedCount = count
-	l.arming.Briefly(l.armAll)
-}
-
-func (l *Local) armAll() bool {
-	l.watchesMu.Lock()
-	defer l.watchesMu.Unlock()
-	l.mu.Lock()
-	sockets := maps.Clone(l.sockets)
-	l.mu.Unlock()
-	for path, socket := range sockets {
-		// Where an attempt has not returned, this would hang too.
-		if socket.firstTry.IsZero() && !l.closed {
+	l.watching.Briefly(func() bool {
+		for path, socket := range l.snapshot() {
 			l.arm(path, socket)
 		}
-	}
-	return true
+		return true
+	})
 }
 
-func (l *Local) arm(path string, socket localSocket) {
-	if l.watches[path] == nil {
-		l.watches[path] = inotify.New(path, l.notice)
+func (l *Local) snapshot() map[string]*localSocket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return maps.Clone(l.sockets)
+}
+
+func (l *Local) arm(path string, socket *localSocket) {
+	found := socket.found.Load()
+	if found == nil || socket.hangs() {
+		return
 	}
-	l.watches[path].Arm()
+	if socket.watch == nil {
+		socket.watch = inotify.New(path, l.notice)
+	}
+	socket.watch.Arm()
 	file, _ := os.Stat(path) // nil stands for no file
 	switch {
-	case differ(file, socket.file):
+	case differ(file, found.file):
 		// Record the change here: the next Connect may stop at an earlier socket, and this one would wake every sleep.
-		l.remember(path, file, socket.refused)
+		socket.found.Store(&finding{file, found.refused})
 		l.notice()
-	case socket.refused && file != nil && time.Since(file.ModTime()).Abs() < 50*time.Millisecond:
+	case found.refused && file != nil && time.Since(file.ModTime()).Abs() < 50*time.Millisecond:
 		// A server makes the file with bind, and only then calls listen, which gives no notice.
 		time.AfterFunc(5*time.Millisecond, l.notice)
 	}
@@ -166,13 +173,14 @@ func (l *Local) Close() {
 		return
 	}
 	Briefly(func() {
-		l.watchesMu.Lock()
-		defer l.watchesMu.Unlock()
-		l.closed = true
-		for _, watch := range l.watches {
-			watch.Stop()
+		l.watching.busy <- struct{}{} // never given back, so that nothing is armed afterwards
+		for _, socket := range l.snapshot() {
+			if socket.watch != nil {
+				socket.watch.Stop()
+			}
 		}
 	})
+	l.armedAt = time.Time{}
 }
 
 // instanceOf tells the socket from an earlier one at the same path. The inode's number would not, since it is soon used again.

@@ -40,6 +40,10 @@ func Busy(path string) *fault.Error {
 	return fault.Newf(fault.Silent, "%s has a listener that takes no connections", path)
 }
 
+func fileSystemSilent(path string) *fault.Error {
+	return fault.Newf(fault.FileSystemSilent, "the file system did not answer in time for %s", path)
+}
+
 // RefusalIn finds a socket's refusal in a text: the errors of commands and of other
 // people's dialers keep nothing else. It returns nil if there is none.
 func RefusalIn(message, path string) *fault.Error {

@@ -8,47 +8,38 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// linger lets waits that follow one another share an instance, since closing one takes up to 18 ms.
-const linger = 10 * time.Millisecond
-
 const (
-	// reserve is how many instances are left to others. A runtime and a kubelet need about ten to start.
-	reserve = 16
+	// linger lets waits that follow one another share an instance, since closing one takes up to 18 ms.
+	linger = 10 * time.Millisecond
 	// An instance is given back soon after others have used up the rest. Counting takes the last ones
 	// for a moment, so once they are scarce it is repeated only seldom.
 	recountWhileSpare  = 2 * time.Second
 	recountWhileScarce = time.Minute
 )
 
-var shared = instance{watches: map[string]map[string]map[*Watch]bool{}}
+var shared = instance{watches: map[string]map[*Watch]bool{}, dirs: map[string]int{}}
 
 // instance is the process's watcher. It is open while there are watches, and the user has instances to spare.
 type instance struct {
 	// control is held over calls into fsnotify, which may wait for dispatch; dispatch takes only routes.
 	control sync.Mutex
 	watcher *fsnotify.Watcher
-	closing bool
-	idle    *time.Timer
 	// spare is the result of the latest count, which holds until recountAt.
 	spare     bool
 	recountAt time.Time
-	// dispatcher is the goroutine that passes the watcher's events on.
-	dispatcher sync.WaitGroup
 
 	routes  sync.Mutex
-	watches map[string]map[string]map[*Watch]bool // by directory, then by entry
+	watches map[string]map[*Watch]bool // by entry
+	dirs    map[string]int             // how many watches each has
 }
 
-// move points w at entry, or at nothing for "", and reports whether that is a change.
-func (in *instance) move(w *Watch, entry string) bool {
+// move points w at entry, or at nothing for "".
+func (in *instance) move(w *Watch, entry string) {
 	in.control.Lock()
 	defer in.control.Unlock()
-	moved := entry != w.entry
-	if moved {
-		unused := in.reroute(w, entry)
-		if unused != "" && in.watcher != nil {
-			_ = in.watcher.Remove(unused) // it may have gone with its directory
-		}
+	unused := in.reroute(w, entry)
+	if unused != "" && in.watcher != nil {
+		_ = in.watcher.Remove(unused) // it may have gone with its directory
 	}
 	if entry != "" {
 		in.recount()
@@ -57,11 +48,39 @@ func (in *instance) move(w *Watch, entry string) bool {
 	switch {
 	case in.watcher == nil:
 	case !in.isWanted():
-		in.idle.Reset(linger)
+		time.AfterFunc(linger, in.closeUnlessWanted)
 	case entry != "":
 		_ = in.watcher.Add(filepath.Dir(entry)) // on failure the caller's backoff is still correct
 	}
-	return moved
+}
+
+// reroute returns the directory that w was the last to need, if any.
+func (in *instance) reroute(w *Watch, entry string) (unused string) {
+	in.routes.Lock()
+	defer in.routes.Unlock()
+	old := w.entry
+	w.entry = entry
+	delete(in.watches[old], w)
+	if len(in.watches[old]) == 0 {
+		delete(in.watches, old)
+	}
+	if entry != "" {
+		if in.watches[entry] == nil {
+			in.watches[entry] = map[*Watch]bool{}
+		}
+		in.watches[entry][w] = true
+		in.dirs[filepath.Dir(entry)]++
+	}
+	if old == "" {
+		return ""
+	}
+	dir := filepath.Dir(old)
+	in.dirs[dir]--
+	if in.dirs[dir] > 0 {
+		return ""
+	}
+	delete(in.dirs, dir)
+	return dir
 }
 
 func (in *instance) isWanted() bool { return in.spare && len(in.watches) > 0 }
@@ -77,71 +96,28 @@ func (in *instance) recount() {
 	}
 }
 
-// reroute returns the directory that w was the last to need, if any.
-func (in *instance) reroute(w *Watch, entry string) (unused string) {
-	in.routes.Lock()
-	defer in.routes.Unlock()
-	if entry != "" {
-		dir := filepath.Dir(entry)
-		if in.watches[dir] == nil {
-			in.watches[dir] = map[string]map[*Watch]bool{}
-		}
-		if in.watches[dir][entry] == nil {
-			in.watches[dir][entry] = map[*Watch]bool{}
-		}
-		in.watches[dir][entry][w] = true
-	}
-	old := w.entry
-	dir := filepath.Dir(old)
-	w.entry = entry
-	if old == "" {
-		return ""
-	}
-	delete(in.watches[dir][old], w)
-	if len(in.watches[dir][old]) == 0 {
-		delete(in.watches[dir], old)
-	}
-	if len(in.watches[dir]) > 0 {
-		return ""
-	}
-	delete(in.watches, dir)
-	return dir
-}
-
-// open leaves in.watcher nil if no inotify instance is to be had.
+// open leaves in.watcher nil if no instance can be spared.
 func (in *instance) open() {
-	if in.watcher != nil || in.closing || !in.spare {
+	if in.watcher != nil || !in.spare {
 		return
 	}
 	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return
+	if err == nil {
+		in.watcher = watcher
+		go in.dispatch(watcher)
 	}
-	in.watcher = watcher
-	in.idle = time.AfterFunc(linger, in.closeIfIdle)
-	in.dispatcher.Go(func() { in.dispatch(watcher) })
 }
 
-func (in *instance) closeIfIdle() {
+func (in *instance) closeUnlessWanted() {
 	in.control.Lock()
-	watcher := in.watcher
-	if watcher == nil || in.isWanted() {
-		in.control.Unlock()
-		return
+	defer in.control.Unlock()
+	if in.watcher != nil && !in.isWanted() {
+		in.watcher.Close()
+		in.watcher = nil
 	}
-	in.watcher = nil
-	in.closing = true
-	in.control.Unlock()
-
-	watcher.Close()
-	in.dispatcher.Wait()
-
-	in.control.Lock()
-	in.closing = false
-	in.control.Unlock()
-	in.notifyAll() // whoever came meanwhile has to arm again
 }
 
+// dispatch passes the watcher's events on until it is closed.
 func (in *instance) dispatch(watcher *fsnotify.Watcher) {
 	for {
 		select {
@@ -152,38 +128,26 @@ func (in *instance) dispatch(watcher *fsnotify.Watcher) {
 			if event.Op != fsnotify.Write {
 				in.notify(filepath.Clean(event.Name), event.Has(fsnotify.Remove|fsnotify.Rename))
 			}
-		case _, open := <-watcher.Errors:
-			if !open {
-				return
-			}
-			in.notifyAll() // events were lost
+		case <-watcher.Errors: // events were lost, which the callers' backoff makes up for
 		}
 	}
 }
 
+// notify tells the watches of path and, if that is a directory which has gone, those of its entries.
 func (in *instance) notify(path string, gone bool) {
 	in.routes.Lock()
 	defer in.routes.Unlock()
-	for w := range in.watches[filepath.Dir(path)][path] {
+	for w := range in.watches[path] {
 		w.notify()
 	}
-	if gone {
-		notifyDir(in.watches[path])
+	if !gone || in.dirs[path] == 0 {
+		return
 	}
-}
-
-func (in *instance) notifyAll() {
-	in.routes.Lock()
-	defer in.routes.Unlock()
-	for _, entries := range in.watches {
-		notifyDir(entries)
-	}
-}
-
-func notifyDir(entries map[string]map[*Watch]bool) {
-	for _, watches := range entries {
+	for entry, watches := range in.watches {
 		for w := range watches {
-			w.notify()
+			if filepath.Dir(entry) == path {
+				w.notify()
+			}
 		}
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// reserve is how many instances are left to others. A runtime and a kubelet need about ten to start.
+const reserve = 16
+
 // counting keeps this process's counts from taking instances from one another.
 var counting sync.Mutex
 

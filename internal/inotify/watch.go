@@ -35,7 +35,8 @@ func (w *Watch) Arm() {
 		return
 	}
 	entry := nextEntry(w.path, maxLinks)
-	moved := shared.move(w, entry)
+	moved := entry != w.entry
+	shared.move(w, entry)
 	if moved && nextEntry(w.path, maxLinks) != entry {
 		w.notify() // it appeared before the watch was in place
 	}

@@ -77,11 +77,7 @@ func overSSH(e endpoint.Endpoint, command string, sudo bool) string {
 		command = "sudo " + asOneProgram(command)
 	}
 	// The host's shell has to get the command as it stands.
-	switch {
-	case !strings.ContainsAny(command, shellSyntax+`'"\`):
-	case strings.Contains(command, "'") && !strings.ContainsAny(command, "\"\\$`!"):
-		command = `"` + command + `"`
-	default:
+	if strings.ContainsAny(command, shellSyntax+`'"\`) {
 		command = text.ShellLine(command)
 	}
 	return "ssh " + sshDestination(e) + " " + command
@@ -117,8 +113,6 @@ func (s *Subject) engineCLI() string {
 		return "podman"
 	case isDefault, isInSettings, e.Scheme == "", e.Scheme == endpoint.Auto:
 		return "docker"
-	case e.IsTCP():
-		return text.ShellLine("docker", "-H", "tcp://"+e.Address())
 	}
 	return text.ShellLine("docker", "-H", e.String())
 }

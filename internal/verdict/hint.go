@@ -50,9 +50,11 @@ func (s *Subject) hint(r *probe.Result) string {
 	if strings.Contains(hint, "{access}") {
 		hint = strings.ReplaceAll(hint, "{access}", s.accessHint(r))
 	}
-	if strings.Contains(hint, "{option ") {
-		hint = s.chooseOptions(hint)
+	words := "$2"
+	if s.ForCommand {
+		words = "$1"
 	}
+	hint = optionChoice().ReplaceAllString(hint, words)
 	if text.ContainsAny(hint, "{docker}", "{container}", "{login}") {
 		hint = s.completeCommands(hint)
 	}
@@ -72,7 +74,6 @@ func (s *Subject) endpoint() endpoint.Endpoint {
 
 // accessHint says how to be allowed to open the socket.
 func (s *Subject) accessHint(r *probe.Result) string {
-	const joinGroup = ", or join the socket's group and log in again"
 	// A container's result has no socket until its engine has been reached.
 	isLocal := s.Local || s.Engine != nil && r.Socket.Path == "" && s.Engine().Local
 	// The docker CLI takes no ?sudo, so it cannot go into a setting.
@@ -81,25 +82,17 @@ func (s *Subject) accessHint(r *probe.Result) string {
 	switch {
 	case isLocal && s.OS == "windows":
 		return "run as an administrator, or join the group that may open the pipe and log in again"
-	case isLocal && s.ForCommand:
-		return "run runtimewait itself as root, with sudo before it and not only before a command that follows" + joinGroup
 	case isLocal:
-		return "run this program as root" + joinGroup
+		return "run {option runtimewait itself as root, with sudo before it and not only before a command that follows|this program as root}" +
+			", or join the socket's group and log in again"
 	case mayAddSudo:
 		return "add ?sudo to the endpoint, or add that user to the socket's group"
 	}
 	return "connect as a user who may open the socket, such as root or a member of its group"
 }
 
+// optionChoice matches {option FLAG|GO}.
 var optionChoice = text.Pattern(`\{option ([^{}|]*)\|([^{}|]*)\}`)
-
-// chooseOptions turns each {option FLAG|GO} into the words for the reader's front.
-func (s *Subject) chooseOptions(hint string) string {
-	if s.ForCommand {
-		return optionChoice().ReplaceAllString(hint, "$1")
-	}
-	return optionChoice().ReplaceAllString(hint, "$2")
-}
 
 var incompleteCommand = text.Pattern(` \([^()]*\{(?:container|login)\}[^()]*\)`)
 

@@ -11,16 +11,12 @@ import (
 )
 
 // A subreaper inherits orphans as PID 1 does.
-func TestACancelledChildLeavesNoZombieInAnotherProcessGroup(t *testing.T) {
-	if _, err := exec.LookPath("bash"); err != nil {
-		t.Skip("it needs bash")
-	}
+func TestACancelledChildLeavesNoZombie(t *testing.T) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		t.Skip(err)
 	}
 	t.Cleanup(func() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0) })
-	// With job control, a job has a process group of its own.
-	c, err := Start(exec.Command("bash", "-c", `set -m; sh -c 'sleep 60 & echo $$ $!; wait' & wait`), nil)
+	c, err := Start(exec.Command("sh", "-c", `sh -c 'sleep 60 & echo $$ $!; wait' & wait`), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -27,17 +27,11 @@ type Container struct {
 	OnDisconnect func()
 
 	boot *bootGate // of the latest start
-	// ran is the container that was last seen running. It is nil once another has its name.
-	ran *history
+	// ranID is the container that was last seen running, until another has its name.
+	// lastSeen says how it was then, which outlives a container that is removed when it exits.
+	ranID, lastSeen string
 	// entered is the container's ID while commands may run in it.
 	entered atomic.Pointer[string]
-}
-
-// history is what outlives a container that is removed when it exits.
-type history struct {
-	id string
-	// exit says how it ended, if that was seen.
-	exit string
 }
 
 // inspection is the part of a container's JSON that is used.
@@ -73,14 +67,14 @@ func (c *Container) Enter(ctx context.Context) (Run, error) {
 
 func (c *Container) enter(ctx context.Context) (Run, error) {
 	found, engineTime, err := c.inspect(ctx)
-	if fault.Is(err, fault.ContainerAbsent) && c.ran != nil {
-		return Run{}, c.ran.explainRemoval()
+	if fault.Is(err, fault.ContainerAbsent) && c.ranID != "" {
+		return Run{}, fault.Newf(fault.ContainerRemoved, "%s; it has since been removed", c.lastSeen)
 	}
 	if err != nil {
 		return Run{}, err
 	}
-	if c.ran != nil && c.ran.id != found.ID {
-		c.ran = nil
+	if c.ranID != found.ID {
+		c.ranID = ""
 	}
 	run := Run{found.ID, found.State.StartedAt}
 	if c.boot == nil || c.boot.run != run {
@@ -90,22 +84,18 @@ func (c *Container) enter(ctx context.Context) (Run, error) {
 	status := text.Sanitize(found.State.Status)
 	switch status {
 	case "running":
-		c.ran = &history{id: found.ID}
+		c.ranID = found.ID
+		c.lastSeen = "the container was running"
 		return run, c.boot.check(ctx, engineTime)
 	case "exited", "stopped", "dead":
-		exit := c.describeExit(ctx, found)
-		if c.ran != nil {
-			c.ran.exit = exit
-		}
-		return run, fault.Newf(fault.ContainerExited, "%s", exit)
+		c.lastSeen = c.describeExit(ctx, found)
+		return run, fault.Newf(fault.ContainerExited, "%s", c.lastSeen)
 	case "removing":
-		if c.ran == nil {
+		c.lastSeen = c.describeExit(ctx, found)
+		if c.ranID == "" {
 			return run, fault.Newf(fault.ContainerAbsent, "the container named %s is being removed", c.Name)
 		}
-		if c.ran.exit == "" {
-			c.ran.exit = c.describeExit(ctx, found)
-		}
-		return run, c.ran.explainRemoval()
+		return run, fault.Newf(fault.ContainerRemoved, "%s; it is being removed", c.lastSeen)
 	case "restarting":
 		return run, fault.Newf(fault.ContainerStarting, "the container is restarting after exit code %d", found.State.ExitCode)
 	default:
@@ -141,13 +131,6 @@ func (c *Container) inspect(ctx context.Context) (found inspection, now time.Tim
 func (c *Container) is(found inspection) bool {
 	const shortID = 12
 	return len(c.Name) >= shortID || strings.TrimPrefix(found.Name, "/") == c.Name || !strings.HasPrefix(found.ID, c.Name)
-}
-
-func (h *history) explainRemoval() error {
-	if h.exit == "" {
-		return fault.Newf(fault.ContainerRemoved, "the container was running, and has since been removed")
-	}
-	return fault.Newf(fault.ContainerRemoved, "%s; it has since been removed", h.exit)
 }
 
 func (c *Container) describeExit(ctx context.Context, found inspection) string {

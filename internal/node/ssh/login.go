@@ -89,7 +89,7 @@ func (s *Shell) CheckLink(ctx context.Context) error {
 		return nil
 	}
 	// A command takes fewer round trips than the login did, but also starts the user's shell. The rest is for a busy host.
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+max(conn.loginTook, s.quickestStart.get()))
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second+max(conn.loginTook, time.Duration(s.firstStart.Load())))
 	defer cancel()
 	if s.answers(ctx, s.config.Load(), conn) {
 		conn.suspect.Store(false)

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,28 +25,8 @@ type Shell struct {
 
 	config atomic.Pointer[hostConfig] // nil until it has been read
 	shared atomic.Pointer[connection] // nil while not logged in
-	// quickestStart is the least time that a command has taken to print. A login script can make that seconds.
-	quickestStart shortest
-}
-
-// shortest keeps the least of several durations. It is 0 until there is one.
-type shortest struct {
-	mu    sync.Mutex
-	least time.Duration
-}
-
-func (s *shortest) add(d time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.least == 0 || d < s.least {
-		s.least = d
-	}
-}
-
-func (s *shortest) get() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.least
+	// firstStart is the time.Duration that the first command took to print. A login script can make that seconds.
+	firstStart atomic.Int64
 }
 
 // Start implements [node.Shell].
@@ -71,7 +50,7 @@ func (s *Shell) Start(ctx context.Context, argv []string) (node.Process, error) 
 	}
 	process.mustPrint = isBridge
 	began := time.Now()
-	process.onOutput = sync.OnceFunc(func() { s.quickestStart.add(time.Since(began)) })
+	process.onOutput = func() { s.firstStart.CompareAndSwap(0, int64(time.Since(began))) }
 	return process, nil
 }
 
