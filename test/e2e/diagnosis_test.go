@@ -66,13 +66,9 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 		"WithExec":    throughLibrary("auto", dockerExec(node)),
 	}
 	onEveryRoute := func(t *testing.T, once bool, reason readiness.Reason, state, cause, hint string) {
-		// One at a time, since looks that share a busy processor can all run out of time.
+		// One at a time, since diagnoses that share a busy processor can all run out of time.
 		for name, route := range routes {
 			s := route(t, once)
-			// On a busy node a single look can run out of time, and then names no unit.
-			for patience := lab.Context(t); once && s.Service == nil && patience.Err() == nil; {
-				s = route(t, once)
-			}
 			t.Logf("%s: %s: %s; %s", name, s.Reason, s.Message, s.Hint)
 			if s.Reason != reason || !strings.HasPrefix(s.Message, "containerd.service "+cause) || !strings.Contains(s.Hint, hint) ||
 				s.Service == nil || s.Service.Unit != "containerd.service" || !strings.Contains(s.Service.State, state) {
@@ -93,7 +89,7 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 		n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no")
 		n.sh(t, breakContainerdConfig+"; systemctl start containerd || true")
 		onEveryRoute(t, once, readiness.ReasonSocketMissing, "failed", "has failed: containerd: "+tomlError, "journalctl -u containerd")
-		onEveryRoute(t, wait, readiness.ReasonServiceFailed, "failed", "has failed: containerd: "+tomlError, "systemctl restart containerd")
+		onEveryRoute(t, wait, readiness.ReasonServiceFailed, "failed", "has failed: containerd: "+tomlError, "systemctl start containerd")
 
 		// By default the reason and the causes stay, and a repair is waited for.
 		w := startWait(t, node.Endpoint(), readiness.WithFailFast(0))
@@ -150,7 +146,7 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 		defer node.Sh("rm /usr/local/sbin/systemctl")
 		w := startWait(t, node.Endpoint())
 		lab.Eventually(t, func() string {
-			if s := w.latest(); !strings.Contains(s.Hint, "check by hand (systemctl ") || !strings.HasPrefix(s.Message, "none of the well-known") {
+			if s := w.latest(); !strings.Contains(s.Hint, "check by hand (docker ") || !strings.HasPrefix(s.Message, "none of the well-known") {
 				return "the status is " + s.Message + "; " + s.Hint
 			}
 			return ""

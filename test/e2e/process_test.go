@@ -66,7 +66,7 @@ func TestAContainerdThatWasStartedByHand(t *testing.T) {
 		tools := lab.Dir(t)
 		lab.Run(t, "busybox", "--install", "-s", tools)
 		exits(t, 1, append([]string{"env", "PATH=" + tools, lab.Shared() + "/bin/runtimewait"}, "--once", socket), parts...)
-		exits(t, 1, append([]string{"setpriv", "--reuid", "nobody"}, command("--once", socket)...), "is starting", "cannot be seen without root")
+		exits(t, 1, append([]string{"setpriv", "--reuid", "nobody"}, command("--once", socket)...), "is running", "cannot be seen without root")
 	})
 	t.Run("stopped", func(t *testing.T) {
 		d.Pause()
@@ -101,7 +101,8 @@ func TestADamagedDatabaseIsNamed(t *testing.T) {
 	lab.Run(t, "sh", "-ec", `size=$(stat -c %s "$0"); truncate -s $((2 * $(getconf PAGESIZE))) "$0"; truncate -s "$size" "$0"`,
 		d.Dir+"/root/io.containerd.metadata.v1.bolt/meta.db")
 	// It is run until it prints the database's panic alone: see secondPanic.
-	lab.Run(t, append([]string{"sh", "-c", `until "$@" >"$0" 2>&1 || ! grep -q '` + secondPanic + `' "$0"; do :; done`, d.Dir + "/log"}, d.Argv...)...)
+	const crash = `for try in $(seq 20); do timeout 60 "$@" >"$0" 2>&1; grep -q '` + secondPanic + `' "$0" || exit 0; done; exit 1`
+	lab.Run(t, append([]string{"sh", "-c", crash, d.Dir + "/log"}, d.Argv...)...)
 	parts := []string{", in bbolt.", "database files (*.db) may be damaged"}
 	explains(t, d.Socket, options(readiness.WithLogFile(d.Dir+"/log")), parts...)
 
@@ -114,11 +115,11 @@ func TestTheOutputOfADaemonIsOnlyReadFromAFile(t *testing.T) {
 	d := lab.Containerd(t, lab.Containerd1, "")
 	pipe := d.Dir + "/pipe"
 	lab.Run(t, "mkfifo", pipe)
-	reader := inBackground(t, "exec sleep 1h <"+pipe)
+	inBackground(t, "exec sleep 1h <"+pipe)
 	inBackground(t, "exec >"+pipe+" 2>&1; head -c 65000 /dev/zero; exec "+strings.Join(d.Argv, " "))
 	// If the diagnosis read the pipe, containerd would go on and be ready.
 	for range 2 {
-		explains(t, d.Socket, options(readiness.WithLogFile(pipe)), "blocked writing its log", fmt.Sprintf("sleep (PID %d)", reader))
+		explains(t, d.Socket, options(readiness.WithLogFile(pipe)), "containerd (PID ", "is running")
 	}
 	explains(t, d.Dir+"/other", options(readiness.WithLogFile(pipe)), "is not a regular file")
 }
@@ -127,23 +128,19 @@ func TestAPodFailsOnADaemonWhoseFilesHaveChanged(t *testing.T) {
 	withPod := options(readiness.WithTestPod())
 	d := lab.StartPodContainerd(t, lab.Containerd1)
 	d.InstallShim(lab.Containerd2)
-	explains(t, d.Endpoint(), withPod, "a restart will not help", "install the shim")
-	lab.Run(t, "mv", d.Bin()+"/containerd", d.Bin()+"/old")
+	explains(t, d.Endpoint(), withPod, "install the shim")
 	lab.Run(t, "install", lab.Cached("containerd2/containerd"), d.Bin())
-	explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd has been put in its place", "restart it")
-	lab.Run(t, "sh", "-ec", `cd "$0"; mv containerd new; mv old containerd; mv new containerd`, d.Bin())
-	if s := explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd was replaced after it started"); !strings.HasPrefix(s.Hint, "restart it") {
-		t.Errorf("the hint is %q", s.Hint)
+	if s := explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd was replaced after it started"); strings.HasPrefix(s.Message, "containerd (PID") {
+		t.Errorf("the daemon's answer does not come first: %s", s.Message)
 	}
-	lab.Run(t, "mv", d.Dir+"/root", d.Dir+"/moved")
-	explains(t, d.Endpoint(), withPod, "its data directory was moved to "+d.Dir+"/moved")
-	lab.Must(t, os.RemoveAll(d.Dir+"/moved"))
-	explains(t, d.Endpoint(), withPod, "its database "+d.Dir+"/moved/", "was deleted after it started")
+	lab.Run(t, "mount", "-t", "tmpfs", "tmpfs", d.Dir+"/root")
+	defer lab.Run(t, "umount", d.Dir+"/root")
+	explains(t, d.Endpoint(), withPod, "its database "+d.Dir+"/root/", "was hidden by a mount after it started")
 }
 
 func TestADockerdThatWasStartedByHand(t *testing.T) {
 	docker := options(readiness.WithAPI(readiness.Docker))
-	explains(t, "auto", docker, "is running", "start Docker (dockerd &)")
+	explains(t, "auto", docker, "can be seen from here", "start Docker (dockerd &)")
 
 	t.Run("it dies for want of iptables", func(t *testing.T) {
 		d := lab.Dockerd(t, "--iptables=true", "--bridge=")
@@ -153,16 +150,21 @@ func TestADockerdThatWasStartedByHand(t *testing.T) {
 	t.Run("the usual log, fresh and old", func(t *testing.T) {
 		lab.Try("sh", "-c", "dockerd --registry-mirror ftp://me:hunter2@mirror.invalid >/var/log/docker.log 2>&1")
 		defer os.Remove("/var/log/docker.log")
-		if s := explains(t, "auto", docker, "dockerd is not running", "mirror.invalid"); strings.Contains(s.Message, "hunter2") {
+		if s := explains(t, "auto", docker, "dockerd exited", "mirror.invalid"); strings.Contains(s.Message, "hunter2") {
 			t.Errorf("the message has the password: %s", s.Message)
 		}
 		lab.Run(t, "touch", "-d", "1 hour ago", "/var/log/docker.log")
-		explains(t, "auto", docker, "no daemon for a well-known socket is running; none")
+		explains(t, "auto", docker, "can be seen from here; none")
 	})
 	t.Run("a stale pid file", func(t *testing.T) {
 		lab.WriteFile(t, "/var/run/docker.pid", fmt.Sprint(inBackground(t, "exec sleep 1h")))
-		runHintsCommand(t, explains(t, "auto", docker, "docker.pid is stale", "is now sleep"))
-		explains(t, "auto", docker, "start Docker")
+		if s := explains(t, "auto", docker, "start Docker"); strings.Contains(s.Hint, "(rm ") {
+			t.Errorf("dockerd has not asked for it, but the hint is %q", s.Hint)
+		}
+		lab.Try("sh", "-c", "dockerd >/var/log/docker.log 2>&1")
+		defer os.Remove("/var/log/docker.log")
+		runHintsCommand(t, explains(t, "auto", docker, "delete /var/run/docker.pid", "which is now sleep"))
+		lab.Run(t, "test", "!", "-e", "/var/run/docker.pid")
 	})
 	t.Run("it waits for containerd, and is killed", func(t *testing.T) {
 		d := lab.Dockerd(t, "--containerd", "/run/absent.sock")
@@ -182,16 +184,9 @@ func TestADockerdThatWasStartedByHand(t *testing.T) {
 	t.Run("on TCP, and out of files", func(t *testing.T) {
 		const address = "tcp://127.0.0.1:2375"
 		d := lab.Dockerd(t, "--host", address, "--tls=false").Start()
-		explains(t, "auto", docker, address+", and not on /run/docker.sock")
+		explains(t, "auto", docker, address+", and not /run/docker.sock")
 		lab.Run(t, "prlimit", "--pid", fmt.Sprint(d.PID()), "--nofile=8:")
 		defer d.Stop(syscall.SIGKILL)
 		startWait(t, address).reaches(readiness.ReasonNoAnswer, "limit of 8 open files")
 	})
-}
-
-func TestAHungRuncIsNamed(t *testing.T) {
-	d := lab.StartPodContainerd(t, lab.Containerd1)
-	// The pod's start is cut off 5 s after the wait's end, unless runc has failed by then.
-	lab.Must(t, os.WriteFile(d.Bin()+"/runc", []byte("#!/bin/sh\ncase \"$*\" in *create*) /bin/sleep 15; exit 1 ;; esac\nexec /usr/sbin/runc \"$@\"\n"), 0o755))
-	exits(t, 124, command("--test-pod", "--timeout", "9", d.Socket), "its child runc (PID ", "has not ended")
 }

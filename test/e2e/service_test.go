@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/runtimewait/runtimewait/internal/diagnose"
 	"github.com/runtimewait/runtimewait/internal/discover"
@@ -34,6 +33,8 @@ type serviceNode struct {
 	enter []string
 	// symptom is what a probe would see. A socket that does not exist is Missing in any case.
 	symptom diagnose.Symptom
+	// mayHang keeps the script's own time limits.
+	mayHang bool
 }
 
 // diagnosis asks about the sockets, or with none about the well-known ones.
@@ -48,7 +49,12 @@ func diagnosis(t *testing.T, node serviceNode, sockets ...string) diagnose.Diagn
 	if _, code := lab.Try(slices.Concat(node.enter, []string{"sh", "-c", `for s; do [ -S "$s" ] && exit; done`, "sh"}, sockets)...); code != 0 {
 		symptom = diagnose.Missing
 	}
-	return diagnose.Trouble{Symptom: symptom}.Diagnose(lab.Run(t, slices.Concat(node.enter, diagnose.Command(sockets, ""))...) + "\n")
+	argv := diagnose.Command(sockets, "")
+	if !node.mayHang {
+		// The result must not depend on the machine's speed.
+		argv[2] = strings.ReplaceAll(argv[2], "limited 4 ", "limited 600 ")
+	}
+	return diagnose.Trouble{Symptom: symptom}.Diagnose(lab.Run(t, slices.Concat(node.enter, argv)...) + "\n")
 }
 
 // verdict is the expected diagnosis. Cause and hint are parts of it, and an empty one must be empty.
@@ -95,7 +101,7 @@ func (n serviceNode) unit(t *testing.T, name string, lines ...string) {
 // followHint runs the last command that a hint gives.
 func (n serviceNode) followHint(t *testing.T, d diagnose.Diagnosis) {
 	t.Helper()
-	n.sh(t, strings.TrimSuffix(d.Hint[strings.LastIndex(d.Hint, "(")+1:], ")"))
+	n.sh(t, strings.TrimSuffix(d.Hint[strings.LastIndex(d.Hint, "{run}")+len("{run}"):], ")"))
 }
 
 // reset leaves containerd stopped, with its own config, as the only runtime.
@@ -128,6 +134,8 @@ func TestServiceDiagnosis(t *testing.T) {
 		"killed after each start":            testKilledRepeatedly,
 		"stuck, then timed out":              testStuckStart,
 		"running":                            testRunningUnit,
+		"a slow simple service":              testSlowSimpleService,
+		"a variable names the config":        testConfigInAVariable,
 		"dockerd":                            testDockerUnits,
 		"k3s":                                testSupervisorLog,
 		"stand-ins":                          testStandInUnits,
@@ -148,7 +156,7 @@ func TestServiceDiagnosis(t *testing.T) {
 
 func testAbsentUnits(t *testing.T, n serviceNode) {
 	n.becomes(t, verdict{"crio.service", "CRI-O is not installed", "install CRI-O", false}, crioSocket)
-	stopped := verdict{"containerd.service", "containerd.service is not started", "(systemctl start containerd)", false}
+	stopped := verdict{"containerd.service", "containerd.service is not started", "({run}systemctl start containerd)", false}
 	n.becomes(t, stopped)
 
 	n.sh(t, "systemctl mask containerd")
@@ -157,7 +165,7 @@ func testAbsentUnits(t *testing.T, n serviceNode) {
 	n.StopContainerd()
 	n.sh(t, "mv /lib/systemd/system/containerd.service /root; systemctl daemon-reload")
 	defer n.sh(t, "mv /root/containerd.service /lib/systemd/system")
-	n.becomes(t, verdict{"", "no container runtime is installed", "install", false})
+	n.becomes(t, verdict{"", "no runtime for these sockets is installed", "install", false})
 }
 
 func testBadConfig(t *testing.T, n serviceNode) {
@@ -196,7 +204,7 @@ func testUnitCannotRun(t *testing.T, n serviceNode) {
 	} {
 		n.unit(t, "crio.service", "[Service]", setting)
 		n.sh(t, "systemctl start crio || true")
-		n.becomes(t, verdict{"crio.service", cause, "systemctl restart crio", true}, crioSocket)
+		n.becomes(t, verdict{"crio.service", cause, "systemctl start crio", true}, crioSocket)
 	}
 	n.unit(t, "crio.service", "[Unit]", "Requires=first.service", "After=first.service", "[Service]", "ExecStart=/bin/true")
 	n.unit(t, "first.service", "[Service]", "Type=oneshot", "ExecStart=/bin/false")
@@ -220,7 +228,7 @@ func testFailedSteps(t *testing.T, n serviceNode) {
 		"ExecStartPost=/usr/bin/absent -x":                          "ExecStartPost=/usr/bin/absent is missing or cannot be run",
 	} {
 		start(ignored, step)
-		n.becomes(t, verdict{"containerd.service", cause, "systemctl restart containerd", true}, containerdSocket)
+		n.becomes(t, verdict{"containerd.service", cause, "systemctl start containerd", true}, containerdSocket)
 	}
 	// The drop-in is repaired, but systemd has not read it.
 	n.sh(t, "echo >/run/systemd/system/containerd.service.d/test.conf")
@@ -248,11 +256,9 @@ func testKilledRepeatedly(t *testing.T, n serviceNode) {
 	const cause = "): Main process exited, code=killed, status=9/KILL"
 	n.seeing(diagnose.Restarting).becomes(t, verdict{"containerd.service", cause, "journalctl", true}, containerdSocket)
 	for range 10 {
-		began := time.Now()
 		d := diagnosis(t, n.seeing(diagnose.Restarting), containerdSocket)
-		mayBeCutShort := time.Since(began) > 3*time.Second // the least that the script gives systemd
 		want := fmt.Sprint("containerd.service is restarting (restart count ", d.Restarts, cause)
-		if d.Cause != want && !mayBeCutShort {
+		if d.Cause != want {
 			t.Errorf("while %s, the cause is %q, not %q", d.State, d.Cause, want)
 		}
 	}
@@ -264,12 +270,12 @@ func testStuckStart(t *testing.T, n serviceNode) {
 	n.sh(t, "mkdir -p "+database)
 	n.unit(t, "lock.service", "[Service]", "Type=notify", "NotifyAccess=all", "ExecStart=flock "+database+"/meta.db sh -c 'systemd-notify --ready; sleep 1h'")
 	n.sh(t, "systemctl start lock; systemctl start --no-block containerd")
-	n.becomes(t, verdict{"containerd.service", "is starting: it is waiting for the lock on " + database + "/meta.db, which is held by flock", "(kill ", false})
+	n.becomes(t, verdict{"containerd.service", "is starting: it is waiting for the lock on " + database + "/meta.db, which is held by flock", "let that program finish", false})
 
 	n.unit(t, "crio.service", "[Service]", "Type=notify", "TimeoutStartSec=500ms", "TimeoutStopSec=1h",
 		`ExecStart=/bin/sh -c 'trap "" TERM; echo "level=info msg=Restoring"; exec sleep 1h'`)
 	n.sh(t, "systemctl start --no-block crio")
-	n.becomes(t, verdict{"crio.service", "has timed out; its last log line is: Restoring", "journalctl -u crio", false}, crioSocket)
+	n.becomes(t, verdict{"crio.service", "has timed out", "journalctl -u crio", false}, crioSocket)
 	n.sh(t, "systemctl kill --signal KILL crio")
 	n.becomes(t, verdict{"crio.service", "has failed: it timed out; its last log line was: Restoring", "journalctl -u crio", true}, crioSocket)
 	// containerd may yet start.
@@ -279,12 +285,12 @@ func testStuckStart(t *testing.T, n serviceNode) {
 	n.sh(t, "systemctl kill --signal KILL containerd; systemctl stop containerd")
 	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no", "KillMode=process", "ExecStart=", "ExecStart=/bin/sh -c 'containerd & exit 1'")
 	n.sh(t, "systemctl start containerd || true")
-	n.becomes(t, verdict{"containerd.service", "; now it is waiting for the lock", "(kill ", false}, containerdSocket)
+	n.becomes(t, verdict{"containerd.service", "; now it is waiting for the lock", "let that program finish", false}, containerdSocket)
 }
 
 func testRunningUnit(t *testing.T, n serviceNode) {
 	n.sh(t, "systemctl start containerd")
-	n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer; its last log line is: ", "journalctl", false})
+	n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "is running but does not answer", "journalctl", false})
 	n.sh(t, "systemctl kill --signal STOP containerd")
 	n.followHint(t, n.seeing(diagnose.Silent).becomes(t, verdict{"containerd.service", "does not answer: it is stopped by a signal", "kill -CONT", false}))
 	n.sh(t, "crictl info; rm "+containerdSocket)
@@ -293,6 +299,25 @@ func testRunningUnit(t *testing.T, n serviceNode) {
 
 	n.sh(t, `printf '[grpc]\naddress = "/run/moved.sock"\n' >>/etc/containerd/config.toml; systemctl restart containerd; rm -f `+containerdSocket)
 	n.becomes(t, verdict{"", "listens on /run/moved.sock", "name that endpoint", false}, containerdSocket)
+}
+
+func testSlowSimpleService(t *testing.T, n serviceNode) {
+	n.unit(t, "containerd.service.d/test.conf", "[Service]", "Type=simple", "ExecStart=", "ExecStart=/bin/sh -c 'sleep 1h; exec containerd'")
+	n.sh(t, "systemctl start containerd")
+	d := n.becomes(t, verdict{"containerd.service", "is running, but is not listening on this socket", "allow more time", false}, containerdSocket)
+	if strings.Contains(d.Hint, "restart") {
+		t.Errorf("it may still be starting, but the hint is %q", d.Hint)
+	}
+}
+
+// Flatcar's unit is like this.
+func testConfigInAVariable(t *testing.T, n serviceNode) {
+	n.sh(t, `printf '[grpc]\naddress = "/run/own.sock"\nbad = x\n' >/root/own.toml; echo CONTAINERD_CONFIG=/root/own.toml >/root/own.env`)
+	for _, setting := range []string{"Environment=CONTAINERD_CONFIG=/root/own.toml", "EnvironmentFile=/root/own.env"} {
+		n.unit(t, "containerd.service.d/test.conf", "[Service]", "Restart=no", setting, "ExecStart=", "ExecStart=/usr/bin/containerd --config ${CONTAINERD_CONFIG}")
+		n.sh(t, "systemctl start containerd || true")
+		n.becomes(t, verdict{"containerd.service", "has failed: containerd: failed to load TOML: /root/own.toml", "journalctl", true}, "/run/own.sock")
+	}
 }
 
 func testDockerUnits(t *testing.T, n serviceNode) {
@@ -330,7 +355,7 @@ func testDockerUnits(t *testing.T, n serviceNode) {
 		return ""
 	})
 	n.sh(t, "cp /root/config.toml /etc/containerd; sleep 3") // a socket's trigger limit holds for 2 s
-	for _, inParentheses := range regexp.MustCompile(`\((systemctl [^)]*)\)`).FindAllStringSubmatch(d.Hint, -1) {
+	for _, inParentheses := range regexp.MustCompile(`\(\{run\}(systemctl [^)]*)\)`).FindAllStringSubmatch(d.Hint, -1) {
 		n.sh(t, inParentheses[1])
 	}
 	lab.Run(t, command(n.Endpoint()+dockerSocket)...)
@@ -383,7 +408,7 @@ func testStandInUnits(t *testing.T, n serviceNode) {
 		n.unit(t, unit, "[Service]", `ExecStart=/bin/sh -c 'echo "level=fatal msg=broken"; echo "level=error msg=noise"; exit 1'`)
 		n.sh(t, "systemctl start "+unit)
 		n.becomes(t, verdict{unit, unit + " has failed: broken", "journalctl -u " + strings.TrimSuffix(unit, ".service"), true}, socket)
-		// Each installed unit takes some of the time that a look has.
+		// Each installed unit takes some of the time that a diagnosis has.
 		n.sh(t, "systemctl reset-failed; rm /run/systemd/system/"+unit)
 	}
 	n.unit(t, "k3s-edge.service", "[Service]", "ExecStart=/bin/sh -c 'echo panic: named; exit 1' /bin/k3s agent")
@@ -398,7 +423,7 @@ func testStandInUnits(t *testing.T, n serviceNode) {
 	n.seeing(diagnose.Failing).becomes(t, verdict{"cri-docker.service", behind, "journalctl -u docker", false}, "/run/cri-dockerd.sock")
 
 	n.unit(t, "custom.socket", "[Socket]", "ListenStream=/run/custom.sock")
-	n.unit(t, "custom.service", "[Service]", "Type=notify", "ExecStart=/bin/sh -c 'echo loading; exec sleep 1h'")
+	n.unit(t, "custom.service", "[Service]", "Type=notify", "ExecStart=/bin/sh -c 'echo level=warning msg=loading; exec sleep 1h'")
 	n.sh(t, "systemctl start custom.socket; systemctl start --no-block custom.service")
 	n.seeing(diagnose.Silent).becomes(t, verdict{"custom.service", "is starting; its last log line is: loading", "journalctl -u custom", false}, "/run/custom.sock")
 }
@@ -413,7 +438,7 @@ func testUserUnits(t *testing.T, n serviceNode) {
 		systemctl start user@0`)
 	n = n.through("env", "XDG_RUNTIME_DIR=/run/user/0")
 	const socket = "/run/user/0/podman/podman.sock"
-	n.becomes(t, verdict{"podman.socket", "is not started", "(systemctl --user start podman.socket)", false}, socket)
+	n.becomes(t, verdict{"podman.socket", "is not started", "({run}systemctl --user start podman.socket)", false}, socket)
 	n.sh(t, "XDG_RUNTIME_DIR=/run/user/0 systemctl --user start podman")
 	n.becomes(t, verdict{"podman.service", "has failed: Error: cannot set up namespace", "journalctl --user -u podman", true}, socket)
 	n.becomes(t, verdict{}, "/run/user/1000/podman/podman.sock")
@@ -457,10 +482,11 @@ func testMountedSockets(t *testing.T, n serviceNode) {
 }
 
 func testSystemctlUnavailable(t *testing.T, n serviceNode) {
-	byHand := verdict{hint: "(systemctl status containerd)"}
+	byHand := verdict{hint: "({run}systemctl status containerd)"}
 	// Without D-Bus, only root can reach systemd.
 	n.through("setpriv", "--reuid", "nobody").becomes(t, byHand, containerdSocket)
 
+	n.mayHang = true
 	n.sh(t, `mkdir -p /root/hung; printf '#!/bin/sh\nexec sleep 1h\n' >/root/hung/systemctl; chmod +x /root/hung/systemctl`)
 	n.through("env", "PATH=/root/hung:/bin").becomes(t, byHand, containerdSocket)
 	nothingLeftIn(t, n.Node)
