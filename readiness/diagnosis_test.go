@@ -109,6 +109,19 @@ func TestAnUnchangedDiagnosisIsRepeatedLessAndLessOften(t *testing.T) {
 	}
 }
 
+// minikube's runner logs every command.
+func TestAFailingMinuteWritesLittleToACallersLog(t *testing.T) {
+	for name, opts := range map[string][]readiness.Option{"by default": nil, "watching the unit": {readiness.WithFailOnDeadService()}} {
+		w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitStarting)}).run(t, time.Minute, opts...)
+		log := strings.Join(w.commands, "")
+		lines := strings.Count(log, "\n")
+		t.Logf("%s: %d diagnoses, %d lines, %d bytes", name, len(w.diagnoses), lines, len(log))
+		if len(w.diagnoses) == 0 || lines > 200 || len(log) > 150_000 {
+			t.Errorf("%s: want a diagnosis, within 200 lines and 150 KB", name)
+		}
+	}
+}
+
 func TestWithoutDiagnosisTheNodeIsNotAskedWhy(t *testing.T) {
 	w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitFailed)}).run(t, time.Minute, readiness.WithoutDiagnosis())
 	if w.diagnoses != nil || w.failure.Status.Service != nil || w.failure.Status.Reason != readiness.ReasonSocketMissing {

@@ -6,8 +6,6 @@ newline='
 '
 # A Go stack trace is left out of a log, so that it does not crowd out the panic before it.
 frames='([[:space:]]|goroutine [0-9]|created by |[^ ]+\(.*\)$|$)'
-# One frame is kept, as "runtimewait-frame FUNCTION": the running goroutine's innermost one outside the standard library.
-goroutine='goroutine [0-9]' running='.*\[running' module_frame='([^ /]+\.[^ /]+\/[^ ]+)\([^()]*\)$'
 
 lines() { printf '%s\n' "$@"; }
 # say prints only the first line, so that a file's name cannot add lines to the report.
@@ -20,16 +18,27 @@ resolve() { readlink -m -- "$1" || readlink -f -- "$1" || lines "$1"; }
 # pids_with FIELD REGEX lists processes by a field of their status.
 pids_with() { grep -lE "^$1:.($2)\$" /proc/[0-9]*/status | cut -d/ -f3; }
 
-# describe_socket SECTION SOCKET also sets $path. It fails for a path that cannot be reported.
+# is_resolved PATH spares a readlink for each of the many well-known sockets.
+is_resolved() {
+	case $1 in [!/]* | */ | *//* | */. | */./* | */.. | */../*) return 1 ;; esac
+	part=$1
+	while [ -n "$part" ]; do
+		[ ! -L "$part" ] || return 1
+		part=${part%/*}
+	done
+}
+
+# describe_socket SOCKET also sets $path. It fails for a path that cannot be reported.
 describe_socket() {
-	case $2 in tcp://*) path=$2 ;; *) path=$(resolve "$2") ;; esac
+	path=$1
+	case $path in tcp://*) ;; *) is_resolved "$path" || path=$(resolve "$path") ;; esac
 	case $path in *"$newline"*) return 1 ;; /* | tcp://*) ;; *) return 1 ;; esac
-	if [ -S "$path" ]; then section "$1" present "$path"; else section "$1" absent "$path"; fi
+	if [ -S "$path" ]; then section socket present "$path"; else section socket absent "$path"; fi
 	[ ! -S "$path" ] || stat -c 'made %y' "$path"
 	# The mounts at the socket or above it, short of a top-level directory.
-	dir=$path dirs=" $path "
-	while dir=${dir%/*} && [ -n "${dir%/*}" ] && [ "$dir" != tcp: ]; do dirs="$dirs$newline $dir "; done
-	grep -F "$dirs" /proc/self/mountinfo || true
+	dir=$path dirs=" $path " outermost=$path
+	while dir=${dir%/*} && [ -n "${dir%/*}" ] && [ "$dir" != tcp: ]; do dirs="$dirs$newline $dir " outermost=$dir; done
+	[ ! -e "$outermost" ] || grep -F "$dirs" /proc/self/mountinfo || true
 }
 
 # config_files FILE... lists those that exist, and the files that they import. It fails if one cannot be read.
@@ -63,7 +72,5 @@ print_log() {
 	[ "$size" -le 1048576 ] || first=2 # the first line is cut, perhaps inside a password
 	section log "$1" "$2"
 	stat -L -c %y -- "$3"
-	tail -c 1048576 <"$3" | tail -n +$first |
-		sed -E "/^$goroutine$running/,/^\$|^$module_frame/s/^$module_frame/runtimewait-frame \\1/" |
-		grep -avE "^(@|$frames)" | tail -c 32768
+	tail -c 1048576 <"$3" | tail -n +$first | grep -avE "^(@|$frames)" | tail -c 32768
 }

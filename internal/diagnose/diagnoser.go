@@ -184,7 +184,7 @@ func (d *Diagnoser) judge() {
 		return
 	}
 	previous := d.diagnosis
-	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Age: time.Since(d.attemptBegan), LogFile: d.config.LogFile}
+	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Age: time.Since(d.attemptBegan), LogFile: d.logFile}
 	found := trouble.Diagnose(d.latest.stdout)
 	if d.config.LogFile == "" && found.logFile != "" {
 		d.logFile = found.logFile

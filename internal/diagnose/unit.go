@@ -20,7 +20,8 @@ type manager struct {
 	scope    scope
 	answered bool
 	units    []*unit
-	jobs     []*unit // the units that have a job
+	// runningJobs are the first few units that it is starting or stopping.
+	runningJobs []string
 	// broken says, by a unit's name, why it cannot be depended on.
 	broken map[string]string
 }

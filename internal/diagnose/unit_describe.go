@@ -60,9 +60,8 @@ func (r *report) explainByUnit(f finding, t Trouble) Diagnosis {
 	case stopping:
 		d.Cause, d.Hint = stuck("is stopping")
 	case queued:
-		blocker := text.Sanitize(f.manager.blocker(u))
-		d.Cause = name + " is queued behind " + blocker
-		d.Hint = withCommand("see the queue", u.scope.systemctl("list-jobs", "")) + "; if this wait is part of " + blocker + ", run it after " + name + " instead"
+		d.Cause = name + " is queued, while systemd runs the job of " + text.Sanitize(strings.Join(f.manager.runningJobs, " and "))
+		d.Hint = withCommand("see the queue", u.scope.systemctl("list-jobs", "")) + "; if this wait is part of a job there, run it after " + name + " instead"
 	case notListening:
 		d.Cause, d.Hint = stuck("is running, but is not listening on this socket")
 	case starting:
@@ -119,10 +118,7 @@ func (f finding) whyNotStarted() (cause, hint string) {
 // Unlike a restart, it does no harm if the unit has come up meanwhile.
 func (u *unit) startCommand() string {
 	name := text.Sanitize(u.name())
-	command := u.scope.systemctl("start", name)
-	if u.restarts() > 0 || u.is("Result", "start-limit-hit") || u.lastRun().hitStartLimit {
-		command = u.scope.systemctl("reset-failed", name) + " && " + command
-	}
+	command := u.scope.systemctl("reset-failed", name) + " && " + u.scope.systemctl("start", name)
 	if u.is("NeedDaemonReload", "yes") {
 		command = u.scope.systemctl("daemon-reload", "") + " && " + command
 	}
