@@ -109,6 +109,7 @@ func (r *report) daemonsOf(d daemon) []*process {
 // one whose own socket has the same directory or name, or the one that writes the caller's log.
 func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis {
 	var found Diagnosis
+	isVague := func(address string) bool { return !path.IsAbs(address) && !isTCP(address) } // as fd:// is
 	resembles := func(l listener) bool {
 		return path.Base(l.path) == path.Base(s.path) || path.Dir(l.path) == path.Dir(s.path)
 	}
@@ -117,8 +118,8 @@ func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis
 			where := ""
 			if endpoints := p.listensOn(); endpoints != "" {
 				where = "listens on " + endpoints
-			} else if addresses := joinDistinct(p.addresses(), " and "); addresses != "" {
-				where = "is configured for " + quote(addresses)
+			} else if addresses := p.addresses(); len(addresses) > 0 && !slices.ContainsFunc(addresses, isVague) {
+				where = "is configured for " + quote(joinDistinct(addresses, " and "))
 			}
 			isMeant := slices.ContainsFunc(usual, p.runs) || len(r.sockets) == 1 && r.writesTo(t.LogFile)(p)
 			switch {

@@ -27,8 +27,6 @@ type Config struct {
 	// Once is for a single attempt, whose result waits for the diagnosis. OnceLimit, if not 0, bounds the two together.
 	Once      bool
 	OnceLimit time.Duration
-	// TestPod says that the first attempt may last until the end of the wait, when it is too late to inspect the node.
-	TestPod bool
 	// FailOnDeadService turns a failed, masked or crash-looping unit into a permanent fault.
 	FailOnDeadService bool
 }
@@ -78,8 +76,6 @@ func NewDiagnoser(ctx context.Context, config Config) *Diagnoser {
 	if config.Once {
 		// A single attempt cannot wait for its own end to find out why it is silent.
 		d.inspectIn(diagnoseAfter)
-	} else if config.TestPod {
-		d.inspectIn(diagnoseEvery)
 	}
 	return d
 }
@@ -114,7 +110,8 @@ func (d *Diagnoser) Explain(result *probe.Result) {
 		dead := *result.Fault
 		dead.Kind = fault.ServiceFailed
 		result.Fault = &dead
-		result.Stale = time.Since(d.latest.ended) >= freshFor
+		// A run that answers may be the first after a repair.
+		result.Stale = result.Answered() || time.Since(d.latest.ended) >= freshFor
 	}
 }
 
@@ -159,10 +156,6 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 	}
 	if d.troubledSince.IsZero() {
 		d.troubledSince = began
-	}
-	// A pod that does not start keeps its attempt from ending, so the evidence is from during that attempt.
-	if fault.Has(result.Fault, fault.PodStarting, fault.PodPulling) && d.latest != nil && !d.config.Once {
-		d.judge()
 	}
 	d.schedule()
 	return true

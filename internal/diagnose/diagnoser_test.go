@@ -154,17 +154,6 @@ func TestANodeWhoseSymptomsKeepChangingIsAskedLessAndLess(t *testing.T) {
 	})
 }
 
-func TestAPodThatHangsIsDiagnosedDuringItsAttempt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := watch(t.Context(), Config{TestPod: true}, bareNode("present "+containerdSocket, proc(60, "containerd", 1, 200, "locked-out /a.db", "holder 7 cp")))
-		defer w.Close()
-		time.Sleep(time.Minute)
-		if d := w.sees(fault.PodStarting, 0).Diagnosis; d == nil || d.Cause == "" {
-			t.Errorf("got %+v after inspections at %v", d, w.times)
-		}
-	})
-}
-
 func TestADaemonThatAnswersAfterACrashLoopIsNotDead(t *testing.T) {
 	d := NewDiagnoser(t.Context(), Config{Suspects: func() []string { return []string{"/x.sock"} }, FailOnDeadService: true})
 	defer d.Close()
@@ -177,4 +166,20 @@ func TestADaemonThatAnswersAfterACrashLoopIsNotDead(t *testing.T) {
 	if result.Fault.Kind != fault.CRIDisabled {
 		t.Errorf("got %s, want the daemon's own answer", result.Fault.Kind.Reason)
 	}
+}
+
+func TestAWaitDoesNotGiveUpWhileARunOfACrashLoopAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t.Context(), Config{FailOnDeadService: true}, fakeNode{units: containerd(isBetween, "NRestarts=5")}.String())
+		defer w.Close()
+		if down := w.sees(fault.SocketRefused, diagnoseAfter); down.Fault.Kind != fault.ServiceFailed || down.Stale {
+			t.Errorf("between two runs, got %+v", down)
+		}
+		up := &probe.Result{API: "cri", Fault: &fault.Error{Kind: fault.Unstable}}
+		w.Observe(up, time.Now())
+		w.Explain(up)
+		if up.Fault.Kind != fault.ServiceFailed || !up.Stale {
+			t.Errorf("during a run, got %+v", up)
+		}
+	})
 }

@@ -71,7 +71,8 @@ func (r *report) notRunning(sockets []socket, usual []daemon, t Trouble) Diagnos
 		subject = "daemon for these sockets"
 	}
 	cause := "no " + subject + " is running"
-	if !r.wholeMachine {
+	// The paths of a daemon with other files say nothing about which socket it is for.
+	if !r.wholeMachine || slices.ContainsFunc(r.processes, func(p *process) bool { return p.otherRoot }) {
 		cause = "no " + subject + " can be seen from here"
 		hint = "allow more time if it runs out of sight, as in another container; otherwise " + hint
 	}

@@ -230,6 +230,8 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"a port, and a dockerd without one": {
 			refusing, bareNode("absent tcp://127.0.0.1:2375", proc(60, "dockerd", 1, 990, "listens here "+dockerSocket)), "", "if you meant dockerd (PID 60), which listens on /run/docker.sock",
 		},
+		"a dockerd on systemd's socket, seen without root":                   {missing, bareNode(absent, proc(60, "dockerd", 1, 990, "arg -H", "arg fd://", "denied")), "", ""},
+		"a dockerd with other files, which may share the socket's directory": {missing, bareNode(absent, proc(60, "dockerd", 1, 990, "other-root")), unseen, outOfSight},
 		"only on TCP": {missing, bareNode(absent, onTCP), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock", "name that endpoint"},
 		"only on TCP, and a second one has failed": {
 			missing, bareNode(absent, onTCP, usual(990, died)), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock; " + exited + died, "read",

@@ -68,11 +68,10 @@ func (d *Diagnoser) start() {
 		return
 	}
 	sockets := d.sockets
-	inFirstAttempt := d.config.Once || d.attemptEnded.IsZero()
 	switch {
-	case inFirstAttempt && d.latest != nil, !inFirstAttempt && d.troubledSince.IsZero():
+	case d.config.Once && d.latest != nil, !d.config.Once && d.troubledSince.IsZero():
 		return
-	case inFirstAttempt:
+	case d.config.Once:
 		sockets = d.config.Suspects()
 	}
 	if sockets == nil {
