@@ -49,6 +49,7 @@ func TestAKubeletThatFollowsTheRuntime(t *testing.T) {
 		"1.31":                                 {kubelet("1.31"), offers, differs, Pass, "follows it"},
 		"1.30":                                 {kubelet("1.30"), offers, differs, Fail, "CRI RuntimeConfig"},
 		"1.30 with the gate":                   {kubelet("1.30"), offers, gateOn, Pass, "follows it"},
+		"1.30 with all alpha gates":            {kubelet("1.30"), offers, files{configYAML: "featureGates: {AllAlpha: true}"}, Pass, "follows it"},
 		"1.33 without the gate":                {kubelet("1.33"), offers, gateOff, Fail, "but the kubelet"},
 		"1.34, whose gate is locked":           {kubelet("1.34"), offers, gateOff, Pass, "follows it"},
 		"an unknown version":                   {Config{}, offers, differs, Warn, "--kubelet-version"},
@@ -62,14 +63,16 @@ func TestAKubeletThatFollowsTheRuntime(t *testing.T) {
 
 func TestTheKubeletsDriver(t *testing.T) {
 	runScenarios(t, CgroupDriver, map[string]scenario{
-		"no config yet":       {Config{}, onSystemd, nil, Unknown, "no config yet"},
-		"a unit and no more":  {Config{}, onSystemd, files{dropIn: kubeadmDropIn}, Unknown, "no config yet"},
-		"a config with none":  {Config{}, onSystemd, files{configYAML: "kind: KubeletConfiguration\n"}, Fail, "its default"},
-		"a saved config":      {Config{}, onSystemd, files{configYAML: "\ufeff---\r\n# cgroupDriver: cgroupfs\r\ncgroupDriver: 'systemd' # ok\r\n"}, Pass, configYAML},
-		"a broken config":     {Config{}, onSystemd, files{configYAML: "a: b\n c: d\n"}, Unknown, configYAML + ": line 2"},
-		"a forbidden config":  {Config{}, onSystemd, files{configYAML: "forbidden"}, Unknown, "as root"},
-		"a flag in a comment": {Config{}, onSystemd, files{configYAML: agrees, flagsEnv: "# KUBELET_KUBEADM_ARGS=--cgroup-driver=cgroupfs\n"}, Pass, configYAML},
-		"the given one wins":  {Config{CgroupDriver: "systemd"}, onSystemd, files{configYAML: "cgroupDriver: cgroupfs"}, Pass, "as given"},
+		"no config yet":              {Config{}, onSystemd, nil, Unknown, "no config yet"},
+		"a unit and no more":         {Config{}, onSystemd, files{dropIn: kubeadmDropIn}, Unknown, "no config yet"},
+		"a config with none":         {Config{}, onSystemd, files{configYAML: "kind: KubeletConfiguration\n"}, Fail, "its default"},
+		"an empty config":            {Config{}, onSystemd, files{configYAML: ""}, Unknown, "not a KubeletConfiguration"},
+		"a driver that is no string": {Config{}, onCgroupfs, files{configYAML: "cgroupDriver: [systemd]"}, Unknown, "neither systemd nor cgroupfs"},
+		"a saved config":             {Config{}, onSystemd, files{configYAML: "\ufeff---\r\n# cgroupDriver: cgroupfs\r\ncgroupDriver: 'systemd' # ok\r\n"}, Pass, configYAML},
+		"a broken config":            {Config{}, onSystemd, files{configYAML: "a: b\n c: d\n"}, Unknown, configYAML + ": line 2"},
+		"a forbidden config":         {Config{}, onSystemd, files{configYAML: "forbidden"}, Unknown, "as root"},
+		"a flag in a comment":        {Config{}, onSystemd, files{configYAML: agrees, flagsEnv: "# KUBELET_KUBEADM_ARGS=--cgroup-driver=cgroupfs\n"}, Pass, configYAML},
+		"the given one wins":         {Config{CgroupDriver: "systemd"}, onSystemd, files{configYAML: "cgroupDriver: cgroupfs"}, Pass, "as given"},
 		"extra flags win": {Config{}, onSystemd, files{
 			flagsEnv: "KUBELET_KUBEADM_ARGS=--cgroup-driver=systemd", "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs",
 		}, Fail, "/etc/default/kubelet"},
@@ -78,8 +81,8 @@ func TestTheKubeletsDriver(t *testing.T) {
 		}, Pass, configYAML},
 		"the config directory": {Config{}, onSystemd, files{
 			configYAML: agrees, flagsEnv: "KUBELET_KUBEADM_ARGS=--config-dir=/k",
-			"/k/10.conf": agrees, "/k/20/a.conf": "cgroupDriver: cgroupfs", "/k/30.conf": "maxPods: 9", "/k/40.bak": agrees,
-		}, Fail, "/k/20/a.conf"},
+			"/k/10.conf": agrees, "/k/20.conf": "cgroupDriver: cgroupfs", "/k/30.conf": "maxPods: 9", "/k/40.bak": agrees,
+		}, Fail, "/k/20.conf"},
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 )
 
 // A healthy host has about 230 cgroups, a leaking one had 22,000, and the kernel makes no more at 65,535.
+// The thresholds are a judgement, not a measurement.
 const (
 	manyCgroups      = 5000
 	manyDyingCgroups = 1000
@@ -22,42 +23,34 @@ func checkCgroupLeak(_ Config, _ facts, n node) Finding {
 	if n.unreachable != nil {
 		return unreadable(n.unreachable)
 	}
-	return worst(append(countCgroups(n), measureSlab(n))...)
+	return worst(countCgroups(n), measureSlab(n))
 }
 
-func countCgroups(n node) []Finding {
+// countCgroups needs cgroup.stat only on cgroup v2. cgroup v1 has none, and counts its dying cgroups in /proc/cgroups.
+func countCgroups(n node) Finding {
+	statFile := "/sys/fs/cgroup/cgroup.stat"
 	table, tableErr := n.read("/proc/cgroups")
-	count := 0
-	source := "/proc/cgroups"
+	stat, statErr := n.read(statFile)
+	if isAbsent(statErr) {
+		statFile = "/sys/fs/cgroup/unified/cgroup.stat" // on a hybrid node
+		stat, statErr = n.read(statFile)
+	}
+	count := numberAt(fieldsAfter(stat, "nr_descendants"), 0) + 1
 	for line := range strings.Lines(table) {
 		count = max(count, numberAt(strings.Fields(line), 2))
 	}
-	var findings []Finding
-	for _, name := range []string{"/sys/fs/cgroup/cgroup.stat", "/sys/fs/cgroup/unified/cgroup.stat"} {
-		stat, err := n.read(name)
-		if isAbsent(err) {
-			continue // cgroup v1 has none, and counts its dying ones in /proc/cgroups
-		}
-		dying := numberAt(fieldsAfter(stat, "nr_dying_descendants"), 0)
-		if dying < 0 {
-			findings = append(findings, unreadable(cmp.Or(err, errors.New(name+" has no count of dying cgroups"))))
-			break
-		}
-		findings = append(findings, measured(dying >= manyDyingCgroups, fmt.Sprintf("%d dying cgroups (%s)", dying, name)))
-		if live := numberAt(fieldsAfter(stat, "nr_descendants"), 0) + 1; live > count {
-			count = live
-			source = name
-		}
-		break
-	}
 	if count == 0 {
-		return append(findings, unreadable(cmp.Or(tableErr, errors.New("/proc/cgroups has no counts"))))
+		return unreadable(cmp.Or(tableErr, errors.New("/proc/cgroups has no counts")))
 	}
-	message := fmt.Sprintf("%d cgroups (%s)", count, source)
-	if count >= manyCgroups {
-		message += ", where about 230 is healthy and creation fails at 65535"
+	live := measured(count >= manyCgroups, fmt.Sprintf("%d cgroups, where about 230 is healthy and creation fails at 65535", count))
+	dying := numberAt(fieldsAfter(stat, "nr_dying_descendants"), 0)
+	switch {
+	case isAbsent(statErr):
+		return live
+	case dying < 0:
+		return worst(live, unreadable(cmp.Or(statErr, errors.New(statFile+" has no count of dying cgroups"))))
 	}
-	return append([]Finding{measured(count >= manyCgroups, message)}, findings...)
+	return worst(live, measured(dying >= manyDyingCgroups, fmt.Sprintf("%d dying cgroups (%s)", dying, statFile)))
 }
 
 func measureSlab(n node) Finding {

@@ -3,7 +3,6 @@ package checks
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -19,32 +18,34 @@ type cniConfig struct {
 	Plugins    []cniConfig
 }
 
-// cniSetup is where a runtime looks for CNI configs and plugins.
-type cniSetup struct {
-	confDir string
-	binDirs []string
-	// reported is true for containerd. For other runtimes, the directories are only the usual ones.
-	reported      bool
-	needsLoopback bool
-}
-
+// checkCNI ignores a handler's own cni_conf_dir, which applies only to pods that name the handler.
 func checkCNI(_ Config, runtime facts, n node) Finding {
-	setup, err := cniSetupOf(runtime)
+	if !runtime.isCRI() {
+		return notProbedOverCRI(runtime, "its CNI config")
+	}
+	if runtime.Err != nil {
+		return unreadable(runtime.notReported("its CNI directories"))
+	}
+	reported, err := criconfig.Parse(runtime.Info)
 	if err != nil {
 		return unreadable(err)
 	}
+	confDir := cmp.Or(reported.CNI.ConfDir, "/etc/cni/net.d")
+	binDirs := reported.CNI.BinDirs
+	if reported.CNI.BinDir != "" || len(binDirs) == 0 {
+		binDirs = slices.Compact(append(binDirs, cmp.Or(reported.CNI.BinDir, "/opt/cni/bin")))
+	}
 	// Listed before they are known to be needed, so that a remote node's files come in the same batch.
-	plugins, pluginsErr := listPlugins(n, setup.binDirs)
-	file, content, err := firstCNIConfig(n, setup.confDir)
+	plugins, pluginsErr := listPlugins(n, binDirs)
+	file, content, err := firstCNIConfig(n, confDir)
+	isContainerd := reported.Containerd != nil || runtime.Info["cniconfig"] != ""
 	switch {
 	case err != nil:
 		return unreadable(err)
-	case runtime.isCRI() && !setup.reported:
+	case !isContainerd:
 		return judgeNetworkCondition(runtime, file)
-	case file == "" && !runtime.isCRI():
-		return notProbedOverCRI(runtime, "its CNI config")
 	case file == "":
-		return Finding{Result: Pass, Message: "there is no CNI config in " + setup.confDir + ", which is normal before kubeadm"}
+		return Finding{Result: Pass, Message: "there is no CNI config in " + confDir + ", which is normal before kubeadm"}
 	}
 	var config cniConfig
 	if err := json.Unmarshal([]byte(content), &config); err != nil {
@@ -53,38 +54,18 @@ func checkCNI(_ Config, runtime facts, n node) Finding {
 	if pluginsErr != nil {
 		return worst(checkLoaded(runtime, file, config), unreadable(pluginsErr))
 	}
-	return worst(checkLoaded(runtime, file, config), checkPlugins(setup, plugins, file, config))
-}
-
-// cniSetupOf ignores a handler's own cni_conf_dir, which applies only to pods that name the handler.
-func cniSetupOf(runtime facts) (cniSetup, error) {
-	if runtime.Err != nil && runtime.isCRI() {
-		return cniSetup{}, runtime.notReported("its CNI directories")
+	if !reported.CNI.UseInternalLoopback {
+		config.Plugins = append(config.Plugins, cniConfig{Type: "loopback"}) // containerd runs it for every pod on the pod network
 	}
-	config, err := criconfig.Parse(runtime.Info)
-	binDirs := config.CNI.BinDirs
-	if config.CNI.BinDir != "" && !slices.Contains(binDirs, config.CNI.BinDir) {
-		binDirs = append(binDirs, config.CNI.BinDir)
-	}
-	if len(binDirs) == 0 {
-		binDirs = []string{"/opt/cni/bin", "/usr/libexec/cni", "/usr/lib/cni"}
-	}
-	reported := config.Containerd != nil || runtime.Info["cniconfig"] != ""
-	return cniSetup{
-		confDir: cmp.Or(config.CNI.ConfDir, "/etc/cni/net.d"), binDirs: binDirs,
-		reported: reported, needsLoopback: reported && !config.CNI.UseInternalLoopback,
-	}, err
+	return worst(checkLoaded(runtime, file, config), checkPlugins(config, plugins, binDirs))
 }
 
 // firstCNIConfig returns the file that libcni lists first, or "" if there is none.
 func firstCNIConfig(n node, dir string) (file, content string, err error) {
 	names, err := n.list(dir)
 	for _, name := range names {
-		if !slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name)) {
-			continue
-		}
-		content, err := n.read(path.Join(dir, name))
-		if !errors.Is(err, errIsDirectory) {
+		if slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name)) {
+			content, err := n.read(path.Join(dir, name))
 			return path.Join(dir, name), content, err
 		}
 	}
@@ -109,9 +90,6 @@ func judgeNetworkCondition(runtime facts, file string) Finding {
 func (r facts) networkProblem() string { return cmp.Or(r.NetworkMessage, "NetworkReady is not true") }
 
 func checkLoaded(runtime facts, file string, config cniConfig) Finding {
-	if !runtime.isCRI() {
-		return notProbedOverCRI(runtime, "whether it has loaded "+file)
-	}
 	var state struct{ Networks []struct{ Config cniConfig } }
 	_ = json.Unmarshal([]byte(runtime.Info["cniconfig"]), &state) // containerd 1.2 has none
 	isLoaded := len(state.Networks) == 0
@@ -122,7 +100,7 @@ func checkLoaded(runtime facts, file string, config cniConfig) Finding {
 	var because string
 	switch {
 	case lastLoad != "OK":
-		because = trimLoadError(lastLoad, file)
+		because = lastLoad
 	case !runtime.NetworkReady:
 		because = runtime.networkProblem()
 	case !isLoaded:
@@ -134,14 +112,6 @@ func checkLoaded(runtime facts, file string, config cniConfig) Finding {
 		Result: Warn, Message: fmt.Sprintf("%s has not loaded %s: %s", runtime.title(), file, because),
 		Hint: "correct the file if the runtime objects to it; if it does not, and this lasts, restart the runtime",
 	}
-}
-
-// trimLoadError drops the wrapping in which containerd repeats that loading the file failed.
-func trimLoadError(message, file string) string {
-	if _, cause, found := strings.Cut(message, file+": "); found {
-		message = cause
-	}
-	return strings.TrimSuffix(strings.TrimPrefix(message, "cni config load failed: "), ": failed to load cni config")
 }
 
 func listPlugins(n node, binDirs []string) ([]string, error) {
@@ -156,7 +126,7 @@ func listPlugins(n node, binDirs []string) ([]string, error) {
 	return plugins, nil
 }
 
-func checkPlugins(setup cniSetup, present []string, file string, config cniConfig) Finding {
+func checkPlugins(config cniConfig, present, binDirs []string) Finding {
 	var missing []string
 	for _, plugin := range append(config.Plugins, config) {
 		missing = append(missing, plugin.Type, plugin.IPAM.Type)
@@ -164,16 +134,12 @@ func checkPlugins(setup cniSetup, present []string, file string, config cniConfi
 	slices.Sort(missing)
 	missing = slices.DeleteFunc(slices.Compact(missing), func(name string) bool { return name == "" || slices.Contains(present, name) })
 
-	dirs := strings.Join(setup.binDirs, " or ")
-	hint := "install the CNI plugins in " + setup.binDirs[0]
-	findings := []Finding{{Result: Pass, Message: "its plugins are in " + dirs}}
-	if len(missing) > 0 {
-		message := fmt.Sprintf("%s names plugins that are not in %s: %s", file, dirs, strings.Join(missing, ", "))
-		findings = append(findings, Finding{Result: Warn, Message: message, Hint: hint})
+	dirs := strings.Join(binDirs, " or ")
+	if len(missing) == 0 {
+		return Finding{Result: Pass, Message: "its plugins are in " + dirs}
 	}
-	if setup.needsLoopback && !slices.Contains(present, "loopback") {
-		message := "the loopback plugin, which containerd runs for every pod on the pod network, is not in " + dirs
-		findings = append(findings, Finding{Result: Warn, Message: message, Hint: hint})
+	return Finding{
+		Result: Warn, Message: fmt.Sprintf("pods on the network %q need CNI plugins that are not in %s: %s", config.Name, dirs, strings.Join(missing, ", ")),
+		Hint: "install the CNI plugins in " + binDirs[0],
 	}
-	return worst(findings...)
 }

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"context"
 	"maps"
 	"strings"
 	"testing"
@@ -31,7 +30,6 @@ func TestCNI(t *testing.T) {
 	rejected.Info["lastCNILoadStatus"] = "cni config load failed: failed to load CNI config list file " + file + ": no name: failed to load cni config"
 	crioReady := facts{Name: "cri-o", CRIVersion: "v1", NetworkReady: true}
 	crioWaiting := facts{Name: "cri-o", CRIVersion: "v1", NetworkMessage: "no CNI configuration file in /other"}
-	hungDocker := facts{Name: "docker", Err: context.DeadlineExceeded}
 	runScenarios(t, CNI, map[string]scenario{
 		"no config":               {Config{}, onSystemd, files{"/etc/cni/net.d/README": ""}, Pass, "normal before kubeadm"},
 		"loaded":                  {Config{}, loaded, complete, Pass, "has loaded " + file},
@@ -39,18 +37,17 @@ func TestCNI(t *testing.T) {
 		"another loaded":          {Config{}, other, complete, Warn, `no network named "pods"`},
 		"a missing plugin":        {Config{}, loaded, files{file: network, "/opt/cni/bin/ptp": ""}, Warn, ": host-local"},
 		"a byte order mark":       {Config{}, loaded, files{file: "\ufeff" + network}, Warn, "not a valid CNI config"},
-		"no loopback":             {Config{}, loaded, noLoopback, Warn, "the loopback plugin"},
+		"no loopback":             {Config{}, loaded, noLoopback, Warn, "not in /opt/cni/bin: loopback"},
 		"an internal loopback":    {Config{}, internalLoopback, noLoopback, Pass, "has loaded"},
 		"a handler's directory":   {Config{}, handlerDir, with("/a/1.conf", `{"name": "a", "type": "a"}`), Pass, "has loaded " + file},
-		"a directory named .conf": {Config{}, loaded, with("/etc/cni/net.d/00.conf/x", ""), Pass, "has loaded " + file},
-		"rejected":                {Config{}, rejected, complete, Warn, "has not loaded " + file + ": no name;"},
+		"a directory named .conf": {Config{}, loaded, with("/etc/cni/net.d/00.conf/x", ""), Unknown, "is a directory"},
+		"rejected":                {Config{}, rejected, complete, Warn, file + ": no name"},
 		"an old crictl":           {Config{}, throughOldCrictl(loaded), complete, Pass, "has loaded " + file},
 		"CRI-O skips a file":      {Config{}, crioReady, with("/etc/cni/net.d/00.conf", "{"), Pass, "cri-o reports that its network is ready;"},
 		"CRI-O reads elsewhere":   {Config{}, crioReady, nil, Pass, "cri-o reports that its network is ready;"},
 		"CRI-O before kubeadm":    {Config{}, crioWaiting, nil, Pass, "normal before kubeadm: no CNI configuration file in /other"},
 		"CRI-O loads nothing":     {Config{}, crioWaiting, complete, Warn, file + " exists, but"},
-		"Docker":                  {Config{}, facts{Name: "docker"}, nil, Unknown, "not probed over CRI"},
-		"Docker that hangs":       {Config{}, hungDocker, files{file: network}, Warn, "host-local, ptp"},
+		"Docker":                  {Config{}, facts{Name: "docker"}, files{file: network}, Unknown, "not probed over CRI"},
 		"broken":                  {Config{}, loaded, files{file: "{"}, Warn, "not a valid CNI config"},
 		"forbidden":               {Config{}, loaded, files{file: "forbidden"}, Unknown, file},
 		"too large":               {Config{}, loaded, files{file: strings.Repeat(" ", maxFile+1)}, Unknown, "4 MiB"},

@@ -61,8 +61,12 @@ func checkKubeletHasCRI(runtime facts, n node) Finding {
 	}
 	kubelet, err := n.kubelet()
 	isCertain := err == nil && version.minor != 0
+	sockets := []string{""}
+	if own, _ := kubeadm.ParseSocket(kubelet.settings[endpointKey].value, ""); own != nil { // a kubelet can use nothing but a socket
+		sockets = append(sockets, own.Path)
+	}
 	var probed verdict.Verdict
-	for _, socket := range slices.Compact([]string{"", socketPath(kubelet.endpoint)}) {
+	for _, socket := range sockets {
 		probed = n.ProbeCRI(socket)
 		if probed.Reason == fault.ReasonReady {
 			finding.Hint += ", such as " + probed.Endpoint
@@ -80,13 +84,4 @@ func checkKubeletHasCRI(runtime facts, n node) Finding {
 		finding.Hint = "give the kubelet a CRI runtime, such as containerd with its CRI plugin enabled, or cri-dockerd for Docker" + orSkip
 	}
 	return finding
-}
-
-// socketPath returns "" unless the kubelet's endpoint is a socket.
-func socketPath(endpoint string) string {
-	socket, _ := kubeadm.ParseSocket(endpoint, "")
-	if socket == nil {
-		return ""
-	}
-	return socket.Path
 }

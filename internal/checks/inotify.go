@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,8 +21,8 @@ func checkInotify(_ Config, runtime facts, n node) Finding {
 	if free >= kubeletInotifyInstances {
 		return Finding{Result: Pass, Message: fmt.Sprintf("root can open the %d inotify instances that a kubelet uses", kubeletInotifyInstances)}
 	}
-	limit := readInotifyLimit(n)
-	finding := Finding{Result: Warn, Message: fmt.Sprintf("root has %d inotify instances left (%s)", free, limit), Hint: limit.fix()}
+	limit, fix := inotifyLimit(n)
+	finding := Finding{Result: Warn, Message: fmt.Sprintf("root has %d inotify instances left (%s)", free, limit), Hint: fix}
 	needed := inotifyToStart(n)
 	if free >= needed {
 		finding.Message += fmt.Sprintf(", and a kubelet uses up to %d", kubeletInotifyInstances)
@@ -47,6 +48,8 @@ func checkInotify(_ Config, runtime facts, n node) Finding {
 
 // inotifyToStart returns the fewest free instances with which the node's kubelet starts.
 // The kubelet exits if its cAdvisor gets none, and the watchers that start before cAdvisor take one each.
+// With kubeadm's default config, real kubelets of 1.31 and 1.34 needed 6, and one of 1.30 needed 5. The watchers race
+// for the last instance, so a kubelet that was one short still started once in 80 tries on a busy machine.
 func inotifyToStart(n node) int {
 	const firstToWatchServingCert = 31
 	needed := 3 // the volume plugins' watcher, and two for cAdvisor
@@ -54,8 +57,7 @@ func inotifyToStart(n node) int {
 	if minor == 0 || minor >= firstToWatchServingCert {
 		needed++
 	}
-	unit, _ := readKubeletUnit(n) // a unit that cannot be read is not known to be kubeadm's
-	if n.Kubeadm != nil || unit.isKubeadms() {
+	if n.Kubeadm != nil || n.hasKubeadmDropIn() {
 		needed += 2 // kubeadm has it watch the client CA and the static pods
 	}
 	return needed
@@ -96,44 +98,26 @@ func checkSameUserNamespace(n node) error {
 
 // kubeletIsRunning looks for the socket that a kubelet, k3s's included, listens on once its cAdvisor has started.
 func kubeletIsRunning(n node) (bool, error) {
-	process := n.daemon
-	if process == "" {
-		process = "/proc/self"
-	}
-	sockets, err := n.withRoot("").read(process + "/net/unix")
+	sockets, err := n.withRoot("").read(cmp.Or(n.daemon, "/proc/self") + "/net/unix")
 	return strings.Contains(sockets, "/device-plugins/kubelet.sock"), err
 }
 
-// inotifyLimit has the host's limit and the user namespace's own. Both apply, and one that cannot be read is -1.
-type inotifyLimit struct{ host, namespace int }
-
-func readInotifyLimit(n node) inotifyLimit {
+// inotifyLimit names the limit that is reached, and says how to raise it. The host's and the user namespace's own both apply.
+func inotifyLimit(n node) (limit, fix string) {
+	const roomy = 512
 	read := func(name string) int {
 		content, _ := n.withRoot("").read(name) // the limit only adds to the message
 		return numberAt(strings.Fields(content), 0)
 	}
-	return inotifyLimit{host: read("/proc/sys/fs/inotify/max_user_instances"), namespace: read("/proc/sys/user/max_inotify_instances")}
-}
-
-func (l inotifyLimit) namespaceIsLower() bool { return l.namespace >= 0 && l.namespace < l.host }
-
-func (l inotifyLimit) String() string {
+	host := read("/proc/sys/fs/inotify/max_user_instances")
+	namespace := read("/proc/sys/user/max_inotify_instances")
+	limit = fmt.Sprintf("fs.inotify.max_user_instances is %d", host)
 	switch {
-	case l.namespaceIsLower():
-		return fmt.Sprintf("fs.inotify.max_user_instances is %d, and this user namespace's user.max_inotify_instances is %d", l.host, l.namespace)
-	case l.host >= 0:
-		return fmt.Sprintf("fs.inotify.max_user_instances is %d", l.host)
+	case host < 0: // any number might lower it
+		return "the limit is fs.inotify.max_user_instances", "raise fs.inotify.max_user_instances on the host"
+	case namespace >= 0 && namespace < host:
+		limit += fmt.Sprintf(", and this user namespace's user.max_inotify_instances is %d", namespace)
+		return limit, fmt.Sprintf("raise the user namespace's limit ({run}sysctl -w user.max_inotify_instances=%d)", host)
 	}
-	return "the limit is fs.inotify.max_user_instances"
-}
-
-func (l inotifyLimit) fix() string {
-	const roomy = 512
-	switch {
-	case l.namespaceIsLower():
-		return fmt.Sprintf("raise the user namespace's limit ({run}sysctl -w user.max_inotify_instances=%d)", l.host)
-	case l.host < 0: // any number might lower it
-		return "raise fs.inotify.max_user_instances on the host"
-	}
-	return fmt.Sprintf("raise the limit ({run}sysctl -w fs.inotify.max_user_instances=%d), and keep it in the host's /etc/sysctl.d", max(roomy, 2*l.host))
+	return limit, fmt.Sprintf("raise the limit ({run}sysctl -w fs.inotify.max_user_instances=%d), and keep it in the host's /etc/sysctl.d", max(roomy, 2*host))
 }

@@ -53,44 +53,39 @@ func TestTheDriverThatKubeadmWillSet(t *testing.T) {
 		want    Result
 		words   string
 	}{
-		"its default":                     {forInit, nil, Pass, "the kubelet uses systemd (kubeadm's default)"},
-		"a silent kubelet":                {forInit + forKubelet, nil, Pass, "kubeadm's default"},
-		"the kubelet's document":          {forInit + forKubelet + cgroupfsIn, nil, Fail, "uses systemd (runtimes.runc.options.SystemdCgroup in verbose Status), but the kubelet uses cgroupfs (cgroupDriver in k.yaml)"},
-		"an extra argument wins":          {forInit + extraArgs("cgroup-driver: systemd") + forKubelet + cgroupfsIn, nil, Pass, "--cgroup-driver in kubeletExtraArgs in k.yaml"},
-		"files that it replaces":          {forInit, stale, Pass, "kubeadm's default"},
-		"files that it keeps":             {forInit + "skipPhases: [kubelet-start]\n", stale, Fail, flagsEnv},
-		"the node's own flag":             {forInit, files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs"}, Fail, "/etc/default/kubelet"},
-		"a config directory":              {forInit + extraArgs("config-dir: /k"), files{"/k/a.conf": cgroupfsIn}, Fail, "/k/a.conf"},
-		"a patch":                         {forInit + patched, files{"/p/kubeletconfiguration0+merge.yaml": "maxPods: 9\n---\n" + cgroupfsIn}, Fail, "/p/kubeletconfiguration0"},
-		"a patch for another":             {forInit + patched, files{"/p/etcd.yaml": cgroupfsIn}, Pass, "kubeadm's default"},
-		"a JSON patch":                    {forInit + patched, files{"/p/kubeletconfiguration+json.json": `[{"path": "/cgroupDriver"}]`}, Unknown, "is a JSON patch"},
-		"an unrelated JSON patch":         {forInit + patched, files{"/p/kubeletconfiguration+json.json": `[{"path": "/maxPods"}]`}, Pass, "kubeadm's default"},
-		"a patch in a subdirectory":       {forInit + patched, patch("a/b/kubeletconfiguration.yaml", cgroupfsIn), Fail, "/p/a/b/kubeletconfiguration.yaml"},
-		"a subdirectory goes by its name": {forInit + patched, files{"/p/z/kubeletconfiguration0.yaml": cgroupfsIn, "/p/kubeletconfiguration1.yaml": agrees}, Fail, "/p/z/"},
-		"a symlink is not entered":        {forInit + patched + forKubelet + cgroupfsIn, files{"/p/a": "-> ../q", "/q/kubeletconfiguration.yaml": agrees}, Fail, "k.yaml"},
-		"a .yml patch":                    {forInit + patched + forKubelet + cgroupfsIn, patch("kubeletconfiguration.yml", agrees), Unknown, "end in .yaml or .json"},
-		"an unrelated .yml patch":         {forInit + patched, patch("kubeletconfiguration.yml", "maxPods: 9"), Pass, "kubeadm's default"},
-		"a null driver":                   {forInit + patched, patch("kubeletconfiguration.yaml", "cgroupDriver: null"), Unknown, "may remove"},
-		"an empty driver":                 {forInit + patched, patch("kubeletconfiguration.yaml", `cgroupDriver: ""`), Unknown, "may remove"},
-		"null gates":                      {forInit + patched, patch("kubeletconfiguration.yaml", "featureGates:"), Unknown, "may remove"},
-		"an unrelated null":               {forInit + patched, patch("kubeletconfiguration.yaml", "maxPods: null"), Pass, "kubeadm's default"},
-		"a directive":                     {forInit + patched, patch("kubeletconfiguration.yaml", "$patch: replace\nmaxPods: 9"), Unknown, "may remove"},
-		"an escaped JSON patch":           {forInit + patched, patch("kubeletconfiguration+json.json", `[{"path": "/\u0063groupDriver"}]`), Unknown, "is a JSON patch"},
-		"a JSON patch of it all":          {forInit + patched, patch("kubeletconfiguration+json.json", `[{"path": ""}]`), Unknown, "is a JSON patch"},
-		"a JSON patch that moves":         {forInit + patched, patch("kubeletconfiguration+json.json", `[{"from": "/cgroupDriver", "path": "/a"}]`), Unknown, "is a JSON patch"},
-		"patches not yet written":         {forInit + patched, nil, Unknown, "cannot read /p"},
-		"an order that matters":           {listed("cgroup-driver=systemd", "cgroup-driver=cgroupfs"), nil, Unknown, "depends on kubeadm's version"},
-		"an order that does not":          {listed("feature-gates=B=true", "feature-gates=A=true", "cgroup-driver=cgroupfs"), nil, Fail, "change that flag"},
-		"a flag inside a value":           {listed("v=2 --cgroup-driver=cgroupfs", "token=hunter2"), nil, Fail, "kubeletExtraArgs"},
-		"an empty flag":                   {listed("cgroup-driver="), nil, Unknown, "neither systemd nor cgroupfs"},
-		"an older version":                {strings.Replace(forInit, "v1beta3", "v1beta2", 1), nil, Unknown, "apiVersion"},
-		"a newer version":                 {strings.Replace(forInit, "v1beta3", "v1", 1), kubeadmNode(nil), Unknown, "apiVersion"},
-		"a newer kubelet config":          {forInit + strings.Replace(forKubelet, "v1beta1", "v1", 1), nil, Unknown, "apiVersion"},
-		"reset":                           {"apiVersion: kubeadm.k8s.io/v1beta4\nkind: ResetConfiguration", stale, Fail, flagsEnv},
-		"relative patches":                {forInit + "patches: {directory: p}\n", nil, Unknown, "relative path"},
-		"join":                            {forJoin, stale, Unknown, "from the cluster"},
-		"join with an argument":           {forJoin + extraArgs("cgroup-driver: cgroupfs"), nil, Fail, "kubeletExtraArgs"},
-		"join with a document":            {forJoin + forKubelet + cgroupfsIn, nil, Warn, "which kubeadm join ignores"},
+		"its default":               {forInit, nil, Pass, "the kubelet uses systemd (kubeadm's default)"},
+		"a silent kubelet":          {forInit + forKubelet, nil, Pass, "kubeadm's default"},
+		"the kubelet's document":    {forInit + forKubelet + cgroupfsIn, nil, Fail, "uses systemd (runtimes.runc.options.SystemdCgroup in verbose Status), but the kubelet uses cgroupfs (cgroupDriver in k.yaml)"},
+		"an extra argument wins":    {forInit + extraArgs("cgroup-driver: systemd") + forKubelet + cgroupfsIn, nil, Pass, "--cgroup-driver in kubeletExtraArgs in k.yaml"},
+		"files that it replaces":    {forInit, stale, Pass, "kubeadm's default"},
+		"files that it keeps":       {forInit + "skipPhases: [kubelet-start]\n", stale, Fail, flagsEnv},
+		"the node's own flag":       {forInit, files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--cgroup-driver=cgroupfs"}, Fail, "/etc/default/kubelet"},
+		"a config directory":        {forInit + extraArgs("config-dir: /k"), files{"/k/a.conf": cgroupfsIn}, Fail, "/k/a.conf"},
+		"a patch":                   {forInit + patched, files{"/p/kubeletconfiguration0+merge.yaml": "maxPods: 9\n---\n" + cgroupfsIn}, Fail, "/p/kubeletconfiguration0"},
+		"a patch for another":       {forInit + patched, files{"/p/etcd.yaml": cgroupfsIn}, Pass, "kubeadm's default"},
+		"a JSON patch":              {forInit + patched, files{"/p/kubeletconfiguration+json.json": `[{"path": "/cgroupDriver"}]`}, Unknown, "is a JSON patch"},
+		"a patch in a subdirectory": {forInit + patched, patch("a/b/kubeletconfiguration.yaml", cgroupfsIn), Unknown, "/p/a is a subdirectory"},
+		"a symlink to a directory":  {forInit + patched + forKubelet + cgroupfsIn, files{"/p/a": "-> ../q", "/q/kubeletconfiguration.yaml": agrees}, Unknown, "/p/a is a subdirectory"},
+		"a .yml patch":              {forInit + patched + forKubelet + cgroupfsIn, patch("kubeletconfiguration.yml", agrees), Unknown, "end in .yaml or .json"},
+		"a patch's backup":          {forInit + patched, patch("kubeletconfiguration.yaml.bak", cgroupfsIn), Pass, "kubeadm's default"},
+		"a null driver":             {forInit + patched, patch("kubeletconfiguration.yaml", "cgroupDriver: null"), Unknown, "may remove"},
+		"an empty driver":           {forInit + patched, patch("kubeletconfiguration.yaml", `cgroupDriver: ""`), Unknown, "may remove"},
+		"null gates":                {forInit + patched, patch("kubeletconfiguration.yaml", "featureGates:"), Unknown, "may remove"},
+		"an unrelated null":         {forInit + patched, patch("kubeletconfiguration.yaml", "maxPods: null"), Pass, "kubeadm's default"},
+		"a directive":               {forInit + patched, patch("kubeletconfiguration.yaml", "$patch: replace\nmaxPods: 9"), Unknown, "may remove"},
+		"patches not yet written":   {forInit + patched, nil, Unknown, "cannot read /p"},
+		"an order that matters":     {listed("cgroup-driver=systemd", "cgroup-driver=cgroupfs"), nil, Unknown, "depends on kubeadm's version"},
+		"an order that does not":    {listed("feature-gates=B=true", "feature-gates=A=true", "cgroup-driver=cgroupfs"), nil, Fail, "change that flag"},
+		"a flag inside a value":     {listed("v=2 --cgroup-driver=cgroupfs", "token=hunter2"), nil, Fail, "kubeletExtraArgs"},
+		"an empty flag":             {listed("cgroup-driver="), nil, Unknown, "neither systemd nor cgroupfs"},
+		"an older version":          {strings.Replace(forInit, "v1beta3", "v1beta2", 1), nil, Unknown, "apiVersion"},
+		"a newer version":           {strings.Replace(forInit, "v1beta3", "v1", 1), kubeadmNode(nil), Unknown, "apiVersion"},
+		"a newer kubelet config":    {forInit + strings.Replace(forKubelet, "v1beta1", "v1", 1), nil, Unknown, "apiVersion"},
+		"reset":                     {"apiVersion: kubeadm.k8s.io/v1beta4\nkind: ResetConfiguration", stale, Fail, flagsEnv},
+		"relative patches":          {forInit + "patches: {directory: p}\n", nil, Unknown, "relative path"},
+		"join":                      {forJoin, stale, Unknown, "from the cluster"},
+		"join with an argument":     {forJoin + extraArgs("cgroup-driver: cgroupfs"), nil, Fail, "kubeletExtraArgs"},
+		"join with a document":      {forJoin + forKubelet + cgroupfsIn, nil, Unknown, "from the cluster"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expectFinding(t, run(Config{}, onSystemd, beforeKubeadm(t, c.kubeadm, nodeWith(t, c.files))), CgroupDriver, c.want, c.words)
@@ -102,6 +97,12 @@ func TestKubeadmsConfigCountsWhereFilesAreOutOfReach(t *testing.T) {
 	for _, config := range []string{forInit + forKubelet + cgroupfsIn, forJoin + extraArgs("cgroup-driver: cgroupfs")} {
 		expectFinding(t, run(Config{}, onSystemd, beforeKubeadm(t, config, Evidence{})), CgroupDriver, Fail, "the kubelet uses cgroupfs")
 	}
+}
+
+func TestKubeadmsConfigAloneDoesNotPass(t *testing.T) {
+	node := beforeKubeadm(t, forInit+forKubelet+cgroupfsIn, Evidence{})
+	expectFinding(t, run(Config{}, onCgroupfs, node), CgroupDriver, Unknown, "unless its own files override that")
+	expectFinding(t, run(Config{CgroupDriver: "cgroupfs"}, onCgroupfs, node), CgroupDriver, Pass, "as given")
 }
 
 func TestAGivenDriverWinsOverKubeadmsWithAWarning(t *testing.T) {

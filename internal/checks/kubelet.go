@@ -3,7 +3,9 @@ package checks
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 
@@ -14,13 +16,13 @@ import (
 // maxKubeletYAML bounds the kubelet's config, its drop-ins and kubeadm's patches together.
 const maxKubeletYAML = 256 << 10
 
+var kubeletDropIn = text.Pattern(`\.conf$`)
+
 // kubelet is what the kubelet's unit, config files and flags say.
 type kubelet struct {
 	settings
 	// configured is false while nothing says what the --config file will hold, as before kubeadm join.
 	configured bool
-	// byKubeadm is true if the unit has kubeadm's drop-in.
-	byKubeadm bool
 }
 
 // kubeletReader lays one source of settings over another.
@@ -36,41 +38,29 @@ func readKubelet(n node) (kubelet, error) {
 	if err := checkKubeadmIsPredictable(n); err != nil {
 		return kubelet{}, err
 	}
-	args, byKubeadm, err := readKubeletArgs(n)
+	args, err := kubeletArgs(n)
 	if err != nil {
 		return kubelet{}, err
 	}
 	flags := parseFlags(args)
-	r := kubeletReader{kubelet{configured: true, byKubeadm: byKubeadm}, n, yamlnode.Parser{Limit: maxKubeletYAML}}
-	if err := r.applyConfig(flags.config); err != nil {
+	r := kubeletReader{kubelet{settings: settings{}, configured: true}, n, yamlnode.Parser{Limit: maxKubeletYAML}}
+	if err := r.applyConfig(flags["--config"].value); err != nil {
 		return kubelet{}, err
 	}
-	if err := r.applyDropIns(flags.configDir); err != nil {
+	if err := r.applyPatches(flags["--config-dir"].value, kubeletDropIn()); err != nil {
 		return kubelet{}, err
 	}
-	r.override(flags.settings)
-	if d := r.driver; d.source != "" && d.name != systemd && d.name != cgroupfs {
-		return r.kubelet, fmt.Errorf("%.40q (%s) is neither systemd nor cgroupfs", text.Sanitize(d.name), d.source)
+	maps.Copy(r.settings, flags)
+	if d := r.settings[driverKey]; d.source != "" && d.value != systemd && d.value != cgroupfs {
+		return kubelet{}, fmt.Errorf("%.40q (%s) is neither systemd nor cgroupfs", text.Sanitize(d.value), d.source)
 	}
 	return r.kubelet, nil
-}
-
-func readKubeletArgs(n node) (args []sourced, byKubeadm bool, err error) {
-	if n.kubeadmWillWrite() && errors.Is(n.unreachable, errOutOfReach) {
-		return argsFromKubeadm(n.Kubeadm, flagsFromKubeadm(n.Kubeadm)), true, nil
-	}
-	unit, err := readKubeletUnit(n)
-	if err != nil {
-		return nil, false, err
-	}
-	args, err = unit.args(n)
-	return args, unit.isKubeadms(), err
 }
 
 // applyConfig applies the file that --config names.
 func (r *kubeletReader) applyConfig(name string) error {
 	if name == "" {
-		r.driver = driver{cgroupfs, "its default, as it has no --config"}
+		r.settings[driverKey] = sourced{cgroupfs, "its default, as it has no --config"}
 		return nil
 	}
 	if r.node.kubeadmWillWrite() && path.Clean(name) == kubeadmConfigFile {
@@ -81,33 +71,35 @@ func (r *kubeletReader) applyConfig(name string) error {
 		r.configured = false
 		return nil
 	}
-	r.driver = driver{cgroupfs, "its default, as " + name + " sets none"}
-	if len(documents) == 0 {
+	if err != nil {
 		return err
 	}
-	if documents[0].Kind != yaml.MappingNode {
+	if len(documents) == 0 || documents[0].Kind != yaml.MappingNode {
 		return errors.New(name + " is not a KubeletConfiguration")
 	}
-	r.override(settingsIn(documents[0], name))
+	r.settings[driverKey] = sourced{cgroupfs, "its default, as " + name + " sets none"}
+	r.take(documents[0], name)
 	return nil
 }
 
-// applyDropIns applies the files in --config-dir. The kubelet takes the first document of each for a merge patch.
-func (r *kubeletReader) applyDropIns(dir string) error {
+// applyPatches applies the files in dir whose names match pattern: the kubelet's drop-ins, or kubeadm's patches.
+// dir may be "". Both programs also read subdirectories, which is not imitated here.
+func (r *kubeletReader) applyPatches(dir string, pattern *regexp.Regexp) error {
 	if dir == "" {
 		return nil
 	}
-	names, err := r.node.walk(dir)
+	names, err := r.node.list(dir)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if path.Ext(name) != ".conf" {
-			continue
+		file := path.Join(dir, name)
+		info, err := r.node.stat(file)
+		if err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a subdirectory, which may change a setting, and which this check does not read", file)
 		}
-		documents, err := r.parse(name)
-		if len(documents) > 0 {
-			err = r.applyPatch(documents[0], name)
+		if pattern.MatchString(name) {
+			err = r.applyPatch(file)
 		}
 		if err != nil && !isAbsent(err) {
 			return err
@@ -116,15 +108,21 @@ func (r *kubeletReader) applyDropIns(dir string) error {
 	return nil
 }
 
-func (r *kubeletReader) applyPatch(patch *yaml.Node, name string) error {
-	if patch.Kind == yaml.SequenceNode && jsonPatchNamesASetting(patch) {
-		return fmt.Errorf("%s is a JSON patch, which this check does not apply", name)
+// applyPatch applies all of a file's documents, as kubeadm does. Of a drop-in, the kubelet takes only the first.
+func (r *kubeletReader) applyPatch(file string) error {
+	patches, err := r.parse(file)
+	for i, patch := range patches {
+		switch ext := path.Ext(file); {
+		case ext == ".conf" && i > 0:
+			return nil
+		case ext == ".yml":
+			return fmt.Errorf("%s looks like a patch, but kubeadm has so far read only those that end in .yaml or .json", file)
+		case !onlySets(patch):
+			return fmt.Errorf("%s is a JSON patch or may remove a setting, which this check does not follow", file)
+		}
+		r.take(patch, file)
 	}
-	if removesASetting(patch) {
-		return fmt.Errorf("%s may remove a setting, which this check does not follow", name)
-	}
-	r.override(settingsIn(patch, name))
-	return nil
+	return err
 }
 
 // parse leaves a byte order mark and UTF-16 to the YAML parser, as the kubelet does.

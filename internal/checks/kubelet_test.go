@@ -26,6 +26,8 @@ func TestEnvironmentFilesAreReadAsSystemdDoes(t *testing.T) {
 		"KUBELET_KUBEADM_ARGS=\"--v=2 \\\r\n  --cgroup-driver='cgroupfs'\"\r\n",
 		"KUBELET_KUBEADM_ARGS=--v=2 \\\n  --cgroup-driver=cgroupfs\n",
 		"KUBELET_KUBEADM_ARGS = --cgroup-driver=systemd --cgroup-driver=\"cgroupfs\"",
+		`KUBELET_KUBEADM_ARGS="--a=\"b c\" --cgroup-driver="'cgroupfs'`,
+		"# it's a comment\nstray\nKUBELET_KUBEADM_ARGS=\"--cgroup-driver=cgroupfs \" # why\n",
 		"KUBELET_KUBEADM_ARGS=--v=2 # --cgroup-driver=cgroupfs\n",
 		"KUBELET_KUBEADM_ARGS=\"--v=2\n--cgroup-driver=cgroupfs\n",
 	} {
@@ -67,7 +69,7 @@ func TestUnitsAreReadAsSystemdDoes(t *testing.T) {
 		"a large file, repeated":        {Config{}, onSystemd, kubeadmNode(files{localDropIn: "[Service]\n" + strings.Repeat("EnvironmentFile=/a\n", 100), "/a": strings.Repeat("#", maxFile/50)}), Unknown, "together larger"},
 		"a wildcard":                    local("[Service]\nEnvironmentFile=/etc/k/*.env\n", Unknown, "wildcard"),
 		"a broken header":               local("[Service] hunter2\n", Unknown, "not a valid unit file"),
-		"a very long line":              local("[Service]\nEnvironment=A="+strings.Repeat("a", 5000), Unknown, "line too long"),
+		"a very long line":              local("[Service]\nEnvironment=A="+strings.Repeat("a", 5000), Unknown, "longer than 2,048 bytes"),
 		"a drop-in for every service":   {Config{}, onSystemd, kubeadmNode(files{"/etc/systemd/system/service.d/a.conf": "[Service]\n" + extra}), Fail, "service.d/a.conf"},
 		"/usr/local before /usr": {Config{}, onSystemd, files{
 			"/usr/local/lib/systemd/system/kubelet.service": "[Service]\nExecStart=/bin/kubelet --cgroup-driver=cgroupfs\n",
@@ -84,12 +86,12 @@ func TestKubeletConfigIsReadAsTheKubeletDoes(t *testing.T) {
 	runScenarios(t, CgroupDriver, map[string]scenario{
 		"UTF-16":                        {Config{}, onSystemd, files{configYAML: utf16}, Pass, configYAML},
 		"a key given twice":             {Config{}, onSystemd, files{configYAML: "cgroupDriver: cgroupfs\n" + agrees}, Pass, configYAML},
-		"a directory named .conf":       {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf/b.conf": "cgroupDriver: cgroupfs"}), Fail, "/k/a.conf/b.conf"},
-		"too deep a directory":          {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/" + strings.Repeat("a/", maxEntries) + "a.conf": agrees}), Unknown, "more entries than the limit"},
+		"a directory named .conf":       {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf/b.conf": "cgroupDriver: cgroupfs"}), Unknown, "/k/a.conf is a subdirectory"},
+		"a drop-in's second document":   {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf": cgroupfsIn + "---\n" + agrees}), Fail, "/k/a.conf"},
 		"a drop-in with a null":         {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf": "cgroupDriver: null"}), Unknown, "may remove"},
 		"files that are large together": {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf": large, "/k/b.conf": large}), Unknown, "limit of 256 KiB"},
 		"aliases":                       {Config{}, onSystemd, files{configYAML: agrees + "a: &a " + strings.Repeat("a", 1000) + "\nb: [" + strings.Repeat("*a,", 1000) + "]"}, Unknown, "limit of 256 KiB"},
 		"beta gates that are off":       {Config{KubeletVersion: "1.32"}, withRuntimeConfig, files{configYAML: cgroupfsIn + "featureGates: {AllBeta: false}"}, Fail, "the kubelet uses cgroupfs"},
-		"an unreadable drop-in":         {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a/b.conf": "forbidden"}), Unknown, "/k/a"},
+		"an unreadable drop-in":         {Config{}, onSystemd, kubeadmNode(files{flagsEnv: configDir, "/k/a.conf": "forbidden"}), Unknown, "/k/a.conf"},
 	})
 }

@@ -1,10 +1,8 @@
 package checks
 
 import (
-	"cmp"
-	"path"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,132 +10,87 @@ import (
 	"github.com/runtimewait/runtimewait/internal/yamlnode"
 )
 
-const driverGate = "KubeletCgroupDriverFromCRI"
-
-// toggle is a boolean setting whose default depends on the kubelet's version.
-type toggle int
-
+// The keys of the settings that a check depends on.
 const (
-	unset toggle = iota
-	on
-	off
+	driverKey       = "cgroupDriver"
+	endpointKey     = "containerRuntimeEndpoint"
+	failCgroupV1Key = "failCgroupV1"
+	gatesKey        = "featureGates"
+	driverGate      = "KubeletCgroupDriverFromCRI"
+	// These two gates give driverGate its default.
+	allAlphaGate, allBetaGate = "AllAlpha", "AllBeta"
 )
 
-func toggleOf(value, isSet bool) toggle {
-	switch {
-	case !isSet:
-		return unset
-	case value:
-		return on
-	}
-	return off
+// settingOfFlag has the key that each of the kubelet's flags sets. Two keys are the flags' own names, as no config has them.
+var settingOfFlag = map[string]string{
+	"--cgroup-driver":              driverKey,
+	"--container-runtime-endpoint": endpointKey,
+	"--fail-cgroupv1":              failCgroupV1Key,
+	"--config":                     "--config",
+	"--config-dir":                 "--config-dir",
 }
 
-// settings are those of the kubelet that a check depends on. One that is zero has not been set.
-type settings struct {
-	driver       driver
-	endpoint     string
-	failCgroupV1 toggle
-	// driverFromCRI is driverGate. While that gate is beta, allBeta is its default.
-	driverFromCRI, allBeta toggle
+// settings are the kubelet's, by their keys in a KubeletConfiguration. A feature gate's key is its name.
+type settings map[string]sourced
+
+// isOn and isOff take the spellings of a flag and those of YAML 1.1. Both are false for a setting that is absent.
+func (s settings) isOn(key string) bool  { return s.isOneOf(key, "true", "t", "1", "yes", "y", "on") }
+func (s settings) isOff(key string) bool { return s.isOneOf(key, "false", "f", "0", "no", "n", "off") }
+
+func (s settings) isOneOf(key string, values ...string) bool {
+	return slices.Contains(values, strings.ToLower(s[key].value))
 }
 
-func (s *settings) override(with settings) {
-	s.driver = cmp.Or(with.driver, s.driver)
-	s.endpoint = cmp.Or(with.endpoint, s.endpoint)
-	s.failCgroupV1 = cmp.Or(with.failCgroupV1, s.failCgroupV1)
-	s.driverFromCRI = cmp.Or(with.driverFromCRI, s.driverFromCRI)
-	s.allBeta = cmp.Or(with.allBeta, s.allBeta)
+// fieldsOf returns a KubeletConfiguration's fields and its feature gates.
+func fieldsOf(config *yaml.Node) map[string]*yaml.Node {
+	fields := yamlnode.Fields(config)
+	maps.Copy(fields, yamlnode.Fields(yamlnode.Get(config, gatesKey)))
+	return fields
 }
 
-// settingsIn returns those that a KubeletConfiguration has.
-func settingsIn(config *yaml.Node, source string) settings {
-	gates := yamlnode.Get(config, "featureGates")
-	s := settings{
-		endpoint:      yamlnode.Text(yamlnode.Get(config, "containerRuntimeEndpoint")),
-		failCgroupV1:  toggleOf(yamlnode.Bool(yamlnode.Get(config, "failCgroupV1"))),
-		driverFromCRI: toggleOf(yamlnode.Bool(yamlnode.Get(gates, driverGate))),
-		allBeta:       toggleOf(yamlnode.Bool(yamlnode.Get(gates, "AllBeta"))),
-	}
-	if name := yamlnode.Text(yamlnode.Get(config, "cgroupDriver")); name != "" {
-		s.driver = driver{name, "cgroupDriver in " + source}
-	}
-	return s
+func isEmpty(value *yaml.Node) bool {
+	return value.Kind == yaml.ScalarNode && yamlnode.Text(value) == ""
 }
 
-// settingKeys are the keys whose removal could change a finding.
-var settingKeys = []string{"cgroupDriver", "failCgroupV1", "featureGates", driverGate, "AllBeta"}
-
-// removesASetting reports whether a merge patch empties one, or has a directive such as "$patch: replace".
-func removesASetting(patch *yaml.Node) bool {
-	for _, mapping := range []*yaml.Node{patch, yamlnode.Get(patch, "featureGates")} {
-		for key, value := range yamlnode.Fields(mapping) {
-			isEmpty := value.Kind != yaml.MappingNode && yamlnode.Text(value) == ""
-			if isEmpty && slices.Contains(settingKeys, key) || strings.HasPrefix(key, "$") {
-				return true
-			}
+// take lays a KubeletConfiguration over s.
+func (s settings) take(config *yaml.Node, file string) {
+	for key, value := range fieldsOf(config) {
+		if !isEmpty(value) {
+			s[key] = sourced{yamlnode.Text(value), key + " in " + file}
 		}
 	}
-	return false
 }
 
-func jsonPatchNamesASetting(patch *yaml.Node) bool {
-	for _, operation := range patch.Content {
-		for key, pointer := range yamlnode.Fields(operation) {
-			isWholeConfig := pointer.Value == ""
-			if (key == "path" || key == "from") && (isWholeConfig || slices.Contains(settingKeys, path.Base(pointer.Value))) {
-				return true
-			}
+// onlySets is false for a JSON patch, for a merge patch that empties a setting, and for a directive such as "$patch: replace".
+func onlySets(patch *yaml.Node) bool {
+	used := []string{driverKey, failCgroupV1Key, gatesKey, driverGate, allAlphaGate, allBetaGate}
+	for key, value := range fieldsOf(patch) {
+		if isEmpty(value) && slices.Contains(used, key) || strings.HasPrefix(key, "$") {
+			return false
 		}
 	}
-	return false
+	return patch.Kind == yaml.MappingNode
 }
 
-// kubeletFlags is what the kubelet's command line says.
-type kubeletFlags struct {
-	settings
-	config, configDir string
-}
-
-func parseFlags(args []sourced) kubeletFlags {
-	var flags kubeletFlags
+func parseFlags(args []sourced) settings {
+	flags := settings{}
 	for i, arg := range args {
-		name, value, joined := strings.Cut(arg.text, "=")
+		name, value, joined := strings.Cut(arg.value, "=")
 		name = strings.ReplaceAll(name, "_", "-") // the kubelet accepts both
-		if !joined && i+1 < len(args) {
-			value = args[i+1].text
+		key, isUsed := settingOfFlag[name]
+		if !joined && key == failCgroupV1Key {
+			value = "true" // a boolean flag never takes the next argument as its value
+		} else if !joined && i+1 < len(args) {
+			value = args[i+1].value
 		}
-		switch name {
-		case "--config":
-			flags.config = value
-		case "--config-dir":
-			flags.configDir = value
-		case "--cgroup-driver":
-			flags.driver = driver{value, "--cgroup-driver in " + arg.file}
-		case "--container-runtime-endpoint":
-			flags.endpoint = value
-		case "--feature-gates":
-			flags.override(parseGates(value))
-		case "--fail-cgroupv1":
-			flags.failCgroupV1 = on // a boolean flag never takes the next argument as its value
-			if joined {
-				flags.failCgroupV1 = parseToggle(value)
+		if isUsed {
+			flags[key] = sourced{value, name + " in " + arg.source}
+		} else if name == "--feature-gates" {
+			for gate := range strings.SplitSeq(strings.ReplaceAll(value, " ", ""), ",") {
+				key, state, _ := strings.Cut(gate, "=")
+				flags[key] = sourced{state, name + " in " + arg.source}
 			}
 		}
 	}
 	return flags
-}
-
-func parseGates(list string) settings {
-	gates := map[string]toggle{}
-	for gate := range strings.SplitSeq(strings.ReplaceAll(list, " ", ""), ",") {
-		name, value, _ := strings.Cut(gate, "=")
-		gates[name] = parseToggle(value)
-	}
-	return settings{driverFromCRI: gates[driverGate], allBeta: gates["AllBeta"]}
-}
-
-func parseToggle(text string) toggle {
-	value, err := strconv.ParseBool(text)
-	return toggleOf(value, err == nil)
 }

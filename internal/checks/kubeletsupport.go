@@ -30,9 +30,9 @@ func checkCgroupVersion(n node, minor int) Finding {
 		return Finding{Result: Pass, Message: "the node has cgroup v2"}
 	case kubeletErr != nil:
 		return unreadable(fmt.Errorf("%s, and the kubelet's failCgroupV1 is not known: %w", hasV1, kubeletErr))
-	case kubelet.failCgroupV1 == off:
+	case kubelet.isOff(failCgroupV1Key):
 		return Finding{Result: Pass, Message: hasV1 + ", and the kubelet's failCgroupV1 is false"}
-	case kubelet.failCgroupV1 == on:
+	case kubelet.isOn(failCgroupV1Key):
 		return Finding{Result: Fail, Message: hasV1 + ", and the kubelet's failCgroupV1 is true", Hint: fix}
 	case minor == 0:
 		return Finding{Result: Unknown, Message: refused, Hint: versionHint}

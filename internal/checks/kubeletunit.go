@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -18,13 +19,13 @@ var unitDirs = []string{
 	"/run/systemd/generator.late",
 }
 
-// sourced is a piece of a command line, and the file that it came from.
-type sourced struct{ text, file string }
+// sourced is a setting's value or a piece of a command line, and where it came from.
+type sourced struct{ value, source string }
 
 func (s sourced) words() []sourced {
 	var words []sourced
-	for _, word := range splitWords(s.text) {
-		words = append(words, sourced{word, s.file})
+	for _, word := range splitWords(s.value) {
+		words = append(words, sourced{word, s.source})
 	}
 	return words
 }
@@ -52,16 +53,16 @@ func readKubeletUnit(n node) (kubeletUnit, error) {
 	if err != nil {
 		return u, err
 	}
-	for _, name := range dropIns {
-		if err := u.apply(n, name); err != nil && !isAbsent(err) {
+	for _, name := range slices.Sorted(maps.Keys(dropIns)) {
+		if err := u.apply(n, dropIns[name]); err != nil && !isAbsent(err) {
 			return u, err
 		}
 	}
 	return u, nil
 }
 
-// kubeletDropIns returns the drop-ins in the order that they apply. Of several with one name, only the first found counts.
-func kubeletDropIns(n node) ([]string, error) {
+// kubeletDropIns returns the drop-ins' paths by name. Of several with one name, only the first found counts.
+func kubeletDropIns(n node) (map[string]string, error) {
 	byName := map[string]string{}
 	for _, subdir := range []string{"kubelet.service.d", "service.d"} {
 		for _, dir := range unitDirs {
@@ -76,11 +77,7 @@ func kubeletDropIns(n node) ([]string, error) {
 			}
 		}
 	}
-	var dropIns []string
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		dropIns = append(dropIns, byName[name])
-	}
-	return dropIns, nil
+	return byName, nil
 }
 
 func (u *kubeletUnit) apply(n node, name string) error {
@@ -120,24 +117,36 @@ func (u *kubeletUnit) apply(n node, name string) error {
 	return nil
 }
 
-// isKubeadms reports whether the unit takes the kubelet's flags from kubeadm, as kubeadm's drop-in makes it do.
-func (u kubeletUnit) isKubeadms() bool { return strings.Contains(u.execStart.text, "$"+kubeadmArgs) }
+// hasKubeadmDropIn reports whether the unit is known to take the kubelet's flags from kubeadm.
+func (n node) hasKubeadmDropIn() bool {
+	unit, err := n.kubeletUnit()
+	return err == nil && strings.Contains(unit.execStart.value, "$"+kubeadmArgs)
+}
 
 // program returns what ExecStart runs, without systemd's prefixes, or "".
 func (u kubeletUnit) program() string {
-	words := splitWords(u.execStart.text)
+	words := splitWords(u.execStart.value)
 	if len(words) == 0 {
 		return ""
 	}
 	return strings.TrimLeft(words[0], "-@+!")
 }
 
-// args returns the arguments that systemd would start the kubelet with.
+// kubeletArgs returns the arguments that systemd would start the kubelet with.
 // If the unit gives none, they are those of kubeadm's drop-in, which may be installed later.
-func (u kubeletUnit) args(n node) ([]sourced, error) {
-	words := splitWords(u.execStart.text)
+// If the node's files are out of reach, they are those that kubeadm is about to decide.
+func kubeletArgs(n node) ([]sourced, error) {
+	u, err := n.kubeletUnit()
+	if errors.Is(err, errOutOfReach) && n.kubeadmWillWrite() {
+		config := sourced{"--config=" + kubeadmConfigFile, n.Kubeadm.Source}
+		return append([]sourced{config}, variableFromKubeadm(n.Kubeadm).words()...), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	words := splitWords(u.execStart.value)
 	if len(words) > 0 && path.Base(u.program()) != "kubelet" {
-		return nil, fmt.Errorf("ExecStart in %s runs another program, which hides the kubelet's flags", u.execStart.file)
+		return nil, fmt.Errorf("ExecStart in %s runs another program, which hides the kubelet's flags", u.execStart.source)
 	}
 	envFiles := u.envFiles
 	if len(words) <= 1 {
@@ -152,14 +161,7 @@ func (u kubeletUnit) args(n node) ([]sourced, error) {
 	if err != nil {
 		return nil, err
 	}
-	if expandedSize(words, environment) > maxCommandLine {
-		return nil, fmt.Errorf("the kubelet's variables are longer than the limit of %d KiB", maxCommandLine>>10)
-	}
-	var args []sourced
-	for _, word := range words[1:] {
-		args = append(args, expand(sourced{word, u.execStart.file}, environment)...)
-	}
-	return args, nil
+	return expand(words[1:], u.execStart.source, environment)
 }
 
 // readEnvFiles returns base with the variables of the files laid over it.
@@ -174,7 +176,7 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 			return nil, fmt.Errorf("the environment file %s has a specifier or a wildcard, which this check does not expand", name)
 		}
 		if n.kubeadmWillWrite() && path.Clean(name) == kubeadmFlagsFile {
-			environment[kubeadmArgs] = variableFromKubeadm(n.Kubeadm, flagsFromKubeadm(n.Kubeadm))
+			environment[kubeadmArgs] = variableFromKubeadm(n.Kubeadm)
 			continue
 		}
 		content, err := n.read(name)
@@ -182,8 +184,8 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 			return nil, err
 		}
 		size += len(content)
-		if size > maxFile {
-			return nil, fmt.Errorf("the kubelet's environment files are together larger than the limit of %d MiB", maxFile>>20)
+		if size > maxCommandLine {
+			return nil, fmt.Errorf("the kubelet's environment files are together larger than the limit of %d KiB", maxCommandLine>>10)
 		}
 		for key, value := range parseEnvFile(content) {
 			environment[key] = sourced{value, name}
@@ -192,30 +194,33 @@ func readEnvFiles(n node, base map[string]sourced, files []string) (map[string]s
 	return environment, nil
 }
 
-var (
-	anyVariable    = text.Pattern(`\$\{?[^$}]*`)
-	bracedVariable = text.Pattern(`\$\{\w+\}`)
-)
-
-// maxCommandLine keeps a unit that repeats a large variable cheap to read.
+// maxCommandLine bounds the environment files together, and the variables in ExecStart, which may repeat a large one.
 const maxCommandLine = 256 << 10
 
-func expandedSize(words []string, environment map[string]sourced) int {
-	size := 0
-	for _, word := range words {
-		for _, variable := range anyVariable().FindAllString(word, -1) {
-			size += len(environment[strings.TrimLeft(variable, "${")].text)
-		}
-	}
-	return size
-}
+var bracedVariable = text.Pattern(`\$\{\w+\}`)
 
 // expand follows systemd: a word that is $NAME becomes any number of arguments, while ${NAME} is replaced within its word.
-func expand(word sourced, environment map[string]sourced) []sourced {
-	name, isVariable := strings.CutPrefix(word.text, "$")
-	if !isVariable || strings.HasPrefix(name, "{") {
-		value := func(braced string) string { return environment[strings.Trim(braced, "${}")].text }
-		return []sourced{{bracedVariable().ReplaceAllStringFunc(word.text, value), word.file}}
+func expand(words []string, file string, environment map[string]sourced) ([]sourced, error) {
+	size := 0
+	lookUp := func(variable string) sourced {
+		value := environment[strings.Trim(variable, "${}")]
+		size += len(value.value)
+		if size > maxCommandLine {
+			return sourced{}
+		}
+		return value
 	}
-	return environment[name].words()
+	var args []sourced
+	for _, word := range words {
+		if strings.HasPrefix(word, "$") && !strings.HasPrefix(word, "${") {
+			args = append(args, lookUp(word).words()...)
+			continue
+		}
+		word = bracedVariable().ReplaceAllStringFunc(word, func(variable string) string { return lookUp(variable).value })
+		args = append(args, sourced{word, file})
+	}
+	if size > maxCommandLine {
+		return nil, fmt.Errorf("the kubelet's variables are longer than the limit of %d KiB", maxCommandLine>>10)
+	}
+	return args, nil
 }

@@ -26,7 +26,7 @@ func checkMounts(config Config, runtime facts, n node) Finding {
 	if err != nil {
 		return unreadable(err)
 	}
-	// The daemon's namespace counts, which is not always the caller's.
+	// The daemon's namespace counts, which is not always the caller's. A path that does not exist yet is judged by its nearest parent.
 	mounts, err := readMounts(n.withRoot(""), daemon+"/mountinfo")
 	if err != nil {
 		return unreadable(err)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,10 +23,7 @@ const (
 	maxLinks   = 40
 )
 
-var (
-	errOutOfReach  = errors.New("the node's files are out of reach from here")
-	errIsDirectory = errors.New("it is a directory")
-)
+var errOutOfReach = errors.New("the node's files are out of reach from here")
 
 // node is the machine that the runtime runs on. Its paths are absolute, as they are there.
 type node struct {
@@ -38,7 +34,8 @@ type node struct {
 	daemon, daemonName string
 	// unreachable, if set, is why no file can be trusted to be the node's.
 	unreachable error
-	// kubeletVersion and kubelet find their answers once for all the checks.
+	// These find their answers once for all the checks.
+	kubeletUnit    func() (kubeletUnit, error)
 	kubeletVersion func() kubeletVersion
 	kubelet        func() (kubelet, error)
 }
@@ -46,6 +43,7 @@ type node struct {
 func newNode(config Config, evidence Evidence) node {
 	n := findNode(evidence.Files, evidence.Runtime.PID)
 	n.Evidence = evidence
+	n.kubeletUnit = sync.OnceValues(func() (kubeletUnit, error) { return readKubeletUnit(n) })
 	n.kubeletVersion = sync.OnceValue(func() kubeletVersion { return findKubeletVersion(config, n) })
 	n.kubelet = sync.OnceValues(func() (kubelet, error) { return readKubelet(n) })
 	return n
@@ -150,28 +148,19 @@ func (n node) read(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	file, err := openRegular(n.Files, located)
+	file, err := n.Files.Open(located)
 	if err != nil {
 		return "", describe(name, err)
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return "", errors.New(name + " is a directory")
+	}
 	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
 	if len(data) > maxFile {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFile>>20)
 	}
 	return string(data), describe(name, err)
-}
-
-func openRegular(files fs.FS, name string) (fs.File, error) {
-	file, err := files.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		file.Close()
-		return nil, errIsDirectory
-	}
-	return file, nil
 }
 
 // list returns the sorted names in a directory. A directory that does not exist has none.
@@ -192,41 +181,6 @@ func (n node) list(dir string) ([]string, error) {
 		names = append(names, entry.Name())
 	}
 	return names, nil
-}
-
-// walk returns all that is below dir and is not a directory, in the order of filepath.Walk. Like that, it follows no symlink.
-func (n node) walk(dir string) ([]string, error) {
-	var files []string
-	pending := []string{dir}
-	for visited := 0; len(pending) > 0; visited++ {
-		if visited > maxEntries {
-			return nil, fmt.Errorf("%s and its subdirectories have more entries than the limit of %d", dir, maxEntries)
-		}
-		name := pending[0]
-		pending = pending[1:]
-		if name != dir && !n.isDirectory(name) {
-			files = append(files, name)
-			continue
-		}
-		entries, err := n.list(name)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range slices.Backward(entries) {
-			pending = slices.Insert(pending, 0, path.Join(name, entry))
-		}
-	}
-	return files, nil
-}
-
-// isDirectory is false for a symlink. It is true if that cannot be told, so that listing name gives the error.
-func (n node) isDirectory(name string) bool {
-	parent, err := n.locate(path.Dir(name))
-	if err != nil {
-		return true
-	}
-	info, err := fs.Lstat(n.Files, path.Join(parent, path.Base(name)))
-	return err != nil || info.IsDir()
 }
 
 func (n node) stat(name string) (fs.FileInfo, error) {

@@ -23,7 +23,10 @@ func checkOCIRuntime(_ Config, runtime facts, n node) Finding {
 	if config.CRIO.DefaultRuntime != "" {
 		return checkCRIOHandler(config.CRIO, n)
 	}
-	name, chosen, found := defaultHandler(config.Containerd)
+	containerd := cmp.Or(config.Containerd, &criconfig.Containerd{})
+	name := containerd.DefaultRuntimeName
+	chosen, found := containerd.Runtimes[name]
+	release, _ := parseVersion(runtime.Version)
 	switch {
 	case !found:
 		return Finding{Result: Unknown, Message: runtime.title() + " does not name a default handler in verbose Status"}
@@ -34,6 +37,8 @@ func checkOCIRuntime(_ Config, runtime facts, n node) Finding {
 		}
 	case !startsShim(chosen):
 		return Finding{Result: Unknown, Message: fmt.Sprintf("%s does not report which programs the default handler %q runs", runtime.title(), name)}
+	case chosen.RuntimePath != "" && release == (version{1, 6}): // 1.6.20 does ignore it
+		return Finding{Result: Unknown, Message: "containerd 1.6 may ignore runtime_path for a sandbox, so its shim is not known"}
 	}
 	shim, valid := shimOf(chosen)
 	if !valid {
@@ -46,11 +51,7 @@ func checkOCIRuntime(_ Config, runtime facts, n node) Finding {
 	if err != nil {
 		return unreadable(err)
 	}
-	findings := []Finding{search.findShim(shim)}
-	release, _ := parseVersion(runtime.Version)
-	if chosen.RuntimePath != "" && release == (version{1, 6}) {
-		findings = append(findings, findSandboxShim(chosen, search))
-	}
+	findings := []Finding{search.find("the shim", shim, search.shimPath, "in containerd's PATH or beside its binary")}
 	// Any other shim has its own way to find a runtime, or needs none.
 	if chosen.IsRunc() && strings.HasPrefix(path.Base(shim), "containerd-shim-runc-") {
 		findings = append(findings, findRunc(runtime, chosen, search))
@@ -69,23 +70,11 @@ func checkCRIOHandler(config criconfig.CRIO, n node) Finding {
 		return unreadable(err)
 	}
 	search := programSearch{root: n.withRoot(process + "/root"), node: n, configName: "CRI-O's config"}
-	findings := []Finding{search.findOCIRuntime(handler.RuntimePath)}
+	findings := []Finding{search.find("the OCI runtime", handler.RuntimePath, nil, "")}
 	if path.IsAbs(handler.MonitorPath) {
 		findings = append(findings, search.find("the monitor", handler.MonitorPath, nil, ""))
 	}
 	return worst(findings...)
-}
-
-// findSandboxShim is for containerd 1.6. Release 1.6.20 starts a sandbox with the shim of
-// runtime_type even if runtime_path is set; other patch releases may not.
-func findSandboxShim(chosen criconfig.Handler, search programSearch) Finding {
-	shim, _ := shimOf(criconfig.Handler{RuntimeType: chosen.RuntimeType})
-	finding := search.findShim(cmp.Or(shim, chosen.RuntimeType))
-	if finding.Result == Fail {
-		finding.Result = Unknown
-	}
-	finding.Message = "containerd 1.6 may ignore runtime_path for a sandbox, and then " + finding.Message
-	return finding
 }
 
 func findRunc(runtime facts, chosen criconfig.Handler, search programSearch) Finding {
@@ -96,15 +85,7 @@ func findRunc(runtime facts, chosen criconfig.Handler, search programSearch) Fin
 	if chosen.Options != nil {
 		name = cmp.Or(chosen.Options.BinaryName, name)
 	}
-	return search.findOCIRuntime(name)
-}
-
-func defaultHandler(c *criconfig.Containerd) (name string, h criconfig.Handler, found bool) {
-	if c == nil {
-		return "", h, false
-	}
-	h, found = c.Runtimes[c.DefaultRuntimeName]
-	return c.DefaultRuntimeName, h, found
+	return search.find("the OCI runtime", name, search.path, "in containerd's PATH")
 }
 
 // startsShim is false for the legacy runtime, whose programs are set outside the CRI config, and for an external sandboxer.

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // optDir is where containerd's opt plugin keeps programs. The plugin adds its bin to PATH
@@ -14,6 +16,7 @@ import (
 const optDir = "/opt/containerd"
 
 // programSearch finds programs as a running containerd does.
+// It opens and runs none, so one of the wrong version or architecture passes.
 // Its findings never quote PATH, which is part of the daemon's environment.
 type programSearch struct {
 	// root has the daemon's own "/", which is not always the node's.
@@ -21,10 +24,9 @@ type programSearch struct {
 	node node
 	// process is the daemon's directory in /proc.
 	process string
-	path    []string
-	// workDir and binaryDir are also searched for a shim. shimDirsErr is why they are not known.
-	workDir, binaryDir string
-	shimDirsErr        error
+	workDir string
+	// path is searched for the OCI runtime. shimPath also has the daemon's working directory and that of its binary.
+	path, shimPath []string
 	// configName is where the user sets the default handler.
 	configName string
 }
@@ -41,41 +43,21 @@ func newProgramSearch(n node) (programSearch, error) {
 	workDir, workDirErr := proc.readLink(process + "/cwd")
 	binary, binaryErr := proc.readLink(process + "/exe")
 	environ, err := proc.read(process + "/environ")
-	if err != nil {
+	if err := cmp.Or(err, binaryErr, workDirErr); err != nil {
 		return programSearch{}, err
 	}
-	dirs := strings.Split(lookupEnv(environ, "PATH"), ":")
+	_, fromPath, _ := strings.Cut("\x00"+environ, "\x00PATH=")
+	list, _, _ := strings.Cut(fromPath, "\x00")
+	dirs := strings.Split(list, ":")
 	if len(dirs) > maxEntries {
 		return programSearch{}, fmt.Errorf("containerd's PATH has more directories than the limit of %d", maxEntries)
 	}
+	dirs = slices.Insert(dirs, 0, optDir+"/bin")
 	return programSearch{
-		root: n.withRoot(process + "/root"), node: n, process: process,
-		path:    slices.Concat([]string{optDir + "/bin"}, dirs),
-		workDir: workDir, binaryDir: path.Dir(binary), shimDirsErr: cmp.Or(binaryErr, workDirErr),
+		root: n.withRoot(process + "/root"), node: n, process: process, workDir: workDir,
+		path: dirs, shimPath: slices.Concat([]string{workDir}, dirs, []string{path.Dir(binary)}),
 		configName: "containerd's config.toml",
 	}, nil
-}
-
-func lookupEnv(environ, name string) string {
-	for variable := range strings.SplitSeq(environ, "\x00") {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
-
-func (s programSearch) findShim(name string) Finding {
-	dirs := slices.Concat([]string{s.workDir}, s.path, []string{s.binaryDir})
-	finding := s.find("the shim", name, dirs, "in containerd's PATH or beside its binary")
-	if finding.Result == Fail && s.shimDirsErr != nil && !path.IsAbs(name) {
-		return unreadable(s.shimDirsErr)
-	}
-	return finding
-}
-
-func (s programSearch) findOCIRuntime(name string) Finding {
-	return s.find("the OCI runtime", name, s.path, "in containerd's PATH")
 }
 
 // find judges the first executable file of that name in dirs. where describes dirs to the user.
@@ -121,7 +103,11 @@ func (s programSearch) find(role, name string, dirs []string, where string) Find
 	return finding
 }
 
+// configFlag matches containerd's -c or --config and its value in /proc/PID/cmdline.
+var configFlag = text.Pattern(`\x00--?c(?:onfig)?[=\x00]([^\x00]*)`)
+
 // checkPathIsComplete returns an error if the daemon may search a directory that s.path lacks.
+// The files that config.toml imports are not read.
 func (s programSearch) checkPathIsComplete() error {
 	if slices.ContainsFunc(s.path, func(dir string) bool { return !path.IsAbs(dir) }) {
 		return errors.New("containerd's PATH is unset or has a relative directory")
@@ -130,7 +116,10 @@ func (s programSearch) checkPathIsComplete() error {
 	if err != nil {
 		return err
 	}
-	file := containerdConfigFile(strings.Split(cmdline, "\x00"))
+	file := "/etc/containerd/config.toml"
+	for _, match := range configFlag().FindAllStringSubmatch(cmdline, -1) {
+		file = match[1]
+	}
 	if !path.IsAbs(file) {
 		file = path.Join(s.workDir, file)
 	}
@@ -144,19 +133,4 @@ func (s programSearch) checkPathIsComplete() error {
 		return errors.New(file + " may change containerd's PATH")
 	}
 	return nil
-}
-
-func containerdConfigFile(args []string) string {
-	file := "/etc/containerd/config.toml"
-	for i, arg := range args {
-		name, value, joined := strings.Cut(arg, "=")
-		if !slices.Contains([]string{"-c", "--c", "-config", "--config"}, name) {
-			continue
-		}
-		file = value
-		if !joined && i+1 < len(args) {
-			file = args[i+1]
-		}
-	}
-	return file
 }

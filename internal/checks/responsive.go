@@ -46,8 +46,6 @@ func checkAnswered(runtime facts) Finding {
 			Result: Unknown, Message: runtime.title() + " was probed over an API that has neither Docker's info nor CRI's Status",
 			Hint: "check the CRI socket that the kubelet will use",
 		}
-	case runtime.Err != nil && runtime.isCRI():
-		return Finding{Result: Unknown, Message: fmt.Sprintf("%s gave no usable answer to a CRI request: %v", runtime.title(), runtime.Err)}
 	case runtime.Err != nil:
 		return Finding{Result: Unknown, Message: fmt.Sprintf("%s gave no usable answer to %s: %v", runtime.title(), request, runtime.Err)}
 	case !runtime.isCRI() && runtime.CgroupDriver == "" && runtime.APIVersion == "":

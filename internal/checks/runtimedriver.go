@@ -10,38 +10,38 @@ import (
 const legacySource = "systemd_cgroup in verbose Status"
 
 // runtimeDriver returns the cgroup driver with which the running daemon starts pods.
-func runtimeDriver(runtime facts) (driver, error) {
+func runtimeDriver(runtime facts) (sourced, error) {
 	if runtime.Err != nil {
-		return driver{}, runtime.notReported("its cgroup driver")
+		return sourced{}, runtime.notReported("its cgroup driver")
 	}
 	if runtime.CgroupDriver != "" && !runtime.isCRI() {
-		return driver{runtime.CgroupDriver, "Docker's info"}, nil
+		return sourced{runtime.CgroupDriver, "Docker's info"}, nil
 	}
 	configured, err := driverInStatus(runtime)
 	// If containerd's default handler has no options, RuntimeConfig answers from another handler or from a guess.
 	// Pods still get the default handler's driver.
-	misreported := err == nil && configured.name != runtime.CgroupDriver
+	misreported := err == nil && configured.value != runtime.CgroupDriver
 	if runtime.CgroupDriver != "" && !misreported {
-		return driver{runtime.CgroupDriver, "CRI RuntimeConfig"}, nil
+		return sourced{runtime.CgroupDriver, "CRI RuntimeConfig"}, nil
 	}
 	return configured, err
 }
 
 // driverInStatus returns the driver in the config that verbose Status shows.
-func driverInStatus(runtime facts) (driver, error) {
+func driverInStatus(runtime facts) (sourced, error) {
 	config, err := criconfig.Parse(runtime.Info)
 	switch {
 	case err != nil:
-		return driver{}, err
+		return sourced{}, err
 	case config.CRIO.CgroupManagerName != "":
-		return driver{config.CRIO.CgroupManagerName, "cgroup_manager in verbose Status"}, nil
+		return sourced{config.CRIO.CgroupManagerName, "cgroup_manager in verbose Status"}, nil
 	case config.Containerd != nil:
 		return containerdDriver(runtime, config)
 	}
-	return driver{}, fmt.Errorf("%s does not report its cgroup driver over this API", runtime.title())
+	return sourced{}, fmt.Errorf("%s does not report its cgroup driver over this API", runtime.title())
 }
 
-func containerdDriver(runtime facts, config criconfig.Config) (driver, error) {
+func containerdDriver(runtime facts, config criconfig.Config) (sourced, error) {
 	used := cgroupfs
 	if config.UsesSystemd() {
 		used = systemd
@@ -50,19 +50,19 @@ func containerdDriver(runtime facts, config criconfig.Config) (driver, error) {
 	chosen := config.Containerd.DefaultHandler()
 	switch {
 	case chosen.RuntimeType == criconfig.LegacyRuntime && chosen.Options == nil:
-		return driver{used, legacySource}, nil
+		return sourced{used, legacySource}, nil
 	case name == "" || runtime.hidesHandlerOptions():
-		return driver{}, fmt.Errorf("%s does not show its handler's options, which set the cgroup driver", runtime.title())
+		return sourced{}, fmt.Errorf("%s does not show its handler's options, which set the cgroup driver", runtime.title())
 	case !chosen.IsRunc() && chosen.RuntimeType != criconfig.LegacyRuntime:
-		return driver{}, fmt.Errorf("the default handler %q is not of a runc type, so its cgroup driver is not known", name)
+		return sourced{}, fmt.Errorf("the default handler %q is not of a runc type, so its cgroup driver is not known", name)
 	}
-	return driver{used, fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name)}, nil
+	return sourced{used, fmt.Sprintf("runtimes.%s.options.SystemdCgroup in verbose Status", name)}, nil
 }
 
 // driverFix says how to change the runtime's driver.
-func driverFix(runtime facts, from driver, to string) string {
+func driverFix(runtime facts, from sourced, to string) string {
 	switch {
-	case from.name == "none": // rootless Docker without systemd, which no setting gives a driver
+	case from.value == "none": // rootless Docker without systemd, which no setting gives a driver
 		return "use a daemon that manages cgroups, such as one that runs as root"
 	case from.source == legacySource:
 		return fmt.Sprintf("set systemd_cgroup = %t in the CRI table of containerd's config.toml and restart it", to == systemd)

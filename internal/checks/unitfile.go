@@ -9,13 +9,10 @@ import (
 
 // parseUnit returns a unit file's settings, with continued lines joined.
 func parseUnit(content string) ([]*unit.UnitOption, error) {
-	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(content, "\ufeff"))
+	content = withUnixLines(strings.TrimPrefix(content, "\ufeff"))
 	options, err := unit.DeserializeOptions(strings.NewReader(dropIgnoredLines(content)))
-	if errors.Is(err, unit.ErrLineTooLong) {
-		return nil, err
-	}
 	if err != nil {
-		return nil, errors.New("not a valid unit file") // the parser's error can quote the file
+		return nil, errors.New("not a valid unit file, or a line is longer than 2,048 bytes") // the parser's error can quote the file
 	}
 	for _, option := range options {
 		option.Value = strings.TrimSpace(strings.ReplaceAll(option.Value, "\\\n", " "))
@@ -41,6 +38,8 @@ func dropIgnoredLines(content string) string {
 
 func isComment(line string) bool { return strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") }
 
+func withUnixLines(s string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s) }
+
 // splitWords splits a setting or a variable into words as systemd does: "#" starts no comment,
 // and an open quote runs to the end.
 func splitWords(s string) []string {
@@ -63,7 +62,7 @@ func splitWords(s string) []string {
 		case r == '"' || r == '\'':
 			quote = r
 			inWord = true
-		case !strings.ContainsRune(whitespace, r):
+		case !strings.ContainsRune(" \t\r\n", r):
 			current.WriteRune(r)
 			inWord = true
 		case inWord:

@@ -1,8 +1,8 @@
 package checks
 
 import (
+	"fmt"
 	"path"
-	"strconv"
 	"strings"
 )
 
@@ -11,24 +11,15 @@ type version struct{ major, minor int }
 
 // parseVersion accepts such texts as "1.41", "v1.34.0-rc.1" and "1.6.20~ds1".
 func parseVersion(text string) (v version, ok bool) {
-	major, minor, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "v"), ".")
-	if end := strings.IndexAny(minor, ".-+"); end >= 0 {
-		minor = minor[:end]
-	}
-	var majorErr, minorErr error
-	v.major, majorErr = strconv.Atoi(major)
-	v.minor, minorErr = strconv.Atoi(minor)
-	if majorErr != nil || minorErr != nil {
+	_, err := fmt.Sscanf(strings.TrimPrefix(strings.TrimSpace(text), "v"), "%d.%d", &v.major, &v.minor)
+	if err != nil || v.minor < 0 {
 		return version{}, false
 	}
 	return v, true
 }
 
 func (v version) before(other version) bool {
-	if v.major != other.major {
-		return v.major < other.major
-	}
-	return v.minor < other.minor
+	return v.major < other.major || v.major == other.major && v.minor < other.minor
 }
 
 // parseMinor returns the 34 of "v1.34.3" or "Kubernetes v1.34.3", or 0 if text is not a Kubernetes version.
@@ -68,7 +59,7 @@ func runKubeletVersion(n node) (string, error) {
 	if n.Programs == nil || !n.isWhereProgramsRun() {
 		return "", errOutOfReach
 	}
-	unit, _ := readKubeletUnit(n) // without a unit, PATH is all there is
+	unit, _ := n.kubeletUnit() // without a unit, PATH is all there is
 	program := unit.program()
 	if path.Base(program) != "kubelet" {
 		program = "kubelet"

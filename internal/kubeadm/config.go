@@ -15,7 +15,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/yamlnode"
 )
 
-// MaxSize is the size limit of a config.
+// MaxSize is the size limit of a config, in which an alias counts as all that it stands for.
 const MaxSize = text.MaxFile
 
 // Action is the kubeadm command that reads the config.
@@ -40,7 +40,7 @@ type Config struct {
 	UnknownVersion bool
 	// Socket is nil if kubeadm will detect it.
 	Socket *Socket
-	// Kubelet is the KubeletConfiguration document, or nil. kubeadm join ignores it.
+	// Kubelet is the KubeletConfiguration document, or nil. It is nil for kubeadm join, which ignores the document.
 	Kubelet *yaml.Node
 	// KubeletArgs are kubeletExtraArgs, in the config's order. They can hold secrets.
 	KubeletArgs []Arg
@@ -63,9 +63,6 @@ const (
 
 	kubeadmGroup = "kubeadm.k8s.io/"
 	kubeletGroup = "kubelet.config.k8s.io/"
-
-	v1beta3 = kubeadmGroup + "v1beta3"
-	v1beta4 = kubeadmGroup + "v1beta4"
 )
 
 // kinds has the documents that each action reads, in the order of preference.
@@ -151,63 +148,37 @@ func (c *Config) read(document, kubelet *yaml.Node) error {
 		return c.readSocket(yamlnode.Get(document, "criSocket"))
 	}
 	registration := yamlnode.Get(document, "nodeRegistration")
-	if err := expect(registration, yaml.MappingNode, "nodeRegistration must be a mapping"); err != nil {
-		return err
+	if registration.Kind != yaml.MappingNode && !yamlnode.IsNull(registration) {
+		return errorAt(registration, "nodeRegistration must be a mapping")
 	}
 	if err := c.readSocket(yamlnode.Get(registration, "criSocket")); err != nil {
 		return err
 	}
-	c.UnknownVersion = version.Value != v1beta3 && version.Value != v1beta4
+	c.UnknownVersion = version.Value != kubeadmGroup+"v1beta3" && version.Value != kubeadmGroup+"v1beta4"
 	c.PatchesDir = yamlnode.Text(yamlnode.Get(document, "patches", "directory"))
 	c.KeepsKubeletFiles = slices.ContainsFunc(yamlnode.Get(document, "skipPhases").Content, func(phase *yaml.Node) bool {
 		return yamlnode.Resolve(phase).Value == KubeletStart
 	})
-	if err := c.readArgs(yamlnode.Get(registration, "kubeletExtraArgs"), version.Value); err != nil {
-		return err
+	c.KubeletArgs = readArgs(yamlnode.Get(registration, "kubeletExtraArgs"))
+	if kubelet == nil || c.Action == Join {
+		return nil
 	}
-	return c.readKubelet(kubelet)
+	// kubeadm only warns of one in another group, and uses its defaults.
+	if kubeletVersion, inGroup := strings.CutPrefix(typeField(kubelet, "apiVersion").Value, kubeletGroup); inGroup {
+		c.Kubelet = kubelet
+		c.UnknownVersion = c.UnknownVersion || kubeletVersion != "v1beta1"
+	}
+	return nil
 }
 
 func (c *Config) readSocket(socket *yaml.Node) error {
-	if err := expect(socket, yaml.ScalarNode, "criSocket must be a string"); err != nil {
-		return err
+	if socket.Kind != yaml.ScalarNode && !yamlnode.IsNull(socket) {
+		return errorAt(socket, "criSocket must be a string")
 	}
 	var err error
 	c.Socket, err = ParseSocket(yamlnode.Text(socket), "criSocket in "+c.Source)
 	if err != nil {
 		return errorAt(socket, "criSocket "+err.Error())
-	}
-	return nil
-}
-
-// readKubelet refuses a setting that kubeadm cannot decode, so that it does not pass for an absent one.
-func (c *Config) readKubelet(document *yaml.Node) error {
-	if document == nil {
-		return nil
-	}
-	version, inGroup := strings.CutPrefix(typeField(document, "apiVersion").Value, kubeletGroup)
-	if !inGroup {
-		return nil // kubeadm only warns of it, and uses its defaults
-	}
-	c.Kubelet = document
-	if c.Action == Join {
-		return nil
-	}
-	if version != "v1beta1" {
-		c.UnknownVersion = true
-		return nil
-	}
-	setting := yamlnode.Get(document, "failCgroupV1")
-	if _, isBool := yamlnode.Bool(setting); !isBool && !yamlnode.IsNull(setting) {
-		return errorAt(setting, "failCgroupV1 must be true or false")
-	}
-	return expect(yamlnode.Get(document, "cgroupDriver"), yaml.ScalarNode, "cgroupDriver must be a string")
-}
-
-// expect accepts a node that is null or of the given kind.
-func expect(node *yaml.Node, kind yaml.Kind, problem string) error {
-	if node.Kind != kind && !yamlnode.IsNull(node) {
-		return errorAt(node, problem)
 	}
 	return nil
 }

@@ -134,12 +134,13 @@ func doublingMerges(count int) string {
 func BenchmarkTheLargestConfigs(b *testing.B) {
 	keys := "{" + strings.Repeat("a,", MaxSize/2-1000) + "}"
 	for name, content := range map[string]string{
-		"aliases":  initHead + "a: &a " + keys + "\nnodeRegistration: {kubeletExtraArgs: [" + strings.Repeat("*a,", 256) + "]}",
-		"keys":     initHead + "<<: " + keys,
-		"a bool":   initHead + "---\n" + kubeletHead + "failCgroupV1: " + keys,
-		"merges":   initHead + doublingMerges(20000),
-		"nesting":  initHead + "a: [" + strings.Repeat(strings.Repeat("[", 9000)+strings.Repeat("]", 9000)+",", 55) + "]",
-		"comments": initHead + "a:\n" + strings.Repeat("- a #\n#\n", MaxSize/9),
+		"aliases":   initHead + "a: &a " + keys + "\nnodeRegistration: {kubeletExtraArgs: [" + strings.Repeat("*a,", 256) + "]}",
+		"documents": initHead + strings.Repeat("---\n", MaxSize/5),
+		"keys":      initHead + "<<: " + keys,
+		"a bool":    initHead + "---\n" + kubeletHead + "failCgroupV1: " + keys,
+		"merges":    initHead + doublingMerges(20000),
+		"nesting":   initHead + "a: [" + strings.Repeat(strings.Repeat("[", 9000)+strings.Repeat("]", 9000)+",", 55) + "]",
+		"comments":  initHead + "a:\n" + strings.Repeat("- a #\n#\n", MaxSize/9),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -154,6 +155,12 @@ func TestASeparatorMayHaveSpaceAndAComment(t *testing.T) {
 		if config := mustParse(t, separator+"\n"+initHead+separator+"\n"+kubeletHead, ""); config.Kubelet == nil {
 			t.Errorf("%q does not separate documents", separator)
 		}
+	}
+}
+
+func TestEachDocumentMayStartWithAByteOrderMark(t *testing.T) {
+	if config := mustParse(t, "\ufeff"+initHead+"---\n\ufeff"+kubeletHead, ""); config.Kubelet == nil {
+		t.Error("the second document was not read")
 	}
 }
 
@@ -182,23 +189,17 @@ func TestAnErrorHasTheLineAndQuotesNothing(t *testing.T) {
 		"":          "it has no InitConfiguration or JoinConfiguration or",
 		kubeletHead: "it has no InitConfiguration",
 		"secret":    "line 1: the document needs a kind",
-		initHead + "---\n" + kubeletHead + "a: secret\n b: c\n":        "line 7: mapping values are not allowed",
-		initHead + "---\n" + kubeletHead + "a: *secret\n":              "line 3: the document that starts here is not valid",
-		initHead + "---\n" + initHead:                                  "line 4: the document has the same kind as the one at line 1",
-		"kind: InitConfiguration\napiVersion: secret/v1":               "line 2: the apiVersion does not begin",
-		initHead + "nodeRegistration: secret":                          "line 3: nodeRegistration must be a mapping",
-		node + "  criSocket: [secret]":                                 "line 4: criSocket must be a string",
-		node + "  criSocket: tcp://secret:1":                           "line 4: criSocket must be a socket",
-		node + "  criSocket: unix://secret":                            "line 4: criSocket must be a socket",
-		node + "  criSocket: /" + strings.Repeat("secret", 20):         "at most 107 bytes",
-		node + "  kubeletExtraArgs: {a: secret}":                       "line 4: in v1beta4, kubeletExtraArgs must be a list",
-		node + "  kubeletExtraArgs: [secret]":                          "line 4: in v1beta4, kubeletExtraArgs must be a list",
-		joinHead + "nodeRegistration: {kubeletExtraArgs: [secret]}":    "line 3: in v1beta3, kubeletExtraArgs must be a mapping",
-		initHead + "---\n" + kubeletHead + "failCgroupV1: secret":      "line 6: failCgroupV1 must be true or false",
-		initHead + "---\n" + kubeletHead + "cgroupDriver: {a: secret}": "line 6: cgroupDriver must be a string",
-		initHead + strings.Repeat("---\n", 1000):                       "more documents than the limit",
-		initHead + strings.Repeat("#", MaxSize):                        "larger than the limit of 1 MiB",
-		initHead + "nodeRegistration: &secret {<<: *secret}":           "line 3: an anchor contains itself",
+		initHead + "---\n" + kubeletHead + "a: secret\n b: c\n": "line 7: mapping values are not allowed",
+		initHead + "---\n" + kubeletHead + "a: *secret\n":       "document 2 is not valid",
+		initHead + "---\n" + initHead:                           "line 4: the document has the same kind as the one at line 1",
+		"kind: InitConfiguration\napiVersion: secret/v1":        "line 2: the apiVersion does not begin",
+		initHead + "nodeRegistration: secret":                   "line 3: nodeRegistration must be a mapping",
+		node + "  criSocket: [secret]":                          "line 4: criSocket must be a string",
+		node + "  criSocket: tcp://secret:1":                    "line 4: criSocket must be a socket",
+		node + "  criSocket: unix://secret":                     "line 4: criSocket must be a socket",
+		node + "  criSocket: /" + strings.Repeat("secret", 20):  "at most 107 bytes",
+		initHead + strings.Repeat("#", MaxSize):                 "larger than the limit of 1 MiB",
+		initHead + "nodeRegistration: &secret {<<: *secret}":    "line 3: an anchor contains itself",
 		initHead + "a: &a {" + strings.Repeat("a,", 5000) + "}\nnodeRegistration: {kubeletExtraArgs: [" + strings.Repeat("*a,", 256) + "]}": "aliases written out, is larger than the limit of 1024 KiB",
 		initHead + doublingMerges(80): "aliases written out",
 	} {

@@ -14,24 +14,20 @@ import (
 // Arg is one of the kubelet's flags: its name without the dashes, and its value.
 type Arg struct{ Name, Value string }
 
-// readArgs reads kubeletExtraArgs. An unknown version may have either form.
-func (c *Config) readArgs(args *yaml.Node, version string) error {
-	const form = "in v1beta4, kubeletExtraArgs must be a list whose items have a name and a value"
-	if version == v1beta3 || version != v1beta4 && args.Kind != yaml.SequenceNode {
-		fields := yamlnode.Fields(args)
-		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			c.KubeletArgs = append(c.KubeletArgs, Arg{name, yamlnode.Text(fields[name])})
+// readArgs reads kubeletExtraArgs, which is a mapping up to v1beta3 and a list from v1beta4.
+// The wrong form for a version is for kubeadm to report.
+func readArgs(node *yaml.Node) []Arg {
+	var args []Arg
+	if node.Kind == yaml.SequenceNode {
+		for _, item := range node.Content {
+			args = append(args, Arg{yamlnode.Text(yamlnode.Get(item, "name")), yamlnode.Text(yamlnode.Get(item, "value"))})
 		}
-		return expect(args, yaml.MappingNode, "in v1beta3, kubeletExtraArgs must be a mapping of names to values")
 	}
-	for _, item := range args.Content {
-		name := yamlnode.Text(yamlnode.Get(item, "name"))
-		if name == "" && !c.UnknownVersion {
-			return errorAt(item, form)
-		}
-		c.KubeletArgs = append(c.KubeletArgs, Arg{name, yamlnode.Text(yamlnode.Get(item, "value"))})
+	fields := yamlnode.Fields(node)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		args = append(args, Arg{name, yamlnode.Text(fields[name])})
 	}
-	return expect(args, yaml.SequenceNode, form)
+	return args
 }
 
 // KubeletContradiction names a socket that the kubelet is given, and that is not kubeadm's. It is "" if there is none.
@@ -39,7 +35,7 @@ func (c *Config) readArgs(args *yaml.Node, version string) error {
 func (c *Config) KubeletContradiction() string {
 	type setting struct{ value, source string }
 	var settings []setting
-	usesImageField := c.Action == Init && c.Kubelet != nil
+	usesImageField := c.Kubelet != nil
 	for _, arg := range c.KubeletArgs {
 		name := strings.ReplaceAll(arg.Name, "_", "-") // the kubelet accepts both
 		if name == "container-runtime-endpoint" || name == "image-service-endpoint" {

@@ -51,9 +51,9 @@ func (f Files) CountInotifyInstances(most int) (int, error) {
 	return strconv.Atoi(printed.content)
 }
 
-func (f Files) ask(op operation, name string) (*openFile, error) {
+func (f Files) ask(op operation, name string) (openFile, error) {
 	if !fs.ValidPath(name) {
-		return nil, &fs.PathError{Op: string(op), Path: name, Err: fs.ErrInvalid}
+		return openFile{}, &fs.PathError{Op: string(op), Path: name, Err: fs.ErrInvalid}
 	}
 	found, err := f(op, path.Join("/", name))
 	var pathErr *fs.PathError
@@ -61,35 +61,15 @@ func (f Files) ask(op operation, name string) (*openFile, error) {
 		err = pathErr.Err
 	}
 	if err != nil {
-		return nil, &fs.PathError{Op: string(op), Path: name, Err: err}
+		return openFile{}, &fs.PathError{Op: string(op), Path: name, Err: err}
 	}
-	return &openFile{Reader: strings.NewReader(found.content), name: path.Base(name), file: *found}, nil
+	return openFile{Reader: strings.NewReader(found.content), name: path.Base(name), file: *found}, nil
 }
 
-// Open implements [fs.FS].
-func (f Files) Open(name string) (fs.File, error) {
-	found, err := f.ask(opRead, name)
-	if err != nil {
-		return nil, err
-	}
-	return found, nil
-}
+func (f Files) Open(name string) (fs.File, error)      { return f.ask(opRead, name) }
+func (f Files) Stat(name string) (fs.FileInfo, error)  { return f.ask(opStat, name) }
+func (f Files) Lstat(name string) (fs.FileInfo, error) { return f.ask(opLstat, name) }
 
-// Stat implements [fs.StatFS].
-func (f Files) Stat(name string) (fs.FileInfo, error) { return f.info(opStat, name) }
-
-// Lstat implements [fs.ReadLinkFS].
-func (f Files) Lstat(name string) (fs.FileInfo, error) { return f.info(opLstat, name) }
-
-func (f Files) info(op operation, name string) (fs.FileInfo, error) {
-	found, err := f.ask(op, name)
-	if err != nil {
-		return nil, err
-	}
-	return found, nil
-}
-
-// ReadLink implements [fs.ReadLinkFS].
 func (f Files) ReadLink(name string) (string, error) {
 	found, err := f.ask(opLstat, name)
 	if err != nil {
@@ -112,7 +92,7 @@ func (f Files) ReadDir(name string) ([]fs.DirEntry, error) {
 	}
 	var entries []fs.DirEntry
 	for _, line := range slices.Sorted(strings.Lines(found.file.content)) {
-		entries = append(entries, fs.FileInfoToDirEntry(&openFile{name: strings.TrimSuffix(line, "\n")}))
+		entries = append(entries, fs.FileInfoToDirEntry(openFile{name: strings.TrimSuffix(line, "\n")}))
 	}
 	return entries, nil
 }
@@ -131,11 +111,11 @@ type openFile struct {
 	file file
 }
 
-func (f *openFile) Stat() (fs.FileInfo, error) { return f, nil }
-func (f *openFile) Close() error               { return nil }
-func (f *openFile) Name() string               { return f.name }
-func (f *openFile) Size() int64                { return f.file.size }
-func (f *openFile) Mode() fs.FileMode          { return f.file.mode }
-func (f *openFile) ModTime() time.Time         { return time.Time{} }
-func (f *openFile) IsDir() bool                { return f.file.mode.IsDir() }
-func (f *openFile) Sys() any                   { return nil }
+func (f openFile) Stat() (fs.FileInfo, error) { return f, nil }
+func (f openFile) Close() error               { return nil }
+func (f openFile) Name() string               { return f.name }
+func (f openFile) Size() int64                { return f.file.size }
+func (f openFile) Mode() fs.FileMode          { return f.file.mode }
+func (f openFile) ModTime() time.Time         { return time.Time{} }
+func (f openFile) IsDir() bool                { return f.file.mode.IsDir() }
+func (f openFile) Sys() any                   { return nil }

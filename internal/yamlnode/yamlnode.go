@@ -3,17 +3,13 @@
 package yamlnode
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"strconv"
+	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/runtimewait/runtimewait/internal/text"
 )
-
-// maxDocuments bounds the time to parse, since each document takes a parser of its own.
-const maxDocuments = 256
 
 // Parser parses files that share one size limit. An alias counts as all that it stands for,
 // so the limit also bounds the time that it takes to look through them.
@@ -23,33 +19,37 @@ type Parser struct {
 	used  int
 }
 
-// Documents returns the top node of each document that is not empty. Like kubeadm, it cuts the text at each line
-// that starts with "---" and parses the parts alone, so each may start with a byte order mark. Its errors quote nothing.
+// kubeadm cuts a file at each "---" and parses the parts alone, so it accepts two things that YAML does not:
+// a byte order mark at the start of any document, and a comment straight after the dashes.
+var asOneStream = strings.NewReplacer("\n\ufeff", "\n", "\n---#", "\n--- #")
+
+// Documents returns the top node of each document that is not empty. Its errors quote nothing.
 func (p *Parser) Documents(data []byte) ([]*yaml.Node, error) {
 	if err := p.use(len(data)); err != nil {
 		return nil, err
 	}
-	parts := split(data)
-	if len(parts) > maxDocuments {
-		return nil, fmt.Errorf("it has more documents than the limit of %d", maxDocuments)
-	}
+	stream := strings.TrimPrefix(asOneStream.Replace("\n"+string(data)), "\n")
+	decoder := yaml.NewDecoder(strings.NewReader(stream))
+	anchors := map[*yaml.Node]int{}
 	var documents []*yaml.Node
-	linesBefore := 0
-	for _, part := range parts {
+	for {
 		var document yaml.Node
-		if err := yaml.Unmarshal(part, &document); err != nil {
-			return nil, syntaxError(err, linesBefore)
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil && strings.HasPrefix(err.Error(), "yaml: line "): // these have fixed words, while the others can quote the text
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		case err != nil:
+			return nil, fmt.Errorf("document %d is not valid YAML or JSON in UTF-8", len(documents)+1)
+		}
+		if _, err := p.measure(&document, anchors); err != nil {
+			return nil, err
 		}
 		if len(document.Content) > 0 && !IsNull(document.Content[0]) {
-			shiftLines(&document, linesBefore)
-			if _, err := p.measure(&document, map[*yaml.Node]int{}); err != nil {
-				return nil, err
-			}
 			documents = append(documents, document.Content[0])
 		}
-		linesBefore += bytes.Count(part, []byte("\n"))
 	}
-	return documents, nil
 }
 
 func (p *Parser) use(size int) error {
@@ -81,41 +81,6 @@ func (p *Parser) measure(node *yaml.Node, anchors map[*yaml.Node]int) (int, erro
 		anchors[node] = size
 	}
 	return size, nil
-}
-
-// split starts a new part after the dashes of each separator, which a comment may follow with no space.
-func split(data []byte) [][]byte {
-	var parts [][]byte
-	for {
-		if rest, isSeparator := bytes.CutPrefix(data, []byte("---")); isSeparator {
-			data = bytes.TrimLeft(rest, " \t")
-		}
-		end := bytes.Index(data, []byte("\n---"))
-		if end < 0 {
-			return append(parts, data)
-		}
-		parts = append(parts, data[:end+1])
-		data = data[end+1:]
-	}
-}
-
-func shiftLines(node *yaml.Node, by int) {
-	node.Line += by
-	for _, child := range node.Content {
-		shiftLines(child, by)
-	}
-}
-
-// problemAtLine matches the parser's errors that have a line. Their words are fixed, while the others can quote the text.
-var problemAtLine = text.Pattern(`^yaml: line (\d+): (.*)`)
-
-func syntaxError(err error, linesBefore int) error {
-	match := problemAtLine().FindStringSubmatch(err.Error())
-	if match == nil {
-		return fmt.Errorf("line %d: the document that starts here is not valid YAML or JSON in UTF-8", linesBefore+1)
-	}
-	line, _ := strconv.Atoi(match[1]) // the pattern admits only digits
-	return fmt.Errorf("line %d: %s", linesBefore+line, match[2])
 }
 
 // IsNull reports whether a value is absent, empty or null.
@@ -174,11 +139,4 @@ func Text(node *yaml.Node) string {
 		return ""
 	}
 	return node.Value
-}
-
-// Bool returns a boolean's value. ok is false for anything else.
-func Bool(node *yaml.Node) (value, ok bool) {
-	// Decoding a mapping takes quadratic time, even into a bool.
-	ok = Text(node) != "" && node.Decode(&value) == nil
-	return value, ok
 }

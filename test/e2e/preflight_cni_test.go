@@ -25,7 +25,7 @@ func TestCNI(t *testing.T) {
 		// A hostPID pod has the node's processes, but not its files.
 		exits(t, 0, []string{"unshare", "--mount", "sh", "-ec", `mount -t tmpfs none "$0"; exec runtimewait --preflight "$1"`, conf, d.Socket}, "host-local")
 		lab.WriteFile(t, bin+"/host-local", "")
-		finds(t, d.Endpoint(), preflight.Config{}, loaded, preflight.CNI, preflight.Warn, "the loopback plugin")
+		finds(t, d.Endpoint(), preflight.Config{}, loaded, preflight.CNI, preflight.Warn, "not in "+bin+": loopback")
 		lab.WriteFile(t, bin+"/loopback", "")
 		finds(t, d.Endpoint(), preflight.Config{}, loaded, preflight.CNI, preflight.Pass, "has loaded")
 

@@ -39,8 +39,9 @@ imageServiceEndpoint: unix:///run/images.sock
 		// written is the kubelet's driver afterwards, or "" for none.
 		written string
 	}{
-		"a subdirectory": {"patches/a/kubeletconfiguration.yaml", patch, preflight.Fail, "systemd"},
-		"a symlink":      {"linked/kubeletconfiguration.yaml", patch, preflight.Pass, "cgroupfs"},
+		"a subdirectory": {"patches/a/kubeletconfiguration.yaml", patch, preflight.Unknown, "systemd"},
+		"a patch":        {"patches/kubeletconfiguration.yaml", patch, preflight.Fail, "systemd"},
+		"another target": {"patches/etcd.yaml", patch, preflight.Pass, "cgroupfs"},
 		"a .yml file":    {"patches/kubeletconfiguration.yml", patch, preflight.Unknown, "cgroupfs"},
 		"a null":         {"patches/kubeletconfiguration.yaml", "cgroupDriver: null", preflight.Unknown, ""},
 		"a JSON patch":   {"patches/kubeletconfiguration+json.json", `[{"op": "remove", "path": "/cgroupDriver"}]`, preflight.Unknown, ""},
@@ -50,8 +51,6 @@ imageServiceEndpoint: unix:///run/images.sock
 			config := fmt.Sprintf(template, d.Endpoint(), dir+"/patches")
 			lab.WriteFile(t, dir+"/kubeadm.yaml", config)
 			lab.WriteFile(t, dir+"/"+c.file, c.content)
-			lab.Must(t, os.MkdirAll(dir+"/patches", 0o755))
-			lab.Must(t, os.Symlink("../linked", dir+"/patches/link"))
 			lab.Must(t, os.RemoveAll("/var/lib/kubelet"))
 			finds(t, "auto", preflight.Config{}, options(readiness.WithKubeadmConfig([]byte(config))), preflight.CgroupDriver, c.want)
 

@@ -53,6 +53,7 @@ func TestKubeletUnitAgainstSystemd(t *testing.T) {
 		applies       bool
 	}{
 		"quotes and CRLF":               {envFile, "ARGS = \"--v=2 \\\r\n --cgroup-driver='cgroupfs'\"\r\n", true},
+		"adjacent quotes":               {envFile, "# it's a comment\nARGS=\"--a=\\\"b c\\\" --cgroup-driver=\"'cgroupfs'\n", true},
 		"an open quote":                 {envFile, "ARGS=\"--v=2\n" + flag + "\n", true},
 		"no comment after a value":      {envFile, "ARGS=--v=2 # " + flag + "\n", true},
 		"export":                        {envFile, "export ARGS=" + flag + "\n", false},

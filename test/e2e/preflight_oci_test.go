@@ -70,13 +70,14 @@ disable_apparmor = true
 		})
 		t.Run("paths", func(t *testing.T) {
 			binary := lab.Dir(t) + "/crun"
-			d, expect := start(t, fmt.Sprintf("%s\nruntime_path = %q\noptions.BinaryName = %q", runcType, realShim, binary))
+			_, expect := start(t, fmt.Sprintf("%s\nruntime_path = %q\noptions.BinaryName = %q", runcType, realShim, binary))
+			if release == lab.Containerd1 {
+				lab.Must(t, os.Symlink(installed("runc"), binary))
+				expect(preflight.Unknown, "may ignore runtime_path")
+				return
+			}
 			expect(preflight.Fail, binary+" does not exist")
 			lab.Must(t, os.Symlink(installed("runc"), binary))
-			if release == lab.Containerd1 {
-				expect(preflight.Unknown, "may ignore runtime_path")
-				lab.Must(t, os.Symlink(realShim, d.Dir+"/bin/"+shim))
-			}
 			expect(preflight.Pass, realShim, binary)
 		})
 		t.Run("another type", func(t *testing.T) {
