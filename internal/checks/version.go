@@ -55,6 +55,7 @@ func findKubeletVersion(config Config, n node) kubeletVersion {
 }
 
 // runKubeletVersion runs the kubelet that its unit names, or else the one in PATH, as kubeadm does.
+// From a hostPID pod, or for a daemon in a container, that would be another machine's kubelet, so none is run.
 func runKubeletVersion(n node) (string, error) {
 	if n.Programs == nil || !n.isWhereProgramsRun() {
 		return "", errOutOfReach
