@@ -30,7 +30,6 @@ const (
 var errReadTimedOut = errors.New("reading it did not finish in time")
 
 // Files is a node's root directory and its programs, made out of a function that answers one question.
-// A directory's entries have names only.
 type Files func(op operation, name string) (*file, error)
 
 // Version returns what a program prints for --version.
@@ -66,10 +65,16 @@ func (f Files) ask(op operation, name string) (openFile, error) {
 	return openFile{Reader: strings.NewReader(found.content), name: path.Base(name), file: *found}, nil
 }
 
-func (f Files) Open(name string) (fs.File, error)      { return f.ask(opRead, name) }
-func (f Files) Stat(name string) (fs.FileInfo, error)  { return f.ask(opStat, name) }
+// Open reads the whole file at once.
+func (f Files) Open(name string) (fs.File, error) { return f.ask(opRead, name) }
+
+// Stat follows a symlink.
+func (f Files) Stat(name string) (fs.FileInfo, error) { return f.ask(opStat, name) }
+
+// Lstat does not follow a symlink.
 func (f Files) Lstat(name string) (fs.FileInfo, error) { return f.ask(opLstat, name) }
 
+// ReadLink returns a symlink's target.
 func (f Files) ReadLink(name string) (string, error) {
 	found, err := f.ask(opLstat, name)
 	if err != nil {
@@ -82,6 +87,7 @@ func (f Files) ReadLink(name string) (string, error) {
 }
 
 // ReadDir implements [fs.ReadDirFS].
+// ReadDir returns entries that have names only.
 func (f Files) ReadDir(name string) ([]fs.DirEntry, error) {
 	found, err := f.ask(opRead, name)
 	if err != nil {
