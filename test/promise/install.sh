@@ -55,7 +55,7 @@ echo "[127.0.0.1]:* $(cat /etc/ssh/host.pub)" >/etc/ssh/ssh_known_hosts
 printf 'IdentityFile /etc/ssh/user\nKexAlgorithms curve25519-sha256\n' >/etc/ssh/ssh_config
 printf 'HostKey /etc/ssh/host\nAuthorizedKeysFile /etc/ssh/user.pub\nStrictModes no\nMaxStartups 200\n' >/etc/ssh/sshd_config
 
-mkdir -p root/var/lib root/var/log root/var/tmp root/tmp root/home/root root/home/member
+mkdir -p root/run root/var/lib root/var/log root/var/tmp root/tmp root/home/root root/home/member
 cp -a /etc root
 sed -i '/^root:/s|:[^:]*:/bin/sh$|:/home/root:/bin/sh|' root/etc/passwd
 for dir in bin sbin lib lib64; do ln -s "usr/$dir" root; done

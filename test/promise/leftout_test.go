@@ -6,6 +6,9 @@ import "strings"
 //
 // A daemon's first death, and one that comes after it has served for a second, cannot be foreseen either. So a machine
 // changes only when no command that works is running, and a crash loop begins with a dead daemon's socket.
+//
+// No machine has a tmpfs on /run. With one it would be taken for a node that boots systemd, and container:// would
+// stay out of it for up to 30 s, since entering such a node too early breaks it.
 
 // leftOut reports whether a command line is not to be judged on a machine.
 func leftOut(p plan, c commandLine) bool {
@@ -20,8 +23,8 @@ func leftOut(p plan, c commandLine) bool {
 	case c.program == docker.name && c.route != local && c.route != dockerHost && !c.mentions("-H") && p.podman.state != absent:
 		// The wait cannot see the program on a node, and Podman's service is a fair answer to --api docker.
 		return true
-	case c.program == crictl.name && c.mentions("images") && p.hasSetting(namesImageService):
-		// It needs only the image service, which can be on another socket, and a subcommand does not choose what is awaited.
+	case c.program == crictl.name && c.mentions(" images", " ps") && c.mentions(" -r", "--runtime-endpoint", "_ENDPOINT=") && p.hasSetting(namesImageService):
+		// These subcommands use the image service, which then stays on the file's socket. Only the runtime service is awaited.
 		return true
 	case c.program == kind.name && c.route == local && c.mentions("DOCKER_CONTEXT="+contextName) && !hasContextEverywhere(p):
 		// While the context is missing, docker fails in such a way that kind turns to Podman, which is not what was asked for.

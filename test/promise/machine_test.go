@@ -41,7 +41,7 @@ func boot(t *testing.T, engine *lab.Daemon, p plan) *machine {
 	t.Cleanup(func() { lab.Try(engine.Docker("rm", "--force", p.name())...) })
 	lab.Run(t, engine.Docker("run", "--detach", "--name", p.name(), "--network", "host", "--cap-add", "SYS_PTRACE",
 		"--security-opt", "seccomp=unconfined", "--security-opt", "apparmor=unconfined", "--env", "PATH="+machinePath,
-		"--volume", "/usr:/usr:ro", "--volume", "/opt:/opt:ro", "--tmpfs", "/run:mode=755", "--tmpfs", "/var/lib:mode=755", machineImage,
+		"--volume", "/usr:/usr:ro", "--volume", "/opt:/opt:ro", "--tmpfs", "/var/lib:mode=755", machineImage,
 		"tini", "--", "sh", "-ec", `rm /.dockerenv; mkdir /run/sshd /run/other /run/podman; exec /usr/sbin/sshd -D -e -o "ListenAddress $0"`, p.sshAddress())...)
 	pid, err := strconv.Atoi(lab.Run(t, engine.Docker("inspect", "--format", "{{.State.Pid}}", p.name())...))
 	lab.Must(t, err)

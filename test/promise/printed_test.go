@@ -16,7 +16,7 @@ var (
 		"dockerd":    regexp.MustCompile(`\b(dockerd|Docker)` + isAbsent),
 		"podman":     regexp.MustCompile(`\b[Pp]odman` + isAbsent),
 	}
-	allCalledAbsent = regexp.MustCompile(`(?i)\bno (container runtime|runtime|daemon)[^:;,]* is running`)
+	noneIsRunning = regexp.MustCompile(`(?i)\bno [^:;,]* is running`)
 )
 
 const isAbsent = `( \(pid \d+\))? (is not running|is not installed|has exited|exited|was killed|has died)`
@@ -43,10 +43,11 @@ func (m *machine) checkWhatWasPrinted(t *trial) {
 		if claim := calledAbsent[d.name].FindString(output); claim != "" {
 			report(d.name + " was running all along, but it said: " + claim)
 		}
-		// A daemon on a socket of its own, or a Podman where CRI is wanted, need not count as a runtime here.
-		isWellKnown := d.socket == containerdSocket || d.socket == dockerSocket
-		if claim := allCalledAbsent.FindString(output); claim != "" && isWellKnown {
-			report(d.name + " was running all along, but it said: " + claim)
+		for line := range strings.Lines(output) {
+			isAboutItsSocket := strings.Contains(line, strings.TrimPrefix(d.socket, "/var"))
+			if claim := noneIsRunning.FindString(line); claim != "" && isAboutItsSocket {
+				report(d.name + " was running all along, but it said: " + claim)
+			}
 		}
 	}
 }

@@ -85,9 +85,9 @@ func TestPromise(t *testing.T) {
 
 	total := newTally()
 	for i, p := range plans {
-		outcomes := confirm(t, engine, p, results[i])
-		total.add(outcomes)
-		report(t, p, outcomes)
+		confirm(t, engine, p, results[i])
+		total.add(results[i])
+		report(t, p, results[i])
 	}
 	fmt.Printf("seed %d, %d machines: %v\n", *seed, len(plans), total)
 	if *onlyMachine < 0 && *machines == 0 {
@@ -122,23 +122,27 @@ func (o outcome) isInDoubt() bool {
 	return len(o.violations) > 0 && !slices.ContainsFunc(o.violations, func(v violation) bool { return v.doubt == "" })
 }
 
-// confirm judges again the command lines whose violations a stall could explain, now that no other machine runs.
-func confirm(t *testing.T, engine *lab.Daemon, p plan, outcomes []outcome) []outcome {
+func (o outcome) isBroken() bool { return len(o.violations) > 0 && !o.isInDoubt() }
+
+// confirm plays a machine again if a stall could explain a violation, now that no other machine runs.
+// All of its command lines take part, since the cause may lie in what they do to each other.
+func confirm(t *testing.T, engine *lab.Daemon, p plan, outcomes []outcome) {
 	for range repeats {
-		p.commands = nil
-		for _, o := range outcomes {
-			if o.isInDoubt() {
-				fmt.Printf("repeating machine %d, command %d: it %s, but %s\n", p.number, o.number, o.violations[0].property, o.violations[0].doubt)
-				p.commands = append(p.commands, o.commandLine)
+		if !slices.ContainsFunc(outcomes, outcome.isInDoubt) {
+			return
+		}
+		for i, again := range play(t, engine, p) {
+			earlier := outcomes[i]
+			if earlier.isInDoubt() {
+				fmt.Printf("repeated machine %d, command %d: it %s, but %s\n", p.number, earlier.number, earlier.violations[0].property, earlier.violations[0].doubt)
+				if testing.Verbose() {
+					fmt.Printf("%v\n%s", earlier.commandLine, quoted(earlier.output))
+				}
+			}
+			if earlier.isInDoubt() || again.isBroken() {
+				again.repeated = true
+				outcomes[i] = again
 			}
 		}
-		if len(p.commands) == 0 {
-			break
-		}
-		for _, again := range play(t, engine, p) {
-			again.repeated = true
-			outcomes[slices.IndexFunc(outcomes, func(o outcome) bool { return o.number == again.number })] = again
-		}
 	}
-	return outcomes
 }

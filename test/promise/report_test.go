@@ -20,13 +20,19 @@ func report(t *testing.T, p plan, outcomes []outcome) {
 			fmt.Fprintf(&text, "BROKEN: it %s: %s\n", v.property, v.detail)
 		}
 		fmt.Fprintf(&text, "repeat: go test -C test/promise -v -seed=%d -machine=%d -command=%d\n", *seed, p.number, o.number)
-		for line := range strings.Lines(o.output) {
-			fmt.Fprintf(&text, "| %.500s\n", strings.TrimSpace(line))
-		}
+		text.WriteString(quoted(o.output))
 	}
 	if text.Len() > 0 {
 		t.Errorf("machine %d of seed %d\n%v%s", p.number, *seed, p, &text)
 	}
+}
+
+func quoted(output string) string {
+	var text strings.Builder
+	for line := range strings.Lines(output) {
+		fmt.Fprintf(&text, "| %.500s\n", strings.TrimSpace(line))
+	}
+	return text.String()
 }
 
 // tally counts the outcomes of a run.
