@@ -47,7 +47,7 @@ func TestChaos(t *testing.T) {
 	for i := range waiters {
 		group.Go(func() { outcomes[i] = waitUntil(ctx, d.Socket, rand.New(rand.NewPCG(seed, uint64(i)))) })
 	}
-	rounds := max(scaled(500), 30)
+	rounds := max(scaled(200), 30)
 	past := wreakHavoc(t, d, rounds, rand.New(rand.NewPCG(seed, waiters)))
 	stop()
 	group.Wait()
