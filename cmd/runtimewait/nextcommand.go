@@ -32,7 +32,7 @@ func readNextCommand(ctx context.Context, s *settings, root string) (nextCommand
 		ctx, cancel = context.WithTimeout(ctx, wait.OnceTimeout)
 		defer cancel()
 	}
-	next, err := dial.NewGuard[nextCommand]().Call(ctx, func() (nextCommand, error) {
+	next, err := dial.Await(ctx, func() (nextCommand, error) {
 		command := &discover.Command{Argv: s.command, Root: root}
 		var err error
 		command.KubeadmConfig, err = readKubeadmConfig(s.kubeadmConfig, command)
@@ -40,7 +40,7 @@ func readNextCommand(ctx context.Context, s *settings, root string) (nextCommand
 			return nextCommand{}, err
 		}
 		return nextCommand{command, command.Uses()}, nil
-	}, func(nextCommand) {})
+	})
 	if err != nil && ctx.Err() != nil {
 		hang := target.ErrSettingsHang
 		return nextCommand{uses: discover.Choice{API: s.chosenAPI(), Problem: hang, Warnings: []string{hang.Message}}}, nil

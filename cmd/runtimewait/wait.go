@@ -81,7 +81,7 @@ func (s *settings) chosenAPI() string {
 // collectLessOften trades memory for processor time. Each connection leaves about 60 KB of garbage,
 // and each collection has to go through every endpoint.
 func collectLessOften(endpoints int) {
-	if endpoints > 2000 && os.Getenv("GOGC") == "" {
+	if endpoints > 100 && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
 	}
 }

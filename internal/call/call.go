@@ -57,7 +57,7 @@ type call struct {
 
 // newCall checks the config and resolves the endpoints. It dials nothing.
 func newCall(ctx context.Context, endpoints []string, config Config) *call {
-	c := &call{config: config}
+	c := &call{config: config, started: time.Now()}
 	c.liveSockets = sync.OnceValue(func() []endpoint.Endpoint { return dial.LiveSockets(config.Target.Root) })
 	badOption := c.config.complete(endpoints)
 	for index, spelled := range endpoints {
@@ -93,7 +93,6 @@ func (c *call) run(ctx context.Context) *Failure {
 	c.config.Target.Relay.Open(stop)
 	defer c.config.Target.Relay.Close()
 
-	c.started = time.Now()
 	c.config.Loop.Limiter = newLimiter(c.waiters)
 
 	var gaveUp atomic.Pointer[Failure]

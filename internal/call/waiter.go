@@ -111,8 +111,6 @@ func (w *waiter) update(result *wait.Result) {
 func (w *waiter) fail(last *wait.Result, contextErrors ...error) {
 	subject := w.target.Subject()
 	w.status = newStatus(subject, subject.OfFailure(&last.Result, w.call.liveSockets), last)
-	if !w.call.started.IsZero() {
-		w.status.Elapsed = time.Since(w.call.started)
-	}
+	w.status.Elapsed = time.Since(w.call.started)
 	w.failure = &Failure{Status: w.status, Causes: verdict.Causes(last.Fault, contextErrors...)}
 }
