@@ -1,6 +1,9 @@
 package readiness_test
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
 	"os"
 	"testing"
 	"time"
@@ -110,4 +113,28 @@ func TestAfterADeathTheDaemonHasToStayUp(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASettingThatChangesDuringASilenceIsFollowed(t *testing.T) {
+	root := testenv.Root(t)
+	asked := make(chan struct{}, 1)
+	answer := make(chan struct{})
+	silent := serveHTTP(t, "unix", func(w http.ResponseWriter, r *http.Request) {
+		asked <- struct{}{}
+		<-answer
+		answerPing(w, r)
+	})
+	meta := fmt.Sprintf("%s/.docker/contexts/meta/%x/meta.json", root, sha256.Sum256([]byte("mine")))
+	name := func(host string) {
+		testenv.WriteFile(t, meta, fmt.Sprintf(`{"Endpoints": {"docker": {"Host": %q}}}`, host))
+	}
+	name(silent)
+	t.Setenv("DOCKER_CONTEXT", "mine")
+
+	w := startWait(t, "auto", unhurried)
+	<-asked
+	name("unix://" + root + "/other.sock")
+	time.Sleep(200 * time.Millisecond)
+	close(answer)
+	w.reaches(readiness.ReasonSocketMissing, "other.sock")
 }

@@ -198,6 +198,7 @@ func TestNoOtherRuntimeStandsInForTheCommands(t *testing.T) {
 		{"-- kubeadm init", 1, "CRIDisabled"},
 		{"-- nice kubeadm init --dry-run --ignore-preflight-errors=all", 1, "CRIDisabled"},
 		{"-- crictl ps", 1, "CRIDisabled"},
+		{"-- crictl -i unix:///images.sock ps", 1, "warning: crictl's image endpoint is unix:///images.sock"},
 		{"-- ctr version", 0, "ran with"},
 		{"-- env A=1 docker ps", 1, "ROOT/var/run/docker.sock does not exist"},
 		{"-- docker ps", 1, "unix://ROOT/rootless/docker.sock"},

@@ -59,7 +59,7 @@ func newStatus(subject *verdict.Subject, v verdict.Verdict, r *wait.Result) Stat
 		Conditions: r.Conditions, Missing: r.Missing, Attempts: r.Attempts, Restarts: r.Restarts,
 	}
 	d := r.Diagnosis
-	if d != nil {
+	if d != nil && !d.FollowsAnswer {
 		status.Cause = d.Cause
 	}
 	if d != nil && d.Unit != "" {

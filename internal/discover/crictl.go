@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -60,8 +61,20 @@ func crictlsOwnConfig(env Env, given flags) (*Setting, error) {
 	return crictlConfig(env, given)
 }
 
+// crictlImageWarnings says if crictl has an image service that is not waited for. Only some of its subcommands dial that.
+func crictlImageWarnings(choice Choice, given flags) []string {
+	path, _ := crictlConfigPath(choice.Env, given)
+	data, _ := text.ReadFile(path) // what cannot be read names nothing
+	inFile, _, _ := valueInCrictlConfig(data, "image-endpoint")
+	images, err := endpoint.Parse(cmp.Or(given.last("image-endpoint", "i"), choice.Env.get("IMAGE_SERVICE_ENDPOINT"), inFile))
+	if err != nil || choice.Dials(images) {
+		return nil
+	}
+	return []string{"crictl's image endpoint is " + images.String() + ", which is not waited for; name it as a second endpoint if the command needs it"}
+}
+
 func parseCrictlConfig(env Env, path string, data []byte) (*Setting, error) {
-	value, line, err := runtimeEndpoint(data)
+	value, line, err := valueInCrictlConfig(data, "runtime-endpoint")
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -72,8 +85,8 @@ func parseCrictlConfig(env Env, path string, data []byte) (*Setting, error) {
 	return setting, err
 }
 
-// runtimeEndpoint walks the document itself, so that a key that was appended twice counts as in crictl: the last wins.
-func runtimeEndpoint(data []byte) (value string, line int, err error) {
+// valueInCrictlConfig walks the document itself, so that a key that was appended twice counts as in crictl: the last wins.
+func valueInCrictlConfig(data []byte, name string) (value string, line int, err error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {
 		problem := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -90,10 +103,10 @@ func runtimeEndpoint(data []byte) (value string, line int, err error) {
 		return "", 0, fmt.Errorf(`line %d: expected "key: value", with a space after the colon`, top.Line)
 	}
 	for i := 0; i+1 < len(top.Content); i += 2 {
-		if key := top.Content[i]; key.Value == "runtime-endpoint" {
+		if key := top.Content[i]; key.Value == name {
 			value, line = "", key.Line
 			if top.Content[i+1].Decode(&value) != nil {
-				return "", 0, fmt.Errorf("line %d: runtime-endpoint is not a single value", line)
+				return "", 0, fmt.Errorf("line %d: %s is not a single value", line, name)
 			}
 		}
 	}
@@ -124,10 +137,4 @@ func OnNode(api string, crictlYAML []byte, forbidden bool) Choice {
 		choice.API = runtimes.CRI
 	}
 	return choice
-}
-
-// NodeSockets lists the sockets that [OnNode] chooses.
-func NodeSockets(api string, crictlYAML []byte) []runtimes.Socket {
-	choice := OnNode(api, crictlYAML, false)
-	return choice.Candidates()
 }

@@ -118,10 +118,15 @@ func (c *Command) Uses() Choice {
 	choice := Choice{API: row.api, Env: env, Program: actual}
 	for _, from := range row.sources {
 		if choice.read(from, given...) {
-			return choice
+			break
 		}
 	}
-	choice.Sockets = runtimes.SocketsOf(row.defaults, env.Root, row.api, env.get)
+	if choice.Named == nil && choice.Problem == nil {
+		choice.Sockets = runtimes.SocketsOf(row.defaults, env.Root, row.api, env.get)
+	}
+	if actual == "crictl" {
+		choice.Warnings = crictlImageWarnings(choice, given)
+	}
 	return choice
 }
 

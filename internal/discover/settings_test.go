@@ -127,7 +127,7 @@ func FuzzCrictlConfig(f *testing.F) {
 		f.Add([]byte(content))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if value, line, err := runtimeEndpoint(data); err != nil && !strings.HasPrefix(err.Error(), "line ") || value != "" && line < 1 {
+		if value, line, err := valueInCrictlConfig(data, "runtime-endpoint"); err != nil && !strings.HasPrefix(err.Error(), "line ") || value != "" && line < 1 {
 			t.Errorf("got %q on line %d, %v", value, line, err)
 		}
 	})

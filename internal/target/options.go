@@ -6,7 +6,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/callback"
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
-	"github.com/runtimewait/runtimewait/internal/kubeadm"
 	"github.com/runtimewait/runtimewait/internal/node"
 	"github.com/runtimewait/runtimewait/internal/probe"
 )
@@ -32,8 +31,7 @@ type Options struct {
 	Relay *callback.Relay
 
 	// Next is what the next command will use. It decides what an endpoint and the API leave open.
-	Next    discover.Choice
-	Kubeadm *kubeadm.Config
+	Next discover.Choice
 	// ReadNext, if set, finds that out again. It may block.
 	ReadNext func() discover.Choice
 	// NextRunsOnNodes says that Next is also about the endpoints that are other machines.

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
@@ -70,11 +71,6 @@ type target struct {
 	restarts, earlierRestarts int
 }
 
-// New is [Resolve] with no deadline.
-func New(spelled string, o *Options) (Target, error) {
-	return Resolve(context.Background(), spelled, o)
-}
-
 // Resolve parses an endpoint and reads the settings for it. With an error, which is a fault, the target has only its Subject.
 func Resolve(ctx context.Context, spelled string, o *Options) (Target, error) {
 	e, err := endpoint.Parse(spelled)
@@ -121,12 +117,24 @@ func (t *target) readPlan(ctx context.Context, readNext func() discover.Choice) 
 	return p
 }
 
+// settingsLife is how old the settings may be when a runtime that they name is found ready.
+const settingsLife = 100 * time.Millisecond
+
 func (t *target) Probe(ctx context.Context) probe.Result {
-	var result probe.Result
-	if problem := t.followSettings(ctx); problem != nil {
-		result.Fault = problem
-	} else {
-		result = t.route.Load().probe(ctx)
+	result := probe.Result{Fault: t.followSettings(ctx)}
+	for result.Fault == nil {
+		probed := t.route.Load()
+		began := time.Now()
+		result = probed.probe(ctx)
+		if !result.Ready() || time.Since(began) < settingsLife {
+			break
+		}
+		// The settings may have come to name another runtime while this one was silent.
+		problem := t.followSettings(ctx)
+		if t.route.Load() == probed {
+			break
+		}
+		result = probe.Result{Fault: problem}
 	}
 	t.restarts = max(t.restarts, t.earlierRestarts+result.Restarts)
 	result.Restarts = t.restarts
