@@ -12,12 +12,10 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// pods is a runtime's sandboxes and containers, which outlast its restarts.
+// pods is a runtime's list of sandboxes, which outlasts its restarts. A sandbox's container has the sandbox's ID, and runs until that is stopped.
 type pods struct {
 	mu   sync.Mutex
 	list []*runtimeapi.PodSandbox
-	// containers go with their sandbox.
-	containers []*runtimeapi.Container
 }
 
 // answer returns nothing for a method that is not about pods.
@@ -32,28 +30,30 @@ func (p *pods) answer(b Behavior, isContainerd bool, method string, request []by
 	case "PodSandboxStatus":
 		return p.status(isContainerd, request)
 	case "CreateContainer":
-		return p.createContainer(request)
+		var create runtimeapi.CreateContainerRequest
+		err := proto.Unmarshal(request, &create)
+		return &runtimeapi.CreateContainerResponse{ContainerId: create.GetPodSandboxId()}, err
 	case "StartContainer":
-		return p.startContainer(request)
+		return &runtimeapi.StartContainerResponse{}, nil
 	case "ContainerStatus":
-		return p.containerStatus(request)
+		var ask runtimeapi.ContainerStatusRequest
+		err := proto.Unmarshal(request, &ask)
+		container := &runtimeapi.ContainerStatus{Id: ask.GetContainerId(), State: runtimeapi.ContainerState_CONTAINER_EXITED}
+		if pod := p.find(container.GetId()); pod != nil && pod.GetState() == runtimeapi.PodSandboxState_SANDBOX_READY {
+			container.State = runtimeapi.ContainerState_CONTAINER_RUNNING
+		}
+		return &runtimeapi.ContainerStatusResponse{Status: container}, err
 	case "StopPodSandbox":
 		var stop runtimeapi.StopPodSandboxRequest
 		err := proto.Unmarshal(request, &stop)
 		if pod := p.find(stop.GetPodSandboxId()); pod != nil {
 			pod.State = runtimeapi.PodSandboxState_SANDBOX_NOTREADY
 		}
-		for _, c := range p.containers {
-			if c.GetPodSandboxId() == stop.GetPodSandboxId() {
-				c.State = runtimeapi.ContainerState_CONTAINER_EXITED
-			}
-		}
 		return &runtimeapi.StopPodSandboxResponse{}, err
 	case "RemovePodSandbox":
 		var remove runtimeapi.RemovePodSandboxRequest
 		err := proto.Unmarshal(request, &remove)
 		p.list = slices.DeleteFunc(p.list, func(pod *runtimeapi.PodSandbox) bool { return pod.GetId() == remove.GetPodSandboxId() })
-		p.containers = slices.DeleteFunc(p.containers, func(c *runtimeapi.Container) bool { return c.GetPodSandboxId() == remove.GetPodSandboxId() })
 		return &runtimeapi.RemovePodSandboxResponse{}, err
 	}
 	return nil, nil
@@ -88,53 +88,6 @@ func (p *pods) status(isContainerd bool, encoded []byte) (proto.Message, error) 
 		response.Info = map[string]string{"info": `{"image": "pause", "processStatus": "running"}`}
 	}
 	return response, nil
-}
-
-func (p *pods) createContainer(encoded []byte) (proto.Message, error) {
-	var request runtimeapi.CreateContainerRequest
-	if err := proto.Unmarshal(encoded, &request); err != nil {
-		return nil, err
-	}
-	if p.find(request.GetPodSandboxId()) == nil {
-		return nil, status.Error(codes.NotFound, "no such sandbox")
-	}
-	container := &runtimeapi.Container{Id: rand.Text(), PodSandboxId: request.GetPodSandboxId()}
-	p.containers = append(p.containers, container)
-	return &runtimeapi.CreateContainerResponse{ContainerId: container.GetId()}, nil
-}
-
-func (p *pods) startContainer(encoded []byte) (proto.Message, error) {
-	container, err := p.requestedContainer(encoded, &runtimeapi.StartContainerRequest{})
-	if err != nil {
-		return nil, err
-	}
-	container.State = runtimeapi.ContainerState_CONTAINER_RUNNING
-	return &runtimeapi.StartContainerResponse{}, nil
-}
-
-func (p *pods) containerStatus(encoded []byte) (proto.Message, error) {
-	container, err := p.requestedContainer(encoded, &runtimeapi.ContainerStatusRequest{})
-	if err != nil {
-		return nil, err
-	}
-	return &runtimeapi.ContainerStatusResponse{Status: &runtimeapi.ContainerStatus{Id: container.GetId(), State: container.GetState()}}, nil
-}
-
-type containerRequest interface {
-	proto.Message
-	GetContainerId() string
-}
-
-func (p *pods) requestedContainer(encoded []byte, request containerRequest) (*runtimeapi.Container, error) {
-	if err := proto.Unmarshal(encoded, request); err != nil {
-		return nil, err
-	}
-	for _, container := range p.containers {
-		if container.GetId() == request.GetContainerId() {
-			return container, nil
-		}
-	}
-	return nil, status.Error(codes.NotFound, "no such container")
 }
 
 func (p *pods) find(id string) *runtimeapi.PodSandbox {

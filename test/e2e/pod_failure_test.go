@@ -21,8 +21,6 @@ type brokenRuntime struct {
 	// In message, $DIR is the daemon's directory.
 	message []string
 	hint    string
-	// diagnosis is what a look at the daemon adds before the message, or "".
-	diagnosis string
 }
 
 func startWithImage(d *lab.Daemon) { d.Start().ImportSandboxImage(lab.CRINamespace, lab.SandboxImage) }
@@ -100,7 +98,6 @@ var brokenRuntimes = []brokenRuntime{
 	},
 	{
 		name: "newer shim", only: lab.Containerd1, message: []string{"you may need to restart the daemon"}, hint: "install the shim that belongs to it",
-		diagnosis: "a restart will not help",
 		start: func(_ *testing.T, d *lab.Daemon, _ string) func() {
 			startWithImage(d)
 			d.InstallShim(lab.Containerd2)
@@ -177,9 +174,7 @@ func TestPodNamesWhyNoSandboxStarts(t *testing.T) {
 					}
 				}
 				again, _ := readiness.Check(lab.Context(t), d.Endpoint(), readiness.WithTestPod())
-				added, same := strings.CutSuffix(again.Message, status.Message)
-				lab.Contains(t, again.Message, broken.diagnosis)
-				if !same || added != "" && broken.diagnosis == "" {
+				if again.Message != status.Message {
 					t.Errorf("the next pod failed in other words: %s", again.Message)
 				}
 				if _, code := lab.Try(d.RunPod("by-hand", "system.slice")...); code == 0 {

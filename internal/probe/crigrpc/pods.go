@@ -46,10 +46,10 @@ func (c *connection) PodStatus(ctx context.Context, id string) (criprobe.PodStat
 	if response.GetStatus() == nil { // its state would read as the zero value, which is ready
 		return criprobe.PodStatus{}, &criprobe.ServerError{Code: codes.Unimplemented, Message: "the answer has no status"}
 	}
-	var info criprobe.PodInfo
-	_ = json.Unmarshal([]byte(response.GetInfo()["info"]), &info) // its shape is each runtime's own
-	ready := response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY
-	return criprobe.PodStatus{Ready: ready, Process: info.ProcessStatus, Image: info.Image}, nil
+	var status criprobe.PodStatus
+	_ = json.Unmarshal([]byte(response.GetInfo()["info"]), &status) // its shape is each runtime's own
+	status.Ready = response.GetStatus().GetState() == runtimeapi.PodSandboxState_SANDBOX_READY
+	return status, nil
 }
 
 func (c *connection) StopPod(ctx context.Context, id string, deadline time.Duration) error {

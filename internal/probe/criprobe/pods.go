@@ -32,17 +32,14 @@ type Pods interface {
 	ListImages(ctx context.Context) ([]*runtimeapi.Image, error)
 }
 
-// PodStatus is a runtime's answer to a verbose PodSandboxStatus.
+// PodStatus is a runtime's answer to a verbose PodSandboxStatus. All but Ready have the names that its info has.
 type PodStatus struct {
 	Ready bool
-	// Process is the state of the sandbox's process, such as "running" or "stopped". Only containerd reports it.
-	Process string
+	// ProcessStatus is such as "running" or "stopped". Only containerd reports it.
+	ProcessStatus string
 	// Image is the sandbox's. containerd and CRI-O report it.
 	Image string
 }
-
-// PodInfo is the part of a sandbox's verbose info that is used.
-type PodInfo struct{ ProcessStatus, Image string }
 
 // ContainerExited is the State of a container that has ended.
 const ContainerExited = "CONTAINER_EXITED"

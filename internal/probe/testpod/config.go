@@ -73,50 +73,34 @@ func (p *pod) runtimeConfig(ctx context.Context) criconfig.Config {
 	return config
 }
 
-// imageState is what the runtime says of its sandbox image.
-type imageState int
-
-const (
-	imageUnknown imageState = iota
-	imagePresent
-	imageAbsent
-	// imageLikelyAbsent is for containerd 2, which does not name its sandbox image but pins it. No image is pinned.
-	imageLikelyAbsent
-)
-
-// findSandboxImage is the evidence that tells a failed or slow pull from another cause.
-func (p *pod) findSandboxImage(ctx context.Context) imageState {
+// lacksSandboxImage is the evidence that tells a failed or slow pull from another cause.
+// containerd 2 does not name its sandbox image, but pins it. That no image is pinned is weaker evidence, and is used only after a timeout.
+func (p *pod) lacksSandboxImage(ctx context.Context, timedOut bool) bool {
 	ctx, cancel := probe.WithLimit(ctx, readLimit)
 	defer cancel()
 	name := p.runtimeConfig(ctx).SandboxImage
-	found := imageUnknown
-	_ = p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // on an error it stays unknown
-		if name != "" {
-			found, err = findImageByName(ctx, runtime, name)
-		} else if p.daemon.Runtime == criprobe.Containerd {
-			found, err = findPinnedImage(ctx, runtime)
-		}
+	if name != "" {
+		return p.lacksImage(ctx, name)
+	}
+	if !timedOut || p.daemon.Runtime != criprobe.Containerd {
+		return false
+	}
+	var images []*runtimeapi.Image
+	err := p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		images, err = runtime.ListImages(ctx)
 		return err
 	})
-	return found
+	return err == nil && !slices.ContainsFunc(images, (*runtimeapi.Image).GetPinned)
 }
 
-func findImageByName(ctx context.Context, runtime criprobe.Client, name string) (imageState, error) {
-	present, err := runtime.HasImage(ctx, name)
-	switch {
-	case err != nil:
-		return imageUnknown, err
-	case present:
-		return imagePresent, nil
-	}
-	return imageAbsent, nil
-}
-
-// findPinnedImage never returns imagePresent, since a pinned image may be another one.
-func findPinnedImage(ctx context.Context, runtime criprobe.Client) (imageState, error) {
-	images, err := runtime.ListImages(ctx)
-	if err != nil || slices.ContainsFunc(images, (*runtimeapi.Image).GetPinned) {
-		return imageUnknown, err
-	}
-	return imageLikelyAbsent, nil
+// lacksImage reports false if the runtime does not say.
+func (p *pod) lacksImage(ctx context.Context, name string) bool {
+	ctx, cancel := probe.WithLimit(ctx, readLimit)
+	defer cancel()
+	var present bool
+	err := p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		present, err = runtime.HasImage(ctx, name)
+		return err
+	})
+	return err == nil && !present
 }

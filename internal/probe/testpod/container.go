@@ -10,6 +10,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
+	"github.com/runtimewait/runtimewait/internal/text"
 )
 
 // noContainer begins the caveat of a pod that passes on its sandbox alone.
@@ -18,13 +19,21 @@ const noContainer = "the test pod's sandbox ran, but no container was tried: "
 // runContainer runs the sandbox's image once more, as a container. Removing the pod removes that too.
 func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
 	began := time.Now()
-	id, startErr := p.startContainer(starting, ctx)
+	image := p.status.Image
+	var id string
+	startErr := p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		id, err = runtime.CreateContainer(ctx, p.id, p.config, containerConfig(p.id, p.config, image))
+		if err != nil {
+			return err
+		}
+		return runtime.StartContainer(ctx, id)
+	})
 	answer := criprobe.AsServerError(startErr)
 	switch {
 	case isNotImplemented(startErr):
 		p.caveat = noContainer + trimRuntimeError(answer.Message)
 		return nil
-	case startErr != nil && answer == nil:
+	case startErr != nil && (answer == nil || isTransient(answer)):
 		return explainContainerFailure(p.daemon, startErr)
 	}
 	watched := timeToLoad(time.Since(began))
@@ -34,7 +43,6 @@ func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
 
 	// No container starts in a sandbox that has ended, so a refusal counts only if the sandbox still runs.
 	sandbox, err := p.sandboxState(ctx)
-	p.seenAt = time.Now()
 	switch {
 	case err != nil:
 		return explainWatchFailure(p.daemon, err)
@@ -45,35 +53,18 @@ func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
 		return p.checkContainer(ctx, id, watched, sandbox)
 	case sandbox != running:
 		p.passAsStopped()
-	case id == "" && p.lacksImage(ctx):
+	case id == "" && p.lacksImage(ctx, image):
 		p.caveat = noContainer + "the runtime does not find the sandbox's image by the name that it gave"
 	default:
+		p.state = containerFailed
 		return explainContainerFailure(p.daemon, startErr)
 	}
 	return nil
 }
 
-// startContainer returns the ID of a container that was created, even if it did not start.
-func (p *pod) startContainer(starting, ctx context.Context) (id string, err error) {
-	err = p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
-		id, err = runtime.CreateContainer(ctx, p.id, p.config, containerConfig(p.id, p.config, p.image))
-		if err != nil {
-			return err
-		}
-		return runtime.StartContainer(ctx, id)
-	})
-	return id, err
-}
-
 // checkContainer fails if a container that started has died by itself.
-// A runtime reports an exit only once it has cleaned up, so a container that is said to run may be dead. How it ended is certain.
 func (p *pod) checkContainer(ctx context.Context, id string, watched time.Duration, sandbox state) *fault.Error {
-	stopping, cancel := probe.WithLimit(ctx, readLimit)
-	defer cancel()
-	for stillStopping := true; stillStopping; {
-		stillStopping = p.stop(stopping, p.id)
-	}
-	status, err := p.awaitExit(ctx, id, max(2*time.Second, 20*watched))
+	status, err := p.stopAndAwaitExit(ctx, id, max(2*time.Second, 20*watched))
 	died := p.diedByItself(status, watched)
 	switch {
 	case isNotImplemented(err), err == nil && status.State != criprobe.ContainerExited:
@@ -83,16 +74,22 @@ func (p *pod) checkContainer(ctx context.Context, id string, watched time.Durati
 	case err != nil:
 		return explainWatchFailure(p.daemon, err)
 	case died:
-		return containerExited(p.daemon, status)
+		p.state = containerFailed
+		words := trimRuntimeError(status.Reason + text.Suffix(status.Message))
+		return fault.Newf(fault.ContainerFailed, "%s started a test pod, but its container exited at once with code %d%s", p.daemon.Title(), status.ExitCode, text.Suffix(words))
 	}
 	return nil
 }
 
-// awaitExit returns the container's last status. containerd's stop does not wait for a container that is already being cleaned up.
-func (p *pod) awaitExit(ctx context.Context, id string, limit time.Duration) (status criprobe.ContainerStatus, err error) {
-	ctx, cancel := probe.WithLimit(ctx, readLimit)
+// stopAndAwaitExit returns the container's last status. A runtime reports an exit only once it has cleaned up, so a
+// container that is said to run may be dead, and only how it ended is certain. The stop does not wait for that clean-up.
+func (p *pod) stopAndAwaitExit(ctx context.Context, id string, cleanUpLimit time.Duration) (status criprobe.ContainerStatus, err error) {
+	ctx, cancel := probe.WithLimit(ctx, removeLimit)
 	defer cancel()
-	for giveUpAt := time.Now().Add(limit); ; sleep(ctx, watchPause) {
+	for stillStopping := true; stillStopping; {
+		stillStopping = p.stop(ctx, p.id)
+	}
+	for giveUpAt := time.Now().Add(cleanUpLimit); ; sleep(ctx, watchPause) {
 		err = p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 			status, err = runtime.ContainerStatus(ctx, id)
 			return err
@@ -120,31 +117,6 @@ func (p *pod) diedByItself(status criprobe.ContainerStatus, watched time.Duratio
 func (p *pod) passAsStopped() {
 	p.state = stopped
 	p.caveat = "the test pod's sandbox ran, but ended before a container was seen to run: a kubelet stops the pods that it does not know"
-}
-
-func (p *pod) sandboxState(ctx context.Context) (state, error) {
-	ctx, cancel := probe.WithLimit(ctx, readLimit)
-	defer cancel()
-	status, err := p.status(ctx)
-	switch {
-	case err != nil:
-		return p.stateInList(ctx, err)
-	case hasExited(status):
-		return exited, nil
-	}
-	return running, nil
-}
-
-// lacksImage reports whether the image has been removed since the sandbox started, or has a name that CRI cannot resolve.
-func (p *pod) lacksImage(ctx context.Context) bool {
-	ctx, cancel := probe.WithLimit(ctx, readLimit)
-	defer cancel()
-	found := imageUnknown
-	_ = p.client.send(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) { // on an error it stays unknown
-		found, err = findImageByName(ctx, runtime, p.image)
-		return err
-	})
-	return found == imageAbsent
 }
 
 // isNotImplemented reports whether the request itself is not served, as by a test's fake.

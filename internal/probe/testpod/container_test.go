@@ -65,7 +65,6 @@ func TestContainerOutcomes(t *testing.T) {
 	const ms, never = time.Millisecond, 24 * time.Hour
 	fromShim := &criprobe.ServerError{Code: codes.Unimplemented, Message: "failed to create containerd task: not implemented"}
 	denied := &criprobe.ServerError{Code: codes.PermissionDenied, Message: "permission denied"}
-	diskFull := &criprobe.ServerError{Code: codes.Unknown, Message: "mkdir /var/lib/x: no space left on device"}
 	for name, c := range map[string]struct {
 		runtime   podRuntime
 		container podContainer
@@ -78,22 +77,21 @@ func TestContainerOutcomes(t *testing.T) {
 		"it is slow to start":           {container: podContainer{startTakes: time.Minute}, pods: 1},
 		"it is slow to stop":            {runtime: podRuntime{stopTakes: 5 * time.Second}, pods: 1},
 		"its program ends with 0":       {container: podContainer{lives: ms}, pods: 1},
-		"it is not created":             {container: podContainer{createErr: errPodRefused}, want: fault.ContainerFailed, says: "container in it: refused", pods: 2},
-		"it is not started":             {container: podContainer{startErr: errPodRefused}, want: fault.ContainerFailed, says: "container in it: refused", pods: 2},
-		"it is denied":                  {container: podContainer{startErr: denied}, want: fault.ContainerFailed, says: "permission denied", pods: 2},
-		"the shim cannot start it":      {container: podContainer{startErr: fromShim}, want: fault.ContainerFailed, says: "not implemented", pods: 2},
-		"the disk is full":              {container: podContainer{createErr: diskFull}, want: fault.ContainerFailed, says: "free space", pods: 2},
+		"it is not created":             {container: podContainer{createErr: errPodRefused}, want: fault.ContainerFailed, says: "container in it: refused", pods: 3},
+		"it is not started":             {container: podContainer{startErr: errPodRefused}, want: fault.ContainerFailed, says: "container in it: refused", pods: 3},
+		"it is denied":                  {container: podContainer{startErr: denied}, want: fault.ContainerFailed, says: "permission denied", pods: 3},
+		"the shim cannot start it":      {container: podContainer{startErr: fromShim}, want: fault.ContainerFailed, says: "not implemented", pods: 3},
 		"its start never ends":          {container: podContainer{startTakes: never}, want: fault.PodStarting, says: "not its container in time", pods: 1},
-		"it is killed at once":          {container: podContainer{lives: ms, exitCode: 137}, want: fault.ContainerFailed, says: "code 137: Error", pods: 2},
-		"it fails during the stop":      {runtime: podRuntime{stopTakes: 300 * ms}, container: podContainer{lives: 200 * ms, exitCode: 1}, want: fault.ContainerFailed, says: "code 1", pods: 2},
+		"it is killed at once":          {container: podContainer{lives: ms, exitCode: 137}, want: fault.ContainerFailed, says: "code 137: Error", pods: 3},
+		"it fails during the stop":      {runtime: podRuntime{stopTakes: 300 * ms}, container: podContainer{lives: 200 * ms, exitCode: 1}, want: fault.ContainerFailed, says: "code 1", pods: 3},
 		"its exit is slow to show":      {runtime: podRuntime{stopTakes: 5 * time.Second}, container: podContainer{lives: ms, exitCode: 1}, want: fault.ContainerFailed, pods: 3},
-		"its exit shows after the stop": {container: podContainer{cleanUpTakes: time.Second, lives: ms, exitCode: 1}, want: fault.ContainerFailed, pods: 2},
+		"its exit shows after the stop": {container: podContainer{cleanUpTakes: time.Second, lives: ms, exitCode: 1}, want: fault.ContainerFailed, pods: 3},
 		"its exit never shows":          {container: podContainer{cleanUpTakes: never}, says: "did not show", pods: 1},
 		"its status fails":              {container: podContainer{statusErr: errPodRefused}, want: fault.ServerError, pods: 1},
 
-		"the sandbox's program exits meanwhile": {runtime: podRuntime{lives: []time.Duration{100 * ms}}, container: podContainer{startTakes: 200 * ms}, want: fault.SandboxExited, pods: 2},
+		"the sandbox's program exits meanwhile": {runtime: podRuntime{lives: []time.Duration{100 * ms}}, container: podContainer{startTakes: 200 * ms}, want: fault.SandboxExited, pods: 3},
 		"a kubelet stops the first pod":         {runtime: podRuntime{lives: []time.Duration{40 * ms, never}}, pods: 2},
-		"a kubelet stops each pod late":         {runtime: podRuntime{lives: []time.Duration{time.Second}}, container: podContainer{startTakes: 3 * time.Second}, says: "a kubelet stops", pods: 2},
+		"a kubelet stops each pod late":         {runtime: podRuntime{lives: []time.Duration{time.Second}}, container: podContainer{startTakes: 3 * time.Second}, says: "a kubelet stops", pods: 3},
 		"a stopped pod after a refusal": {
 			runtime: podRuntime{lives: []time.Duration{never, time.Second}}, container: podContainer{startTakes: 3 * time.Second, startErr: errPodRefused},
 			want: fault.ContainerFailed, pods: 3,

@@ -1,7 +1,6 @@
 package testpod
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -41,15 +40,16 @@ var (
 	errTimedOut  = errors.New("the start ran out of time")
 )
 
-// state is what became of a sandbox that started.
+// state is how far a pod got. A later one shows more of the node.
 type state int
 
 const (
-	unseen state = iota // it did not start, or the runtime does not say
+	unseen          state = iota // it did not start, or the runtime does not say
+	vanished                     // someone else has removed it
+	exited                       // its sandbox ended at once
+	stopped                      // its sandbox ran for longer than longestWatch, but ended before a container had run
+	containerFailed              // its sandbox runs, and its container does not
 	running
-	exited
-	vanished // someone else has removed it
-	stopped  // it ran for longer than longestWatch, and ended before its container could run
 )
 
 // outcome is what one pod has shown.
@@ -59,16 +59,12 @@ type outcome struct {
 	// caveat says what a pass does not prove.
 	caveat string
 	state  state
-	// seenAt is when state was seen.
-	seenAt time.Time
 	// daemon is the latest probe's result. While the pod lives, it is the ready one that the pod began with.
 	daemon probe.Result
 }
 
 // endedEarly reports whether the sandbox or its container was gone before the pod could pass, which may be a kubelet's doing.
-func (o outcome) endedEarly() bool {
-	return o.state == exited || o.state == vanished || fault.Has(o.failure, fault.ContainerFailed)
-}
+func (o outcome) endedEarly() bool { return o.state != unseen && o.state != running }
 
 // pod is one test pod.
 type pod struct {
@@ -80,9 +76,8 @@ type pod struct {
 	// id is empty unless the runtime has said that the sandbox started.
 	id        string
 	startedAt time.Time
-	startTook time.Duration
-	// image is the sandbox's, if its status names it.
-	image string
+	// status is the sandbox's latest.
+	status criprobe.PodStatus
 }
 
 // runPod takes one pod through its life: start the sandbox, see it stay running, run a container, remove the pod, and see it gone.
@@ -101,7 +96,8 @@ func runPod(wait context.Context, client *client, owner *owner) outcome {
 		client.probe(ctx)
 	}
 	if client.broken || !client.latest.Ready() {
-		p.failure = interrupted(p.daemon)
+		p.failure = fault.Newf(fault.HungUp, "%s restarted during the test pod, or the connection to it was lost", p.daemon.Title())
+		p.state = unseen
 	}
 	p.daemon = client.latest
 	return p.outcome
@@ -116,11 +112,11 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 	}
 	cgroupParent := p.cgroupParent(wait)
 	if hasEnded(wait) {
-		return notStarted(p.daemon, imageUnknown)
+		return notStarted(p.daemon, false)
 	}
 
 	limit := startLimit
-	lifetime := startLimit + 2*readLimit + removeLimit + afterWait
+	lifetime := startLimit + 2*readLimit + 2*removeLimit + afterWait
 	// crictl on a node cannot be cancelled, so it has to be told the wait's deadline beforehand.
 	if deadline, ok := wait.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)+startAfterWait)
@@ -132,11 +128,17 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 	starting, cancel = probe.WithLimit(starting, limit)
 	defer cancel()
 
-	if err := p.startSandbox(starting, ctx); err != nil {
+	began := time.Now()
+	err := p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		p.id, err = runtime.RunPod(ctx, p.config)
+		return err
+	})
+	if err != nil {
 		_ = p.remove(ctx) // a failed start can leave a pod too, and the owner notes one that stays
-		return explainStartFailure(p.daemon, err, p.findSandboxImage(ctx))
+		return explainStartFailure(p.daemon, err, p.lacksSandboxImage(ctx, isTimeout(err)))
 	}
-	failure := p.check(wait, starting, ctx)
+	p.startedAt = time.Now()
+	failure := p.check(wait, starting, ctx, time.Since(began))
 	removeErr := p.remove(ctx)
 	switch {
 	case failure != nil:
@@ -147,17 +149,6 @@ func (p *pod) run(wait, ctx context.Context) *fault.Error {
 		return explainWatchFailure(p.daemon, errWaitEnded)
 	}
 	return nil
-}
-
-func (p *pod) startSandbox(starting, ctx context.Context) error {
-	began := time.Now()
-	err := p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
-		p.id, err = runtime.RunPod(ctx, p.config)
-		return err
-	})
-	p.startedAt = time.Now()
-	p.startTook = p.startedAt.Sub(began)
-	return err
 }
 
 // sendStart sends a request that makes something, and so is never repeated. It returns errTimedOut if starting has ended.
@@ -174,10 +165,9 @@ func (p *pod) sendStart(starting, ctx context.Context, r request) error {
 }
 
 // check sees that a sandbox which has started keeps running, and runs a container in it.
-func (p *pod) check(wait, starting, ctx context.Context) *fault.Error {
+func (p *pod) check(wait, starting, ctx context.Context, startTook time.Duration) *fault.Error {
 	var err error
-	p.state, err = p.watch(wait, ctx)
-	p.seenAt = time.Now()
+	p.state, err = p.watch(wait, ctx, startTook)
 	switch {
 	case err != nil:
 		return explainWatchFailure(p.daemon, err)
@@ -185,7 +175,7 @@ func (p *pod) check(wait, starting, ctx context.Context) *fault.Error {
 		return sandboxExited(p.daemon)
 	case p.state != running:
 		p.caveat = "the test pod started, but the runtime did not show whether it kept running, and no container was tried"
-	case p.image == "":
+	case p.status.Image == "":
 		p.caveat = noContainer + "the runtime does not name the sandbox's image"
 	case wait.Err() != nil: // the time that is left is for the removal
 		return explainContainerFailure(p.daemon, errTimedOut)
@@ -199,34 +189,24 @@ func (p *pod) check(wait, starting, ctx context.Context) *fault.Error {
 //
 // Both waits grow with the time that the start took, which measures how busy the node is. On a loaded containerd,
 // such a sandbox's process was reported as stopped within 0.3 times that, and the sandbox as not ready within 1.6 times.
-func (p *pod) watch(wait, ctx context.Context) (state, error) {
-	ctx, cancel := probe.WithLimit(ctx, readLimit)
-	defer cancel()
-	untilProcessShows := timeToLoad(p.startTook)
-	untilSandboxShows := min(max(3*p.startTook, 500*time.Millisecond), longestWatch)
-
-	began := time.Now()
+func (p *pod) watch(wait, ctx context.Context, startTook time.Duration) (state, error) {
+	untilProcessShows := timeToLoad(startTook)
+	untilSandboxShows := min(max(3*startTook, 500*time.Millisecond), longestWatch)
 	for until := untilProcessShows; ; {
-		sleep(ctx, min(watchPause, until-time.Since(began)))
-		age := time.Since(began)
-		status, err := p.status(ctx)
-		p.image = cmp.Or(status.Image, p.image)
+		sleep(ctx, min(watchPause, until-time.Since(p.startedAt)))
+		age := time.Since(p.startedAt)
+		seen, err := p.sandboxState(ctx)
 		switch {
-		case err == nil && hasExited(status):
-			return exited, nil
+		case seen == exited, age >= untilSandboxShows:
+			return seen, err
 		case age < untilProcessShows:
 			continue
-		case err == nil && status.Process == "running":
+		case p.status.ProcessStatus == "running":
 			return running, nil
 		case wait.Err() != nil: // the time that is left is for the removal
 			return unseen, errWaitEnded
-		case age < untilSandboxShows:
-			until = untilSandboxShows
-		case err != nil:
-			return p.stateInList(ctx, err)
-		default:
-			return running, nil
 		}
+		until = untilSandboxShows
 	}
 }
 
@@ -235,10 +215,22 @@ func timeToLoad(startTook time.Duration) time.Duration {
 	return min(max(startTook/2, 30*time.Millisecond), longestWatch)
 }
 
-// hasExited goes by the process too. containerd calls a dead sandbox ready until it has cleaned up, and
+// sandboxState goes by the process too. containerd calls a dead sandbox ready until it has cleaned up, and
 // meanwhile reports the process as stopped, then unknown, then deleted.
-func hasExited(status criprobe.PodStatus) bool {
-	return !status.Ready || status.Process != "" && status.Process != "running"
+func (p *pod) sandboxState(ctx context.Context) (state, error) {
+	ctx, cancel := probe.WithLimit(ctx, readLimit)
+	defer cancel()
+	err := p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
+		p.status, err = runtime.PodStatus(ctx, p.id)
+		return err
+	})
+	switch {
+	case err != nil:
+		return p.stateInList(ctx, err)
+	case !p.status.Ready, p.status.ProcessStatus != "" && p.status.ProcessStatus != "running":
+		return exited, nil
+	}
+	return running, nil
 }
 
 // stateInList is for a pod whose status gave statusErr. Runtimes have no common code for a pod that is not there.
@@ -258,14 +250,6 @@ func (p *pod) stateInList(ctx context.Context, statusErr error) (state, error) {
 		return unseen, statusErr
 	}
 	return vanished, nil
-}
-
-func (p *pod) status(ctx context.Context) (status criprobe.PodStatus, err error) {
-	err = p.client.ask(ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
-		status, err = runtime.PodStatus(ctx, p.id)
-		return err
-	})
-	return status, err
 }
 
 // list returns every caller's test pods.

@@ -1,10 +1,13 @@
 package testpod
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/fault"
+	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/probe/criprobe"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -63,4 +66,19 @@ func withPullStep(failure *fault.Error, words string) *fault.Error {
 		}
 	}
 	return failure
+}
+
+// loadHint says how to do without the pull.
+func loadHint(daemon probe.Result) string {
+	const hint = "load that image from an archive on the node ({run}%s), or set %s to one that is present"
+	switch daemon.Runtime {
+	case criprobe.Containerd:
+		ctr := "ctr -n k8s.io" + socketFlag(daemon, "--address", daemon.Socket.Path)
+		return fmt.Sprintf(hint, ctr+" images import pause.tar", "the sandbox image in containerd's config.toml")
+	case criprobe.CRIO:
+		return fmt.Sprintf(hint, "podman load -i pause.tar", "pause_image in /etc/crio/crio.conf.d")
+	case criprobe.CRIDockerd:
+		return fmt.Sprintf(hint, "docker load -i pause.tar", "cri-dockerd's --pod-infra-container-image")
+	}
+	return fault.SandboxImage.Hint
 }

@@ -27,7 +27,7 @@ func TestAFailedPullNamesItsStep(t *testing.T) {
 		"":                                       {"unexpected status code https://mirror/v2/pause/manifests/1: 429 Too Many Requests", `exec: "unpigz": executable file not found in $PATH`},
 	} {
 		for _, words := range errors {
-			got := explainStartFailure(probe.Result{Runtime: criprobe.Containerd}, &criprobe.ServerError{Message: words}, imageAbsent)
+			got := explainStartFailure(probe.Result{Runtime: criprobe.Containerd}, &criprobe.ServerError{Message: words}, true)
 			_, named, _ := strings.Cut(got.Message, "; the pull failed ")
 			if !strings.HasPrefix(named, step) || step == "" && named != "" {
 				t.Errorf("want the step %q, got: %s", step, got.Message)

@@ -24,7 +24,7 @@ func waitFor(t *testing.T, r *podRuntime, timeout time.Duration) probe.Result {
 }
 
 func TestALongFailingWaitStartsFewPods(t *testing.T) {
-	for timeout, most := range map[time.Duration]int{time.Minute: 11, 10 * time.Minute: 35, time.Hour: 65} {
+	for timeout, most := range map[time.Duration]int{time.Minute: 12, 10 * time.Minute: 35, time.Hour: 65} {
 		for want, r := range map[*fault.Kind]podRuntime{
 			fault.SandboxFailed:   {startErr: errPodRefused},
 			fault.SandboxExited:   {lives: []time.Duration{time.Millisecond}},

@@ -26,6 +26,15 @@ var (
 	errNotFound      = &criprobe.ServerError{Code: codes.NotFound, Message: "not found"}
 )
 
+// imageState is what the runtime says of its sandbox image.
+type imageState int
+
+const (
+	imageUnknown imageState = iota
+	imagePresent
+	imageAbsent
+)
+
 // podRuntime is a prober, and the runtime that it finds. It is for a synctest bubble.
 type podRuntime struct {
 	criprobe.Describer
@@ -187,9 +196,9 @@ func (r *podRuntime) PodStatus(ctx context.Context, id string) (criprobe.PodStat
 	case r.noProcess:
 		return criprobe.PodStatus{Ready: r.runs(id), Image: image}, nil
 	case r.runs(id):
-		return criprobe.PodStatus{Ready: true, Process: "running", Image: image}, nil
+		return criprobe.PodStatus{Ready: true, ProcessStatus: "running", Image: image}, nil
 	}
-	return criprobe.PodStatus{Ready: true, Process: cmp.Or(r.deadProcess, "stopped")}, nil // containerd's state lags behind the process's
+	return criprobe.PodStatus{Ready: true, ProcessStatus: cmp.Or(r.deadProcess, "stopped")}, nil // containerd's state lags behind the process's
 }
 
 func (r *podRuntime) ListPods(ctx context.Context) ([]*runtimeapi.PodSandbox, error) {

@@ -77,9 +77,7 @@ func (p *testPod) probe(ctx context.Context) probe.Result {
 		p.retries = retries{}
 		return p.pass.withCaveat(tried.daemon)
 	}
-	// A pod that the end of the wait cut short says less than the one before it.
-	cutShort := hasEnded(ctx) && fault.Has(tried.failure, fault.PodStarting, fault.PodPulling, fault.HungUp)
-	if !cutShort || p.failure == nil {
+	if !isCutShort(ctx, tried) || p.failure == nil {
 		p.failure = tried.failure
 		p.retries.failed(result)
 	}
@@ -91,39 +89,36 @@ func (p *testPod) probe(ctx context.Context) probe.Result {
 
 func (p *testPod) Reset() { p.prober.Reset() }
 
-// try runs one pod, and a second at once if the first may have met with bad luck: a lost connection,
-// or a kubelet, which stops and removes every pod that it does not know. A failure that repeats the previous one is no bad luck.
+// try runs a pod, and more at once while its result may be bad luck: a lost connection, or a kubelet, which stops and
+// removes every pod that it does not know. A failure of the same kind as the previous one is taken as it is.
 func (p *testPod) try(ctx context.Context, client *client) outcome {
-	first := runPod(ctx, client, p.owner)
-	if first.state == stopped && first.failure == nil && ctx.Err() == nil { // the next may have time for its container
-		first = runPod(ctx, client, p.owner)
+	const maxPods = 3
+	best := runPod(ctx, client, p.owner)
+	if p.failure != nil && fault.Has(best.failure, p.failure.Kind) {
+		return best
 	}
-	isRepeat := p.failure != nil && fault.Has(first.failure, p.failure.Kind)
-	unlucky := client.broken || first.endedEarly() && !isRepeat
-	if !unlucky || !first.daemon.Ready() || ctx.Err() != nil {
-		return first
+	for pods := 1; pods < maxPods && (client.broken || best.endedEarly()) && best.daemon.Ready(); pods++ {
+		// On a slow node, the kubelet's next round can hit the second pod. A pause puts the third between two rounds.
+		if pods == maxPods-1 {
+			sleep(ctx, housekeepingPeriod/2)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		client.broken = false
+		next := runPod(ctx, client, p.owner)
+		showedLess := next.endedEarly() && next.state < best.state
+		if showedLess || isCutShort(ctx, next) && best.failure != nil {
+			continue
+		}
+		best = next
 	}
-	second := p.tryAfter(ctx, client, first.failure)
-
-	// On a slow node, the kubelet's next round can hit the second pod. A pause puts a third between two rounds.
-	roundsApart := second.seenAt.Sub(first.seenAt) > housekeepingPeriod*3/4
-	unlucky = first.endedEarly() && second.endedEarly() && roundsApart
-	if !unlucky || second.failure == nil || !second.daemon.Ready() || !sleep(ctx, housekeepingPeriod/2) {
-		return second
-	}
-	return p.tryAfter(ctx, client, second.failure)
+	return best
 }
 
-// tryAfter runs another pod. If that ends before the step at which the earlier one failed, the earlier failure stands.
-func (p *testPod) tryAfter(ctx context.Context, client *client, earlier *fault.Error) outcome {
-	client.broken = false
-	next := runPod(ctx, client, p.owner)
-	sawNoSandbox := next.state == vanished || next.state == unseen && ctx.Err() != nil
-	sawNoContainer := sawNoSandbox || next.state == exited || next.state == stopped || ctx.Err() != nil && fault.Has(next.failure, fault.PodStarting)
-	if sawNoSandbox && fault.Has(earlier, fault.SandboxExited) || sawNoContainer && fault.Has(earlier, fault.ContainerFailed) {
-		next.failure = earlier
-	}
-	return next
+// isCutShort reports whether the end of the wait stopped a pod. It then says less than the one before it.
+func isCutShort(wait context.Context, tried outcome) bool {
+	return hasEnded(wait) && fault.Has(tried.failure, fault.PodStarting, fault.PodPulling, fault.HungUp)
 }
 
 // removeLeftover is for a daemon that serves CRI but is not ready, as the wait may end before it is.
@@ -143,7 +138,7 @@ func (p *testPod) removeLeftover(wait context.Context, daemon probe.Result, took
 func (p *testPod) withLastFailure(ctx context.Context, result probe.Result) probe.Result {
 	result.Fault = p.failure
 	if result.Fault == nil {
-		result.Fault = notStarted(result, imageUnknown)
+		result.Fault = notStarted(result, false)
 	}
 	untilNextPod := max(time.Until(p.retries.due(ctx, result)), time.Millisecond)
 	if result.ProbeWithin == 0 || untilNextPod < result.ProbeWithin {

@@ -61,6 +61,8 @@ func TestPodOutcomes(t *testing.T) {
 		// glance and stare are the shortest waits for a sandbox to die, with and without word of its process.
 		glance = 30 * time.Millisecond
 		stare  = 500 * time.Millisecond
+		// pause comes before a third pod.
+		pause = housekeepingPeriod / 2
 		// refusals is how long a refused removal is repeated.
 		refusals = refusalGrace + removalPause
 	)
@@ -69,7 +71,7 @@ func TestPodOutcomes(t *testing.T) {
 		cancelAt, ends time.Duration
 		want           *fault.Kind
 		caveat         bool
-		twoPods        bool
+		pods           int
 		left           int
 	}{
 		"a healthy containerd":            {ends: glance},
@@ -82,19 +84,19 @@ func TestPodOutcomes(t *testing.T) {
 		"a cancelled pull":                {runtime: podRuntime{startTakes: never}, cancelAt: time.Second, ends: 6 * time.Second, want: fault.PodStarting},
 		"a cancelled pull and no removal": {runtime: podRuntime{startTakes: never, removalTakes: never}, cancelAt: time.Second, ends: 11 * time.Second, want: fault.PodStarting, left: 1},
 
-		"a process that exits":             {runtime: podRuntime{lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
-		"a process that is being deleted":  {runtime: podRuntime{deadProcess: "unknown", lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
-		"a process that was deleted":       {runtime: podRuntime{deadProcess: "deleted", lives: []time.Duration{glance}}, ends: 2 * glance, want: fault.SandboxExited, twoPods: true},
-		"a process that exits when loaded": {runtime: podRuntime{startTakes: time.Second, lives: []time.Duration{stare}}, ends: 3 * time.Second, want: fault.SandboxExited, twoPods: true},
-		"a sandbox that exits":             {runtime: podRuntime{noProcess: true, lives: []time.Duration{stare}}, ends: 2 * stare, want: fault.SandboxExited, twoPods: true},
-		"an exit that only the list shows": {runtime: podRuntime{statusErr: errUnimplemented, lives: []time.Duration{stare}}, ends: 2 * stare, want: fault.SandboxExited, twoPods: true},
-		"a kubelet stops the first":        {runtime: podRuntime{lives: []time.Duration{glance, never}}, ends: 2 * glance, twoPods: true},
-		"a kubelet removes each":           {runtime: podRuntime{kubeletFrom: 1}, ends: 2 * stare, caveat: true, twoPods: true},
-		"a kubelet removes a dead one":     {runtime: podRuntime{kubeletFrom: 2, lives: []time.Duration{glance}}, ends: glance + stare, want: fault.SandboxExited, twoPods: true},
+		"a process that exits":             {runtime: podRuntime{lives: []time.Duration{glance}}, ends: 3*glance + pause, want: fault.SandboxExited, pods: 3},
+		"a process that is being deleted":  {runtime: podRuntime{deadProcess: "unknown", lives: []time.Duration{glance}}, ends: 3*glance + pause, want: fault.SandboxExited, pods: 3},
+		"a process that was deleted":       {runtime: podRuntime{deadProcess: "deleted", lives: []time.Duration{glance}}, ends: 3*glance + pause, want: fault.SandboxExited, pods: 3},
+		"a process that exits when loaded": {runtime: podRuntime{startTakes: time.Second, lives: []time.Duration{stare}}, ends: 3*(time.Second+stare) + pause, want: fault.SandboxExited, pods: 3},
+		"a sandbox that exits":             {runtime: podRuntime{noProcess: true, lives: []time.Duration{stare}}, ends: 3*stare + pause, want: fault.SandboxExited, pods: 3},
+		"an exit that only the list shows": {runtime: podRuntime{statusErr: errUnimplemented, lives: []time.Duration{stare}}, ends: 3*stare + pause, want: fault.SandboxExited, pods: 3},
+		"a kubelet stops the first":        {runtime: podRuntime{lives: []time.Duration{glance, never}}, ends: 2 * glance, pods: 2},
+		"a kubelet removes each":           {runtime: podRuntime{kubeletFrom: 1}, ends: 3*stare + pause, caveat: true, pods: 3},
+		"a kubelet removes a dead one":     {runtime: podRuntime{kubeletFrom: 2, lives: []time.Duration{glance}}, ends: glance + 2*stare + pause, want: fault.SandboxExited, pods: 3},
 		"a fake that keeps no pods":        {runtime: podRuntime{kubeletFrom: 1, statusErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake that only starts pods":     {runtime: podRuntime{statusErr: errUnimplemented, listErr: errUnimplemented}, ends: stare, caveat: true},
 		"a fake with a broken list":        {runtime: podRuntime{statusErr: errUnimplemented, listErr: errPodRefused}, ends: stare, caveat: true},
-		"a watch that outlasts the wait":   {runtime: podRuntime{noProcess: true, startTakes: 5 * time.Second}, cancelAt: time.Second, ends: 5*time.Second + longestWatch, want: fault.PodStarting},
+		"a watch that outlasts the wait":   {runtime: podRuntime{noProcess: true, startTakes: time.Second}, cancelAt: time.Second / 2, ends: time.Second + stare, want: fault.PodStarting},
 		"no list of pods":                  {runtime: podRuntime{listErr: errPodRefused}, ends: glance},
 		"neither status nor list":          {runtime: podRuntime{statusErr: errPodRefused, listErr: errPodRefused}, ends: stare, want: fault.ServerError},
 
@@ -102,8 +104,8 @@ func TestPodOutcomes(t *testing.T) {
 		"a removal that needs the stop": {runtime: podRuntime{stopTakes: 6 * time.Second, needsStop: true}, ends: glance + 6*time.Second},
 		"a slow removal":                {runtime: podRuntime{removalTakes: 11 * time.Second}, ends: glance + 11*time.Second},
 		"a removal that never ends":     {runtime: podRuntime{removalTakes: never}, ends: glance + removeLimit, want: fault.HungUp, left: 1},
-		"a refused removal":             {runtime: podRuntime{removeErr: errPodRefused}, ends: glance + refusals, want: fault.PodNotRemoved, left: 1},
-		"a removal that does nothing":   {runtime: podRuntime{keepsPods: true}, ends: glance + refusals, want: fault.PodNotRemoved, left: 1},
+		"a refused removal":             {runtime: podRuntime{removeErr: errPodRefused}, ends: glance + refusals, want: fault.SandboxFailed, left: 1},
+		"a removal that does nothing":   {runtime: podRuntime{keepsPods: true}, ends: glance + refusals, want: fault.SandboxFailed, left: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -121,11 +123,7 @@ func TestPodOutcomes(t *testing.T) {
 				if took := time.Since(began); took != c.ends {
 					t.Errorf("it ended after %s, want %s", took, c.ends)
 				}
-				started := 1
-				if c.twoPods {
-					started = 2
-				}
-				c.runtime.has(t, started, c.left)
+				c.runtime.has(t, max(c.pods, 1), c.left)
 			})
 		})
 	}
@@ -162,7 +160,7 @@ func TestPodsDoNotPileUp(t *testing.T) {
 		prober := New(r)
 		for range 3 {
 			result := prober.Probe(t.Context())
-			if podGives(t, result, fault.PodNotRemoved); !strings.Contains(result.Fault.Message, criprobe.TestPodLabel) {
+			if podGives(t, result, fault.SandboxFailed); !strings.Contains(result.Fault.Message, criprobe.TestPodLabel) {
 				t.Errorf("the message does not name the label: %s", result.Fault.Message)
 			}
 			time.Sleep(time.Minute)

@@ -66,13 +66,13 @@ func (s *session) PodStatus(ctx context.Context, id string) (criprobe.PodStatus,
 	}
 	pod := jsonIn[struct {
 		Status struct{ State string }
-		Info   criprobe.PodInfo
+		Info   criprobe.PodStatus
 	}](output)
 	if pod.Status.State == "" {
 		return criprobe.PodStatus{}, notServed("crictl inspectp printed no status")
 	}
-	ready := pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String()
-	return criprobe.PodStatus{Ready: ready, Process: pod.Info.ProcessStatus, Image: pod.Info.Image}, nil
+	pod.Info.Ready = pod.Status.State == runtimeapi.PodSandboxState_SANDBOX_READY.String()
+	return pod.Info, nil
 }
 
 // CreateContainer pipes the pod's config to descriptor 3, and the container's to stdin.

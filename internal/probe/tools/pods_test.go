@@ -18,7 +18,7 @@ func TestThePodsIDIsFoundAmongOtherLines(t *testing.T) {
 
 func TestPodStatusThroughCrictl(t *testing.T) {
 	for stdout, want := range map[string]criprobe.PodStatus{
-		`{"status": {"state": "SANDBOX_READY"}, "info": {"processStatus": "stopped"}}`: {Ready: true, Process: "stopped"},
+		`{"status": {"state": "SANDBOX_READY"}, "info": {"processStatus": "stopped"}}`: {Ready: true, ProcessStatus: "stopped"},
 		`{"status": {"state": "SANDBOX_NOTREADY"}}`:                                    {},
 	} {
 		if got, err := toolsThatGive(node.Output{Stdout: stdout}).PodStatus(t.Context(), "id"); got != want || err != nil {
