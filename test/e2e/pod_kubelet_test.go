@@ -37,9 +37,9 @@ fi ;; esac
 exec "$0.real" "$@"
 `, 0o755)
 	check := func() readiness.Status {
-		got, _ := readiness.Check(lab.Context(t), node.Endpoint(), readiness.WithTestPod(), readiness.WithAttemptTimeout(lab.Patience))
-		t.Log(got.Reason, got.Message)
-		return got
+		w := startWait(t, node.Endpoint(), readiness.WithTestPod(), readiness.WithFailFast(0))
+		t.Log(<-w.done, w.latest().Message)
+		return w.latest()
 	}
 	for range 5 {
 		if !check().Ready {
@@ -48,7 +48,7 @@ exec "$0.real" "$@"
 	}
 	node.Sh(": >/run/broken")
 	for range 3 {
-		// On a machine that is too slow for any container to get its chance, a pass has to say so.
+		// On a machine that is so loaded that no container starts between two rounds, a pass has to say so.
 		if got := check(); got.Reason != readiness.ReasonSandboxFailed && !strings.Contains(got.Message, "a kubelet stops") {
 			t.Error("a node on which no container starts did not fail")
 		}

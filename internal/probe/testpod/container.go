@@ -36,6 +36,7 @@ func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
 	case startErr != nil && (answer == nil || isTransient(answer)):
 		return explainContainerFailure(p.daemon, startErr)
 	}
+	tooSlow := time.Since(p.startedAt) >= housekeepingPeriod*3/4
 	watched := timeToLoad(time.Since(began))
 	if startErr == nil {
 		sleep(ctx, watched)
@@ -52,7 +53,7 @@ func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
 	case startErr == nil:
 		return p.checkContainer(ctx, id, watched, sandbox)
 	case sandbox != running:
-		p.passAsStopped()
+		return p.sandboxStopped(tooSlow)
 	case id == "" && p.lacksImage(ctx, image):
 		p.caveat = noContainer + "the runtime does not find the sandbox's image by the name that it gave"
 	default:
@@ -70,7 +71,7 @@ func (p *pod) checkContainer(ctx context.Context, id string, watched time.Durati
 	case isNotImplemented(err), err == nil && status.State != criprobe.ContainerExited:
 		p.caveat = "the test pod's container started, but the runtime did not show whether it kept running"
 	case (died || err != nil) && sandbox != running:
-		p.passAsStopped()
+		return p.sandboxStopped(false)
 	case err != nil:
 		return explainWatchFailure(p.daemon, err)
 	case died:
@@ -113,10 +114,16 @@ func (p *pod) diedByItself(status criprobe.ContainerStatus, watched time.Duratio
 	return endedBeforeTheStop || notTheStopsCode
 }
 
-// passAsStopped is for a node that is so slow that a kubelet stops each pod before its container has run.
-func (p *pod) passAsStopped() {
+// sandboxStopped is for a sandbox that ended, as a kubelet's housekeeping ends it, before a container was seen to run.
+// That shows nothing, so the wait goes on, unless the node is so slow that a container hardly fits between two rounds.
+func (p *pod) sandboxStopped(tooSlow bool) *fault.Error {
+	const what = "the test pod's sandbox ran, but ended before a container was seen to run: a kubelet stops the pods that it does not know"
 	p.state = stopped
-	p.caveat = "the test pod's sandbox ran, but ended before a container was seen to run: a kubelet stops the pods that it does not know"
+	if !tooSlow {
+		return fault.Newf(fault.PodStarting, what)
+	}
+	p.caveat = what
+	return nil
 }
 
 // isNotImplemented reports whether the request itself is not served, as by a test's fake.

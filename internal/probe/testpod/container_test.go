@@ -92,6 +92,10 @@ func TestContainerOutcomes(t *testing.T) {
 		"the sandbox's program exits meanwhile": {runtime: podRuntime{lives: []time.Duration{100 * ms}}, container: podContainer{startTakes: 200 * ms}, want: fault.SandboxExited, pods: 3},
 		"a kubelet stops the first pod":         {runtime: podRuntime{lives: []time.Duration{40 * ms, never}}, pods: 2},
 		"a kubelet stops each pod late":         {runtime: podRuntime{lives: []time.Duration{time.Second}}, container: podContainer{startTakes: 3 * time.Second}, says: "a kubelet stops", pods: 3},
+		"a kubelet stops each pod that could have had time": {
+			runtime: podRuntime{lives: []time.Duration{800 * ms}}, container: podContainer{startTakes: time.Second, startErr: errPodRefused},
+			want: fault.PodStarting, says: "a kubelet stops", pods: 3,
+		},
 		"a stopped pod after a refusal": {
 			runtime: podRuntime{lives: []time.Duration{never, time.Second}}, container: podContainer{startTakes: 3 * time.Second, startErr: errPodRefused},
 			want: fault.ContainerFailed, pods: 3,
@@ -159,7 +163,14 @@ func TestAKubeletsHousekeepingIsToldFromAContainerThatFails(t *testing.T) {
 				for phase := time.Duration(0); phase < housekeepingPeriod; phase += 70 * time.Millisecond {
 					gives := func(container podContainer) *fault.Error {
 						r := &podRuntime{noProcess: noProcess, startTakes: start, housekeeping: time.Now().Add(-phase), container: &container}
-						return New(r).Probe(t.Context()).Fault
+						ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+						defer cancel()
+						for prober := New(r); ; {
+							result := prober.Probe(ctx)
+							if !fault.Has(result.Fault, fault.PodStarting) || !sleep(ctx, result.ProbeWithin) {
+								return result.Fault
+							}
+						}
 					}
 					if failure := gives(podContainer{startTakes: start}); failure != nil {
 						t.Fatalf("a start of %s, %s after housekeeping, gives %v", start, phase, failure)

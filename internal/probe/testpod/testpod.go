@@ -6,6 +6,7 @@ package testpod
 import (
 	"context"
 	"crypto/rand"
+	mathrand "math/rand/v2"
 	"strings"
 	"time"
 
@@ -68,7 +69,7 @@ func (p *testPod) probe(ctx context.Context) probe.Result {
 
 	tried := p.try(ctx, newClient(p.prober, result, time.Since(began)))
 	// Pods that a kubelet has stopped do not show that containers start again.
-	if tried.failure == nil && tried.state != running && fault.Has(p.failure, fault.ContainerFailed) {
+	if (tried.state == vanished || tried.state == stopped) && fault.Has(p.failure, fault.ContainerFailed) {
 		tried.failure = p.failure
 	}
 	if tried.failure == nil {
@@ -90,16 +91,18 @@ func (p *testPod) probe(ctx context.Context) probe.Result {
 func (p *testPod) Reset() { p.prober.Reset() }
 
 // try runs a pod, and more at once while its result may be bad luck: a lost connection, or a kubelet, which stops and
-// removes every pod that it does not know. A failure of the same kind as the previous one is taken as it is.
+// removes every pod that it does not know. A failure that repeats the previous one needs no more proof.
 func (p *testPod) try(ctx context.Context, client *client) outcome {
 	const maxPods = 3
 	best := runPod(ctx, client, p.owner)
-	if p.failure != nil && fault.Has(best.failure, p.failure.Kind) {
+	if p.failure != nil && fault.Has(best.failure, p.failure.Kind) && best.state != stopped {
 		return best
 	}
 	for pods := 1; pods < maxPods && (client.broken || best.endedEarly()) && best.daemon.Ready(); pods++ {
-		// On a slow node, the kubelet's next round can hit the second pod. A pause puts the third between two rounds.
-		if pods == maxPods-1 {
+		switch {
+		case best.state == stopped: // pods at a fixed pace could keep in step with the kubelet's rounds
+			sleep(ctx, mathrand.N(housekeepingPeriod))
+		case pods == maxPods-1: // on a slow node the next round can hit the second pod, so the third goes between two
 			sleep(ctx, housekeepingPeriod/2)
 		}
 		if ctx.Err() != nil {
@@ -107,7 +110,7 @@ func (p *testPod) try(ctx context.Context, client *client) outcome {
 		}
 		client.broken = false
 		next := runPod(ctx, client, p.owner)
-		showedLess := next.endedEarly() && next.state < best.state
+		showedLess := next.endedEarly() && (next.state < best.state || next.state == best.state && next.failure == nil)
 		if showedLess || isCutShort(ctx, next) && best.failure != nil {
 			continue
 		}
