@@ -22,8 +22,6 @@ var defaultBackoff = Backoff{time.Millisecond, 250 * time.Millisecond}
 const (
 	// readyPause is between two probes of a ready runtime, whose death its kept connection shows sooner.
 	readyPause = time.Second
-	// readyPauseOnNode is longer, because a probe through an engine or ssh costs about twice as much.
-	readyPauseOnNode = 2 * time.Second
 	// After eagerFor, the sleep is commandPause for each command that an attempt starts on a node,
 	// so that a long wait loads the node less than a script which runs crictl twice a second.
 	eagerFor     = 2 * time.Second
@@ -119,8 +117,6 @@ func (p *pacer) next(limit time.Duration) (pause time.Duration, wakeable bool) {
 
 func (p *pacer) adapt(pause time.Duration, pace fault.Pace) time.Duration {
 	switch {
-	case p.kind == nil && p.commands > 0:
-		pause = readyPauseOnNode
 	case p.kind == nil:
 		pause = readyPause
 	case pace.Every > 0:

@@ -130,19 +130,12 @@ func TestWhenTheLoopGivesUp(t *testing.T) {
 	}
 }
 
-func TestAReadyRuntimeIsProbedLessOftenOnANode(t *testing.T) {
-	for name, test := range map[string]struct {
-		commands     int
-		within, want time.Duration
-	}{
-		"on this machine":           {want: time.Second},
-		"on a node":                 {commands: 1, want: 2 * time.Second},
-		"on a node, checked stable": {commands: 1, within: time.Second, want: time.Second},
-	} {
+func TestAReadyRuntimeIsProbedEverySecondUnlessItsResultAsksForSooner(t *testing.T) {
+	for within, want := range map[time.Duration]time.Duration{0: time.Second, time.Millisecond: time.Millisecond} {
 		pacer := newPacer(Config{Limiter: limiterFor(1, 1024)}, time.Time{})
-		pacer.observe(&probe.Result{ProbeWithin: test.within, Commands: test.commands}, time.Millisecond)
-		if pause, _ := pacer.next(Never); pause != test.want {
-			t.Errorf("%s: it sleeps %s, want %s", name, pause, test.want)
+		pacer.observe(&probe.Result{ProbeWithin: within}, time.Millisecond)
+		if pause, _ := pacer.next(Never); pause != want {
+			t.Errorf("with ProbeWithin %s it sleeps %s, want %s", within, pause, want)
 		}
 	}
 }

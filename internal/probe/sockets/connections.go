@@ -29,8 +29,6 @@ type Opener func(config *Config, address string, conn *dial.Conn) (Connection, e
 type connections struct {
 	config *Config
 	kept   map[string]Connection // by address
-	// protocols has the one that a socket answered in, where that was not the first tried.
-	protocols map[string]dial.Protocol
 }
 
 func (c *connections) ProbeFirst(ctx context.Context, sockets []runtimes.Socket, found func(runtimes.Socket)) ([]probe.Result, error) {

@@ -2,7 +2,7 @@ package sockets
 
 import (
 	"context"
-	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,25 +29,19 @@ type trial struct {
 // detect probes in the likelier protocol. Unless a runtime answers that, it tries the other on a new connection.
 // connecting is how long conn took to open.
 func (c *connections) detect(ctx context.Context, s runtimes.Socket, conn *dial.Conn, connecting time.Duration) trial {
-	if strings.HasSuffix(s.Path, ".ttrpc") && c.speaksTTRPC(ctx, s) {
-		conn.Close()
-		return trial{result: probe.Result{Runtime: "containerd"}.Failed(fault.FoundTTRPC, "this is containerd's ttrpc socket, which only its shims use")}
-	}
 	protocol := c.firstProtocol(s)
 	tryFirst := func(ctx context.Context) trial { return c.try(ctx, s, conn, protocol) }
 	trySecond := func(ctx context.Context) trial { return c.tryOther(ctx, s, conn, otherThan(protocol)) }
-	var first, second trial
-	if c.config.API == "" {
-		// A link that was slow to connect is slow to answer too.
-		first, second = hedge(ctx, hedgeDelay+2*connecting, tryFirst, trySecond)
-	} else {
-		first, second = inTurn(ctx, tryFirst, trySecond)
+	// A link that was slow to connect is slow to answer too.
+	delay := hedgeDelay + 2*connecting
+	if c.config.API != "" {
+		delay = math.MaxInt64 // only the wanted API can be ready, so its silence is the result
 	}
+	first, second := hedge(ctx, delay, tryFirst, trySecond)
 	switch {
 	case first.conn != nil:
 		return first
 	case second.conn != nil:
-		c.rememberProtocol(s, otherThan(protocol))
 		return second
 	}
 	return trial{result: c.explainUnknownServer(ctx, s, first, second)}
@@ -75,24 +69,10 @@ func (c *connections) try(ctx context.Context, s runtimes.Socket, conn *dial.Con
 
 // firstProtocol only chooses what to try first. Answers decide.
 func (c *connections) firstProtocol(s runtimes.Socket) dial.Protocol {
-	if protocol, known := c.protocols[s.Address()]; known {
-		return protocol
-	}
 	if ExpectsDocker(c.config.API, s) {
 		return dial.HTTP1
 	}
 	return dial.GRPC
-}
-
-// rememberProtocol spares later probes the wrong guess. A wanted API is no guess, and always goes first.
-func (c *connections) rememberProtocol(s runtimes.Socket, protocol dial.Protocol) {
-	if c.config.API != "" {
-		return
-	}
-	if c.protocols == nil {
-		c.protocols = map[string]dial.Protocol{}
-	}
-	c.protocols[s.Address()] = protocol
 }
 
 func otherThan(protocol dial.Protocol) dial.Protocol {
@@ -128,20 +108,9 @@ func (c *connections) tryOther(ctx context.Context, s runtimes.Socket, firstConn
 	return c.try(ctx, s, conn, protocol)
 }
 
-type trialFunc func(context.Context) trial
-
-// inTurn makes the second trial only if the first has found no runtime.
-func inTurn(ctx context.Context, tryFirst, trySecond trialFunc) (first, second trial) {
-	first = tryFirst(ctx)
-	if first.conn == nil && ctx.Err() == nil {
-		second = trySecond(ctx)
-	}
-	return first, second
-}
-
-// hedge is inTurn, except that the second trial also starts when the first has been silent for delay.
+// hedge makes the second trial when the first has found no runtime, or has been silent for delay.
 // A trial that finds a runtime cancels the other.
-func hedge(ctx context.Context, delay time.Duration, tryFirst, trySecond trialFunc) (first, second trial) {
+func hedge(ctx context.Context, delay time.Duration, tryFirst, trySecond func(context.Context) trial) (first, second trial) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	hedged := make(chan trial, 1)
@@ -178,7 +147,11 @@ var mostTelling = []*fault.Kind{
 
 // explainUnknownServer picks the more telling of two trials that found no runtime.
 func (c *connections) explainUnknownServer(ctx context.Context, s runtimes.Socket, first, second trial) probe.Result {
+	unanswered := fault.Has(first.result.Fault, fault.Silent, fault.HungUp)
 	switch {
+	case unanswered && strings.HasSuffix(s.Path, ".ttrpc"):
+		// A ttrpc server is silent to other protocols, and hangs up on a user other than its own.
+		return probe.Result{}.Failed(fault.FoundTTRPC, "nothing answers here, and by its name this is containerd's ttrpc socket, which only its shims use")
 	case first.maybeStarting:
 		return first.result
 	case second.maybeStarting:
@@ -222,26 +195,4 @@ func Unanswered(ctx context.Context, conn *dial.Conn, sent dial.Detected, err er
 		return result.Failed(fault.HungUp, "the server closed the connection without an answer")
 	}
 	return result.Failed(fault.ServerError, "the server's answer cannot be read: %s", text.Sanitize(err.Error()))
-}
-
-// speaksTTRPC sends a ttrpc request, since a ttrpc server is silent to every other protocol.
-func (c *connections) speaksTTRPC(ctx context.Context, s runtimes.Socket) bool {
-	const (
-		emptyRequest = "\x00\x00\x00\x00\x00\x00\x00\x01\x01\x00"
-		responseHead = "\x00\x00\x00\x01\x02"
-	)
-	conn, err := dial.One(ctx, c.config.Route, s.Address(), dial.Stream)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, hedgeDelay)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	_, _ = io.WriteString(conn, emptyRequest) // reading tells whether it hung up
-	header := make([]byte, len(emptyRequest))
-	n, _ := io.ReadFull(conn, header)
-	// containerd's ttrpc server hangs up at once on a user other than its own.
-	hungUp := n == 0 && ctx.Err() == nil
-	return string(header[4:9]) == responseHead || hungUp
 }
