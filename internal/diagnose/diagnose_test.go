@@ -138,7 +138,8 @@ func TestAHintHasTheStepsThatSystemdNeeds(t *testing.T) {
 	const refused = "systemd[1]: containerd.service: Start request repeated too quickly."
 	requiresDisk := containerd(isStopped, "Requires=disk.mount")
 	for want, node := range map[string]fakeNode{
-		"({run}systemctl daemon-reload && systemctl reset-failed ":               {units: containerd(isFailed, "NeedDaemonReload=yes")},
+		"({run}systemctl start containerd)":                                      {units: containerd(isFailed)},
+		"({run}systemctl daemon-reload && systemctl start containerd)":           {units: containerd(isFailed, "NeedDaemonReload=yes")},
 		"({run}systemctl reset-failed containerd && systemctl start containerd)": {units: containerd(isFailed), logs: journal("containerd.service", starts, exits, fails, refused, fails)},
 		"({run}systemctl unmask --runtime containerd && ":                        {units: containerd(isMasked, "UnitFileState=masked-runtime")},
 		"({run}systemctl status disk.mount), then start it":                      {units: requiresDisk, facts: section("broken system", "disk.mount loaded failed failed Disk")},

@@ -118,7 +118,10 @@ func (f finding) whyNotStarted() (cause, hint string) {
 // Unlike a restart, it does no harm if the unit has come up meanwhile.
 func (u *unit) startCommand() string {
 	name := text.Sanitize(u.name())
-	command := u.scope.systemctl("reset-failed", name) + " && " + u.scope.systemctl("start", name)
+	command := u.scope.systemctl("start", name)
+	if u.restarts() > 0 || u.is("Result", "start-limit-hit") || u.lastRun().hitStartLimit {
+		command = u.scope.systemctl("reset-failed", name) + " && " + command
+	}
 	if u.is("NeedDaemonReload", "yes") {
 		command = u.scope.systemctl("daemon-reload", "") + " && " + command
 	}

@@ -34,6 +34,8 @@ type run struct {
 	summary      string        // systemd's first word on a failure
 	timedOut     time.Duration // when, if it did
 	declined     string        // why systemd has since not started the unit
+	// hitStartLimit is set if systemd has since refused a start, because there were too many.
+	hitStartLimit bool
 }
 
 func (r run) length() time.Duration { return r.ended - r.began }
@@ -92,6 +94,8 @@ func runsOf(bySystemd []entry) []run {
 		switch r := &runs[len(runs)-1]; {
 		case systemdEnds().MatchString(e.message):
 			r.end(e.at)
+		case strings.HasPrefix(e.message, "Start request repeated too quickly"):
+			r.hitStartLimit = true
 		case systemdDeclines().MatchString(e.message):
 			r.declined = e.message
 			r.end(e.at)

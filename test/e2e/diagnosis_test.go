@@ -146,7 +146,7 @@ func TestWaitsSayWhyADaemonIsDead(t *testing.T) {
 		defer node.Sh("rm /usr/local/sbin/systemctl")
 		w := startWait(t, node.Endpoint())
 		lab.Eventually(t, func() string {
-			if s := w.latest(); !strings.Contains(s.Hint, "check by hand (docker ") || !strings.HasPrefix(s.Message, "none of the well-known") {
+			if s := w.latest(); !strings.Contains(s.Hint, "check by hand (docker ") || !strings.HasPrefix(s.Message, containerdSocket+" does not exist") {
 				return "the status is " + s.Message + "; " + s.Hint
 			}
 			return ""
