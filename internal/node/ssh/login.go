@@ -38,7 +38,7 @@ func (s *Shell) isLoggedIn(ctx context.Context) bool {
 	if conn == nil || conn.hasEnded(ctx) {
 		return false
 	}
-	return !conn.suspect.Load() || s.CheckLink(ctx) == nil
+	return !conn.suspect.Load() || s.CheckConnection(ctx) == nil
 }
 
 // borrowOrLogIn returns the user's own shared connection or a new one, whichever works first. Neither can be
@@ -82,8 +82,8 @@ func (s *Shell) borrowOrLogIn(ctx context.Context, config *hostConfig) (*connect
 	return nil, err
 }
 
-// CheckLink fails if the host no longer answers on the shared connection. The next Login then makes a new one.
-func (s *Shell) CheckLink(ctx context.Context) error {
+// CheckConnection fails if the host no longer answers on the shared connection. The next Login then makes a new one.
+func (s *Shell) CheckConnection(ctx context.Context) error {
 	conn := s.shared.Load()
 	if conn == nil {
 		return nil
@@ -122,3 +122,6 @@ func (s *Shell) Disconnect() {
 
 // Logout ends the shared connection, unless it is the user's own.
 func (s *Shell) Logout() { s.shared.Swap(nil).close() }
+
+// CheckLink is [Shell.CheckConnection].
+func (s *Shell) CheckLink(ctx context.Context) error { return s.CheckConnection(ctx) }
