@@ -26,8 +26,8 @@ var (
 	onlyMachine = flag.Int("machine", -1, "judge only the machine with this number")
 	onlyCommand = flag.Int("command", -1, "judge only the command line with this number")
 	binary      = flag.String("binary", "", "judge this runtimewait, and not the working tree's")
-	// A machine spends much of its time holding still.
-	atOnce = flag.Int("at-once", min(2*runtime.NumCPU(), 8), "how many machines run at once")
+	// A machine's waits take about half a core. With no core to spare, they starve the changes that they wait for.
+	atOnce = flag.Int("at-once", min(3*runtime.NumCPU()/2, 8), "how many machines run at once")
 )
 
 const (
