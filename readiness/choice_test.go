@@ -138,3 +138,15 @@ func TestASettingThatChangesDuringASilenceIsFollowed(t *testing.T) {
 	close(answer)
 	w.reaches(readiness.ReasonSocketMissing, "other.sock")
 }
+
+func TestAVariableThatIsSetForALaterCallDoesNotRedirectAWait(t *testing.T) {
+	root := testenv.Root(t)
+	t.Setenv("DOCKER_HOST", "unix://"+root+"/late.sock")
+	w := startWait(t, "auto")
+	w.reaches(readiness.ReasonSocketMissing)
+	t.Setenv("DOCKER_HOST", simulate(t, readiness.Docker, behavior{}))
+	simulate(t, readiness.Docker, behavior{Path: root + "/late.sock", StartAfter: 500 * time.Millisecond})
+	if s := w.endsReady(); s.Endpoint != "unix://"+root+"/late.sock" {
+		t.Errorf("got %+v", s)
+	}
+}

@@ -33,7 +33,7 @@ func readNextCommand(ctx context.Context, s *settings, root string) (nextCommand
 		defer cancel()
 	}
 	next, err := dial.Await(ctx, func() (nextCommand, error) {
-		command := &discover.Command{Argv: s.command, Root: root}
+		command := &discover.Command{Argv: s.command, Env: discover.ProcessEnv(root)}
 		var err error
 		command.KubeadmConfig, err = readKubeadmConfig(s.kubeadmConfig, command)
 		if err != nil {

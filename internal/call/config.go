@@ -61,8 +61,12 @@ func (c *Config) complete(endpoints []string) error {
 	if c.Target.NetworkReady || c.Target.TestPod {
 		c.Target.API = runtimes.CRI
 	}
+	c.Target.Env = discover.ProcessEnv(c.Target.Root)
+	if c.Target.ReadNext == nil { // no command is next
+		c.Target.Next.Env = c.Target.Env
+	}
 	if c.Kubeadm != nil {
-		c.Target.Next = discover.ForKubeadm(c.Kubeadm, discover.Env{Root: c.Target.Root})
+		c.Target.Next = discover.ForKubeadm(c.Kubeadm, c.Target.Env)
 		c.Target.NextRunsOnNodes = true
 	}
 	c.Target.Contradiction = c.Target.FindContradiction(endpoints)

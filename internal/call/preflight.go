@@ -156,7 +156,7 @@ func (w *waiter) probeCRI(ctx context.Context, socket string) verdict.Verdict {
 	t, err := target.Resolve(ctx, spelled, &target.Options{
 		API: runtimes.CRI, Timeouts: probe.Timeouts{First: probe.ResponseTimeout, Max: probe.ResponseTimeout},
 		Exec: given.Exec, ExecNode: given.ExecNode, DockerClient: given.DockerClient, Relay: given.Relay,
-		Next: given.Next, NextRunsOnNodes: given.NextRunsOnNodes, Root: given.Root, ThisMachine: given.ThisMachine, ForCommand: given.ForCommand,
+		Next: given.Next, NextRunsOnNodes: given.NextRunsOnNodes, Root: given.Root, Env: given.Env, ThisMachine: given.ThisMachine, ForCommand: given.ForCommand,
 	})
 	if err != nil {
 		return verdict.Verdict{Endpoint: spelled, Message: err.Error()}

@@ -1,35 +1,39 @@
 package discover
 
 import (
-	"maps"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 )
 
-// Env is the environment in which a command starts. The zero value is this process's own.
+// Env is the environment in which a command starts.
 type Env struct {
 	// Root goes before every system path. It is "" outside tests.
 	Root string
-
-	// changed has the variables that a wrapper sets or unsets, and cleared says that it drops all others.
-	changed map[string]string
-	cleared bool
+	// variables are NAME=VALUE, and the last for a name counts.
+	variables []string
 	// dir is the working directory, or "" for this process's.
 	dir string
 }
 
+// ProcessEnv copies this process's variables, so that a caller who sets one for its next call does not redirect this one.
+func ProcessEnv(root string) Env { return Env{Root: root, variables: os.Environ()} }
+
 // Getenv is [os.Getenv] in this environment.
 func (e Env) Getenv(name string) string {
-	value, isChanged := e.changed[name]
-	if isChanged || e.cleared {
-		return value
+	for _, variable := range slices.Backward(e.variables) {
+		key, value, _ := strings.Cut(variable, "=")
+		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+			return value
+		}
 	}
-	return os.Getenv(name)
+	return ""
 }
 
 // get also drops the quotes and the CR that an env file can leave.
@@ -37,15 +41,12 @@ func (e Env) get(name string) string { return endpoint.Trim(e.Getenv(name)) }
 
 // with returns a copy in which a variable has a value. "" unsets it.
 func (e Env) with(name, value string) Env {
-	changed := map[string]string{}
-	maps.Copy(changed, e.changed)
-	changed[name] = value
-	e.changed = changed
+	e.variables = append(slices.Clip(e.variables), name+"="+value)
 	return e
 }
 
 // emptied returns a copy with no variables.
-func (e Env) emptied() Env { return Env{Root: e.Root, cleared: true, dir: e.dir} }
+func (e Env) emptied() Env { return Env{Root: e.Root, dir: e.dir} }
 
 // path returns the file that a name means in the working directory.
 func (e Env) path(name string) string {
@@ -75,7 +76,7 @@ func (e Env) lookPath(name string) string {
 	candidates := []string{name}
 	if filepath.Base(name) != name {
 		candidates = []string{e.path(name)}
-	} else if search := e.changed["PATH"]; search != "" {
+	} else if search := e.Getenv("PATH"); search != "" {
 		candidates = nil
 		for _, dir := range filepath.SplitList(search) {
 			candidates = append(candidates, e.path(filepath.Join(dir, name)))

@@ -43,7 +43,7 @@ func (c Choice) KubeadmOnNode(api string) Choice {
 
 // KubeadmAction says for which of kubeadm's commands a config is to be read. It is "" unless that is init or join.
 func (c *Command) KubeadmAction() kubeadm.Action {
-	argv, _ := unwrap(c.Argv, Env{Root: c.Root})
+	argv, _ := unwrap(c.Argv, c.Env)
 	if len(argv) == 0 || programName(argv[0]) != "kubeadm" {
 		return ""
 	}

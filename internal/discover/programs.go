@@ -73,8 +73,7 @@ func IsKnownProgram(name string) bool {
 // Command is the one that runs after the wait.
 type Command struct {
 	Argv []string
-	// Root goes before every system path. It is "" outside tests.
-	Root string
+	Env  Env
 	// KubeadmConfig, if set, is the caller's own. It outranks kubeadm's --config.
 	KubeadmConfig *kubeadm.Config
 
@@ -83,7 +82,7 @@ type Command struct {
 
 // Uses returns what the command would use if it started now. It reads files, and so may block.
 func (c *Command) Uses() Choice {
-	argv, env := unwrap(c.Argv, Env{Root: c.Root})
+	argv, env := unwrap(c.Argv, c.Env)
 	var name string
 	if len(argv) > 0 {
 		name = programName(argv[0])

@@ -81,7 +81,7 @@ func awaits(t *testing.T, root string, want map[string]string) {
 				t.Setenv(name, value)
 				argv = argv[1:]
 			}
-			next := (&Command{Argv: argv, Root: root}).Uses()
+			next := (&Command{Argv: argv, Env: ProcessEnv(root)}).Uses()
 			got := strings.ReplaceAll(describe(Choose("", next)), root, "ROOT")
 			if next.NeedsNoRuntime {
 				got = "nothing"
@@ -250,7 +250,7 @@ func TestTheCallersAPIOutranksTheProgram(t *testing.T) {
 		{"cri", "ctr -a /f version", "cri /f"},
 		{"docker", "podman ps", "docker well-known"},
 	} {
-		if got := describe(Choose(c.api, (&Command{Argv: strings.Fields(c.line), Root: root}).Uses())); got != c.want {
+		if got := describe(Choose(c.api, (&Command{Argv: strings.Fields(c.line), Env: ProcessEnv(root)}).Uses())); got != c.want {
 			t.Errorf("%s with the API %s waits for %s, want %s", c.line, c.api, got, c.want)
 		}
 	}
@@ -272,7 +272,7 @@ func TestWithoutHOMEDockersConfigIsInTheUsersOwnHome(t *testing.T) {
 		t.Skip("the user has no entry in /etc/passwd")
 	}
 	t.Setenv("HOME", "")
-	if got, want := dockerConfigDir(Env{}, nil), filepath.Join(current.HomeDir, ".docker"); got != want {
+	if got, want := dockerConfigDir(ProcessEnv(""), nil), filepath.Join(current.HomeDir, ".docker"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -30,13 +30,13 @@ var crictlConfigs = []string{
 func TestCrictlConfigAsPeopleSaveIt(t *testing.T) {
 	for _, content := range crictlConfigs {
 		t.Setenv("CRI_CONFIG_FILE", write(t, content))
-		if got, err := crictlConfig(Env{}, nil); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
+		if got, err := crictlConfig(ProcessEnv(""), nil); err != nil || got == nil || got.Endpoint.Path != "/run/x.sock" {
 			t.Errorf("%q gives %+v, %v", content, got, err)
 		}
 	}
 	for _, content := range []string{"", "# nothing\n", "runtime-endpoint: \"\"\n", "runtime-endpoint:\ndebug: true\n"} {
 		t.Setenv("CRI_CONFIG_FILE", write(t, content))
-		if got, err := crictlConfig(Env{}, nil); got != nil || err != nil {
+		if got, err := crictlConfig(ProcessEnv(""), nil); got != nil || err != nil {
 			t.Errorf("%q gives %+v, %v", content, got, err)
 		}
 	}
@@ -51,7 +51,7 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	} {
 		path := write(t, content)
 		t.Setenv("CRI_CONFIG_FILE", path)
-		if _, err := crictlConfig(Env{}, nil); err == nil || !strings.Contains(err.Error(), path+": "+line) {
+		if _, err := crictlConfig(ProcessEnv(""), nil); err == nil || !strings.Contains(err.Error(), path+": "+line) {
 			t.Errorf("%q gives %v", content, err)
 		}
 	}
@@ -79,7 +79,7 @@ func TestConfigJSONAsTheDockerCLIReadsIt(t *testing.T) {
 		if err := os.Rename(write(t, content), filepath.Join(dir, "config.json")); err != nil {
 			t.Fatal(err)
 		}
-		_, err := dockerCurrentContext(Env{}, nil)
+		_, err := dockerCurrentContext(ProcessEnv(""), nil)
 		if fault.Is(err, fault.SettingMissing) != (want.context != "") || errors.As(err, new(passedOver)) != want.ignored {
 			t.Errorf("%q gives %v", content, err)
 		}
@@ -92,7 +92,7 @@ func TestContainerHostAsPodmanReadsIt(t *testing.T) {
 		"ssh://core@h:22/run/podman/podman.sock?secure=True": "ssh://core@h:22/run/podman/podman.sock",
 	} {
 		t.Setenv("CONTAINER_HOST", value)
-		if got, err := podmanVariable(Env{}, nil); err != nil || got.Endpoint.String() != want {
+		if got, err := podmanVariable(ProcessEnv(""), nil); err != nil || got.Endpoint.String() != want {
 			t.Errorf("%q gives %+v, %v", value, got, err)
 		}
 	}

@@ -9,7 +9,7 @@ look() {
 	elif [ -d "$1" ]; then
 		state=directory
 	elif [ -e "$1" ]; then
-		state=file
+		state="file"
 	else
 		state=missing
 		parent=${1%/*}
@@ -18,6 +18,7 @@ look() {
 	fi
 }
 
+# shellcheck disable=SC2034 # the scripts that include this one read state
 denied() {
 	state="denied $2$(stat -L -c "owner %U:%G, mode %a" "$1" 2>/dev/null); the caller is $(id -un), in groups $(id -Gn)"
 }

@@ -41,13 +41,12 @@ type Options struct {
 
 	// Root goes before this machine's system paths. It is "" outside tests.
 	Root string
+	// Env is this process's as the call began, whatever a wrapper gives the next command.
+	Env discover.Env
 	// ThisMachine runs commands and reads files here. It is nil outside tests.
 	ThisMachine node.Node
 	// ForCommand says that hints are for users of the runtimewait command.
 	ForCommand bool
 }
-
-// ownEnv is this process's, whatever a wrapper gives the next command.
-func (o *Options) ownEnv() discover.Env { return discover.Env{Root: o.Root} }
 
 func (o *Options) hasCustomTransport() bool { return o.Dialer != nil || o.Exec != nil }

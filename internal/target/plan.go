@@ -34,10 +34,9 @@ func (o *Options) dependsOnFiles(e endpoint.Endpoint) bool {
 
 // plan is the one place where an endpoint, the API, the next command and the settings meet.
 func (o *Options) plan(e endpoint.Endpoint, next discover.Choice) plan {
-	next.Env.Root = o.Root
-	p := plan{runtime: discover.Choice{API: o.API, Env: o.ownEnv()}}
+	p := plan{runtime: discover.Choice{API: o.API, Env: o.Env}}
 	if e.Scheme == endpoint.Container && o.DockerClient == nil {
-		p.engine = discover.Choose(runtimes.Docker, discover.Choice{Env: o.ownEnv()})
+		p.engine = discover.Choose(runtimes.Docker, discover.Choice{Env: o.Env})
 	}
 
 	isHere := !e.IsRemote() && !o.hasCustomTransport()

@@ -90,7 +90,7 @@ func (t *target) newRoute() *route {
 	case e.Scheme == endpoint.Auto:
 		err = r.useChoice(choice)
 	default:
-		err = r.useAddress(discover.Setting{Endpoint: e, TLS: o.ownEnv().DockerTLS(e.Scheme)}, choice)
+		err = r.useAddress(discover.Setting{Endpoint: e, TLS: o.Env.DockerTLS(e.Scheme)}, choice)
 	}
 	if err != nil {
 		r.problem = fault.From(err, fault.BadEndpoint)
