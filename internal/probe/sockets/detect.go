@@ -2,6 +2,7 @@ package sockets
 
 import (
 	"context"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -29,6 +30,10 @@ type trial struct {
 // detect probes in the likelier protocol. Unless a runtime answers that, it tries the other on a new connection.
 // connecting is how long conn took to open.
 func (c *connections) detect(ctx context.Context, s runtimes.Socket, conn *dial.Conn, connecting time.Duration) trial {
+	if strings.HasSuffix(s.Path, ".ttrpc") && c.speaksTTRPC(ctx, s) {
+		conn.Close()
+		return trial{result: probe.Result{Runtime: "containerd"}.Failed(fault.FoundTTRPC, "this is containerd's ttrpc socket, which only its shims use")}
+	}
 	protocol := c.firstProtocol(s)
 	tryFirst := func(ctx context.Context) trial { return c.try(ctx, s, conn, protocol) }
 	trySecond := func(ctx context.Context) trial { return c.tryOther(ctx, s, conn, otherThan(protocol)) }
@@ -147,11 +152,7 @@ var mostTelling = []*fault.Kind{
 
 // explainUnknownServer picks the more telling of two trials that found no runtime.
 func (c *connections) explainUnknownServer(ctx context.Context, s runtimes.Socket, first, second trial) probe.Result {
-	unanswered := fault.Has(first.result.Fault, fault.Silent, fault.HungUp)
 	switch {
-	case unanswered && strings.HasSuffix(s.Path, ".ttrpc"):
-		// A ttrpc server is silent to other protocols, and hangs up on a user other than its own.
-		return probe.Result{}.Failed(fault.FoundTTRPC, "nothing answers here, and by its name this is containerd's ttrpc socket, which only its shims use")
 	case first.maybeStarting:
 		return first.result
 	case second.maybeStarting:
@@ -195,4 +196,26 @@ func Unanswered(ctx context.Context, conn *dial.Conn, sent dial.Detected, err er
 		return result.Failed(fault.HungUp, "the server closed the connection without an answer")
 	}
 	return result.Failed(fault.ServerError, "the server's answer cannot be read: %s", text.Sanitize(err.Error()))
+}
+
+// speaksTTRPC sends a ttrpc request, since a ttrpc server is silent to every other protocol.
+func (c *connections) speaksTTRPC(ctx context.Context, s runtimes.Socket) bool {
+	const (
+		emptyRequest = "\x00\x00\x00\x00\x00\x00\x00\x01\x01\x00"
+		responseHead = "\x00\x00\x00\x01\x02"
+	)
+	conn, err := dial.One(ctx, c.config.Route, s.Address(), dial.Stream)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, hedgeDelay)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, _ = io.WriteString(conn, emptyRequest) // reading tells whether it hung up
+	header := make([]byte, len(emptyRequest))
+	n, _ := io.ReadFull(conn, header)
+	// containerd's ttrpc server hangs up at once on a user other than its own.
+	hungUp := n == 0 && ctx.Err() == nil
+	return string(header[4:9]) == responseHead || hungUp
 }
