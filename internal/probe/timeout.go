@@ -25,8 +25,8 @@ var DefaultTimeouts = Timeouts{First: 2 * time.Second, Max: 30 * time.Second}
 type SSH interface {
 	// Login does nothing if the connection is up.
 	Login(context.Context) error
-	// CheckLink fails if the machine no longer answers. The next Login then makes a new connection.
-	CheckLink(context.Context) error
+	// CheckConnection fails if the machine no longer answers. The next Login then makes a new connection.
+	CheckConnection(context.Context) error
 }
 
 type timed struct {
@@ -115,7 +115,7 @@ func (t *timed) blameLink(ctx context.Context, timedOut bool, took time.Duration
 	if !timedOut || t.timeouts.Strict || ctx.Err() != nil {
 		return nil
 	}
-	err := t.ssh.CheckLink(ctx)
+	err := t.ssh.CheckConnection(ctx)
 	if ctx.Err() != nil {
 		return nil // the check was cut short, and shows nothing
 	}

@@ -20,7 +20,7 @@ func (l fakeSSH) Login(context.Context) error {
 	return nil
 }
 
-func (l fakeSSH) CheckLink(context.Context) error { return l.check }
+func (l fakeSSH) CheckConnection(context.Context) error { return l.check }
 
 func neverAnswers(ctx context.Context) Result {
 	<-ctx.Done()

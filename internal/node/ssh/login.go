@@ -122,6 +122,3 @@ func (s *Shell) Disconnect() {
 
 // Logout ends the shared connection, unless it is the user's own.
 func (s *Shell) Logout() { s.shared.Swap(nil).close() }
-
-// CheckLink is [Shell.CheckConnection].
-func (s *Shell) CheckLink(ctx context.Context) error { return s.CheckConnection(ctx) }
