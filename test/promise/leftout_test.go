@@ -24,7 +24,8 @@ func leftOut(p plan, c commandLine) bool {
 		// The wait cannot see the program on a node, and Podman's service is a fair answer to --api docker.
 		return true
 	case c.program == crictl.name && c.mentions(" images", " ps") && c.mentions(" -r", "--runtime-endpoint", "_ENDPOINT=") && p.hasSetting(namesImageService):
-		// These subcommands use the image service, which then stays on the file's socket. Only the runtime service is awaited.
+		// These subcommands use the image service, which then stays on the file's socket. The command only warns of that,
+		// since awaiting it would keep crictl info and crictl version from running.
 		return true
 	case c.program == kind.name && c.route == local && c.mentions("DOCKER_CONTEXT="+contextName) && !hasContextEverywhere(p):
 		// While the context is missing, docker fails in such a way that kind turns to Podman, which is not what was asked for.
