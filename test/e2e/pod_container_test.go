@@ -46,12 +46,14 @@ func TestPodRunsAContainerAsAKubeletWould(t *testing.T) {
 	t.Cleanup(func() { os.Remove("/etc/crictl.yaml") })
 	forEachContainerd(t, func(t *testing.T, release string) {
 		d := lab.StartPodContainerd(t, release)
-		runc := wrapRunc(t, d, forContainers(d, "create", `cp "$spec" "$0.spec"`))
+		runc := wrapRunc(t, d, forContainers(d, "create", `cp "$spec" "$0.spec"; `+lab.Cached("crictl")+"/"+strings.Join(d.Crictl(), " ")+` inspect "$id" >"$0.status"`))
 		passesWithAContainer(t, d, podClients["gRPC"]) // the first pod unpacks the image and makes the parent cgroup
 		defer leavesNothing(t, d)()
 		for _, opts := range podClients {
 			lab.Must(t, os.Remove(runc+".spec"))
 			passesWithAContainer(t, d, opts)
+			// A kubelet that removes a container with no log path deletes the files and symlinks in its working directory.
+			lab.Contains(t, lab.Run(t, "cat", runc+".status"), `"logPath": "`+d.Dir+"/state/")
 			spec := lab.Run(t, "cat", runc+".spec")
 			lab.Contains(t, spec, `"/proc/kcore"`, `"/sys/devices/virtual/powercap"`, `"/proc/sysrq-trigger"`, `{"type":"pid"}`)
 			if strings.Contains(spec, `"seccomp"`) {

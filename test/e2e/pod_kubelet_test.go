@@ -18,6 +18,7 @@ authorization: {mode: AlwaysAllow}
 	node.ShieldSysctls()
 	node.Put("/etc/kubelet.yaml", kubeletInContainer+standalone, 0)
 	node.Sh("[ -e /dev/kmsg ] || ln -s console /dev/kmsg; systemd-run --unit standalone kubelet --config /etc/kubelet.yaml")
+	root := node.Sh("ls /")
 	lab.Run(t, node.RunPod("unknown")...)
 	lab.Eventually(t, func() string {
 		if ready := node.Sh("crictl pods --quiet --state ready"); ready != "" {
@@ -52,6 +53,10 @@ exec "$0.real" "$@"
 		if got := check(); got.Reason != readiness.ReasonSandboxFailed && !strings.Contains(got.Message, "a kubelet stops") {
 			t.Error("a node on which no container starts did not fail")
 		}
+	}
+	// A kubelet that removes a container with no log path deletes the files and symlinks in its working directory.
+	if now := node.Sh("ls /"); now != root {
+		t.Errorf("the node's root directory had\n%s\nand now has\n%s", root, now)
 	}
 	noTestPods(t, node.Exec("crictl"))
 	if left := node.Sh("crictl ps --all --quiet"); left != "" {

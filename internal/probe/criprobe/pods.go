@@ -38,8 +38,12 @@ type PodStatus struct {
 	// ProcessStatus is such as "running" or "stopped". Only containerd reports it.
 	ProcessStatus string
 	// Image is the sandbox's. containerd and CRI-O report it.
-	Image string
+	Image       string
+	RuntimeSpec struct{ Mounts []Mount }
 }
+
+// Mount is one of a sandbox's mounts.
+type Mount struct{ Destination, Source string }
 
 // ContainerExited is the State of a container that has ended.
 const ContainerExited = "CONTAINER_EXITED"

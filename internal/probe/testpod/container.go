@@ -20,6 +20,7 @@ const noContainer = "the test pod's sandbox ran, but no container was tried: "
 func (p *pod) runContainer(starting, ctx context.Context) *fault.Error {
 	began := time.Now()
 	image := p.status.Image
+	p.config.LogDirectory = p.logDirectory()
 	var id string
 	startErr := p.sendStart(starting, ctx, func(ctx context.Context, runtime criprobe.Client) (err error) {
 		id, err = runtime.CreateContainer(ctx, p.id, p.config, containerConfig(p.id, p.config, image))
@@ -132,6 +133,19 @@ func isNotImplemented(err error) bool {
 	return criprobe.IsUnimplemented(err) && !strings.HasPrefix(criprobe.AsServerError(err).Message, "failed to ")
 }
 
+// logDirectory is the sandbox's own /dev/shm, which goes with the pod and takes the container's log with it.
+//
+// The container must have a log. A kubelet that removes a dead container deletes whatever matches its log path and "*".
+// With no path, that is every file and symlink in the kubelet's working directory, such as /bin and /lib.
+func (p *pod) logDirectory() string {
+	for _, mount := range p.status.RuntimeSpec.Mounts {
+		if mount.Destination == "/dev/shm" && strings.Contains(mount.Source, p.id) {
+			return mount.Source
+		}
+	}
+	return "/var/log"
+}
+
 // containerConfig has the security settings that a kubelet gives a container whose pod asks for none.
 // With no user and no AppArmor profile, the runtime takes the image's user and its own default profile.
 func containerConfig(podID string, pod *runtimeapi.PodSandboxConfig, image string) *runtimeapi.ContainerConfig {
@@ -145,7 +159,6 @@ func containerConfig(podID string, pod *runtimeapi.PodSandboxConfig, image strin
 			"io.kubernetes.pod.namespace":  podNamespace,
 			"io.kubernetes.pod.uid":        pod.GetMetadata().GetUid(),
 		},
-		// containerd writes no log for a pod with no log directory. CRI-O always does, and has made this file for the sandbox.
 		LogPath: podID + ".log",
 		Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: &runtimeapi.LinuxContainerSecurityContext{
 			NamespaceOptions: &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE, Pid: runtimeapi.NamespaceMode_CONTAINER},

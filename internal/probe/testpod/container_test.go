@@ -26,7 +26,10 @@ type podContainer struct {
 	startedAt time.Time
 }
 
-func (r *podRuntime) CreateContainer(ctx context.Context, podID string, _ *runtimeapi.PodSandboxConfig, _ *runtimeapi.ContainerConfig) (string, error) {
+func (r *podRuntime) CreateContainer(ctx context.Context, podID string, pod *runtimeapi.PodSandboxConfig, config *runtimeapi.ContainerConfig) (string, error) {
+	if pod.GetLogDirectory() == "" || config.GetLogPath() == "" {
+		panic("a kubelet would clean up this container's log by deleting the files in its own working directory")
+	}
 	r.container.created++
 	if err := r.serve(ctx, "create", 0, r.container.createErr); err != nil {
 		return "", err

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestPodStatusThroughCrictl(t *testing.T) {
 		`{"status": {"state": "SANDBOX_READY"}, "info": {"processStatus": "stopped"}}`: {Ready: true, ProcessStatus: "stopped"},
 		`{"status": {"state": "SANDBOX_NOTREADY"}}`:                                    {},
 	} {
-		if got, err := toolsThatGive(node.Output{Stdout: stdout}).PodStatus(t.Context(), "id"); got != want || err != nil {
+		if got, err := toolsThatGive(node.Output{Stdout: stdout}).PodStatus(t.Context(), "id"); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("%s: got %+v and %v, want %+v", stdout, got, err, want)
 		}
 	}
