@@ -6,13 +6,14 @@
 //	err := readiness.WaitForRuntime(ctx, "unix:///run/containerd/containerd.sock")
 //
 // [WaitForAll] waits for many runtimes, [Check] probes once, and [Watch] reports every change.
-// The package prints nothing.
+// The package prints nothing. To say why a runtime is not ready, a failing call starts processes that only read:
+// a shell on this machine or on the node, after about 2 s, and at once for [Check]. [WithoutDiagnosis] turns that off.
 //
 // To link fewer modules, use [github.com/runtimewait/runtimewait/cri.Wait] for one local CRI socket, or
 // [github.com/runtimewait/runtimewait/dockerapi.Wait] for a Docker client. They have no options and no diagnosis.
 //
 // There are three levels of proof. By default, the runtime answers. With [Preflight], no known
-// misconfiguration is found either. With [WithTestPod], a pod has started.
+// misconfiguration is found either. With [WithTestPod], a pod has run a container.
 //
 // # Endpoints
 //
@@ -21,13 +22,14 @@
 //	tcp://host:port, http://…, https://…        with Docker's TLS and proxy variables
 //	container://NAME[/socket]                   inside a kind, CAPD or k3d node
 //	ssh://[user@]host[:port][/socket][?sudo]    through the system's ssh
-//	auto                                        from the environment, or the well-known sockets
+//	auto                                        from a variable, a file, or the well-known sockets
 //
 // # What ready means
 //
-// For [CRI], Status has RuntimeReady, and it is true. For [Containerd], its Version answers. For
-// [Docker], /_ping answers 200 with an Api-Version header. Without [WithAPI] the server's answers
+// For [CRI], Version, ImageFsInfo and Status succeed, and RuntimeReady is true. For [Containerd], its Version answers.
+// For [Docker], /_ping answers 200 with an Api-Version header. Without [WithAPI] the server's answers
 // decide which applies, and a containerd that serves no CRI is not ready: kubeadm would fail on it.
+// If a wait has seen a daemon die, or has found a dead one's socket, the next has to stay up for 1 s.
 //
 // # Errors
 //
@@ -36,8 +38,11 @@
 // [io/fs.ErrNotExist] and [io/fs.ErrPermission]. If the context ended with a cause of your own
 // (see [context.WithCancelCause]), the error's text has that too.
 //
-// The only deadline is the context's. A wait ends before it when one permanent reason,
-// such as a disabled CRI plugin, has held for 5 s: see [WithFailFast].
+// # Giving up
+//
+// The only deadline is the context's. A wait lasts until then even for a permanent reason, such as a disabled CRI plugin,
+// since a provisioner may repair it. With no deadline, it gives up when one permanent reason has held for a minute.
+// [ReasonContainerExited] and [ReasonServiceFailed] end any wait after 5 s. [WithFailFast] sets another time.
 //
 // # Panics
 //

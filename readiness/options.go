@@ -43,9 +43,12 @@ func WithNetworkReady() Option {
 	}
 }
 
-// WithTestPod makes the runtime ready only once it has started a pod sandbox on the host's network, kept it running
-// for a moment, and removed it again. It implies [CRI]. It is the only option that changes anything on the node.
-// It leaves the pulled sandbox image and the runtime's own empty parent cgroup, and on CRI-O a log directory.
+// WithTestPod makes the runtime ready only once it has started a pod sandbox on the host's network, run a container of the
+// sandbox's own image in it with a kubelet's default security settings, and removed both. It implies [CRI]. If the runtime does
+// not name that image, the ready status says that no container was tried.
+//
+// It is the only option that changes anything on the node. It leaves the pulled sandbox image and the runtime's own empty
+// parent cgroup, and on CRI-O a log directory.
 //
 // The start may take 4 minutes and the removal one, whatever the attempt timeout. The removal goes on for up to 10 s
 // after the context has ended. A pass holds until the daemon restarts, stops being ready, or the connection to it is lost.
@@ -57,10 +60,11 @@ func WithTestPod() Option {
 }
 
 // WithKubeadmConfig waits for the runtime that kubeadm init or join will use with this config, and implies [CRI].
-// The config is v1beta3 or v1beta4, in YAML or JSON, of at most 1 MiB. One for both commands is read for init.
+// The config is YAML or JSON of any kubeadm version, of at most 1 MiB. One for both commands is read for init.
 //
 // Its criSocket is the socket of "auto", and of a container:// or ssh:// endpoint that names none. Without criSocket,
-// only the three sockets that kubeadm detects count. [Preflight] takes the kubelet's settings from it too.
+// only the three sockets that kubeadm detects count, and two live ones give [ReasonSeveralRuntimes]. On this machine,
+// the runtime has to answer within kubeadm's 2 s. [Preflight] takes the kubelet's settings from the config too.
 // Nothing else of the config reaches an error, a status or a log.
 //
 // A socket in the endpoint, or [WithAPI], wins over the config. If it contradicts the config,
@@ -75,7 +79,7 @@ func WithKubeadmConfig(config []byte) Option {
 }
 
 // WithStableFor needs the runtime to be seen ready for d without a break. A restart between two probes
-// is a break too, and so is a freeze of 2 s. The default is 0.
+// is a break too, and so is a freeze of 2 s. The default is 0, or 1 s where a wait has seen a daemon die.
 func WithStableFor(d time.Duration) Option {
 	return func(o *options) error {
 		o.config.Target.StableFor = d
@@ -204,12 +208,16 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 //	crictl ... info | version | pods       for CRI
 //	ctr ... version | plugins ls           for containerd, and to say why it serves no CRI
 //	[timeout N] docker ... version         for Docker
-//	sh -c SCRIPT runtimewait-service ...   runs systemctl and journalctl, to say why a daemon is dead
+//	sh -c SCRIPT runtimewait-service ...   runs systemctl and journalctl and reads /proc, to say why a daemon is dead
 //	sh -c SCRIPT runtimewait-files ...     reads files for [Preflight], runs kubelet --version and counts inotify instances
-//	crictl runtime-config, docker info     for [Preflight] too
-//	sh -c SCRIPT runtimewait-pod ...       runs crictl runp for [WithTestPod]
-//	crictl ... inspectp                    looks at that pod, as inspecti and images do at its image if it fails
+//	crictl ... runtime-config | ps         for [Preflight] too, as is docker info
+//	sh -c SCRIPT runtimewait-pod ...       runs crictl runp and crictl create for [WithTestPod]
+//	crictl ... start                       starts that pod's container
+//	crictl ... inspectp | inspect          look at the pod, as inspecti and images do at its image if it fails
 //	crictl ... stopp | stop | rmp          stop and remove it
+//
+// Each command is one line. The largest, the diagnosis, has about 16 KB. A minute of failing runs about 130 commands
+// of 150 KB in all at most, and far less with [WithoutDiagnosis].
 //
 // The caller must know that the node takes commands: one that comes while systemd is still booting
 // can break a node's cgroups. A container:// endpoint sees to that by itself.

@@ -31,6 +31,9 @@ type Condition struct {
 }
 
 // Status is what is known of one endpoint. Its texts are single lines with no control characters.
+//
+// Each entry of "runtimes" in the command's JSON has these fields, with names such as "endpoint" and "apiVersion".
+// Elapsed is "elapsedMs" there, and "preflight" adds the findings. Status has no JSON tags of its own.
 type Status struct {
 	// Endpoint is in its usual spelling. For "auto" it is what was found, once something has been.
 	Endpoint string
@@ -44,7 +47,8 @@ type Status struct {
 	Conditions                   []Condition
 	Reason                       Reason
 	// Message says what was seen, and Hint what to do. When ready they are empty, except that Message
-	// admits an unverified TLS certificate, restarts that [WithStableFor] could not detect, or an overruled [WithKubeadmConfig].
+	// admits an unverified TLS certificate, restarts that [WithStableFor] could not detect, an overruled [WithKubeadmConfig],
+	// or a test pod that ran no container.
 	Message, Hint string
 	Attempts      int
 	Elapsed       time.Duration
@@ -68,9 +72,10 @@ type Service struct {
 // Error is every failure of this package. Its text is one line: the cause, what is not ready, and the fix.
 // The same state gives the same text, so it can go into a Kubernetes condition without causing an update each time.
 type Error struct {
-	// Status is the last one seen. For [WaitForAll] it is that of the endpoint that was given up on, or of the first that is not ready.
+	// Status is the last one seen. For [WaitForAll] it is that of the endpoint that was given up on, or of the first
+	// that is not ready. By default, one with a permanent reason goes before the others.
 	Status Status
-	// Permanent says that waiting alone will not help, whether or not the grace period has run out.
+	// Permanent says that waiting alone will not help, whether the wait gave up or its context ended.
 	Permanent bool
 
 	causes []error

@@ -12,16 +12,15 @@ import (
 )
 
 // WaitForRuntime returns nil as soon as the runtime at endpoint is ready. It returns an [*Error] when
-// ctx ends, or earlier for a permanent fault.
+// ctx ends, or earlier if it gives up, as the package's documentation describes.
 func WaitForRuntime(ctx context.Context, endpoint string, opts ...Option) error {
 	_, failure := call.Run(ctx, []string{endpoint}, newConfig(ctx, opts))
 	return newError(failure)
 }
 
 // Check makes one attempt of at most 10 s, for reconcilers that must not block. A test pod comes on top of that,
-// and so do a slow ssh link, whose login has 20 s of its own, and the wait for a turn when the process makes hundreds
-// of attempts at once. The error is nil only if the runtime is ready; the Status is filled in either way.
-// It rejects [WithStableFor].
+// and so does an ssh login, which has 20 s of its own. The error is nil only if the runtime is ready; the Status is
+// filled in either way. It rejects [WithStableFor].
 func Check(ctx context.Context, endpoint string, opts ...Option) (Status, error) {
 	config := newConfig(ctx, opts)
 	config.Loop.Mode = wait.Once

@@ -61,7 +61,7 @@ func newCall(ctx context.Context, endpoints []string, config Config) *call {
 	c.liveSockets = sync.OnceValue(func() []endpoint.Endpoint { return dial.LiveSockets(config.Target.Root) })
 	badOption := c.config.complete(endpoints)
 	for index, spelled := range endpoints {
-		w := &waiter{call: c, index: index}
+		w := &waiter{call: c, index: index, begun: func() {}}
 		w.resolve(ctx, spelled, badOption)
 		c.waiters = append(c.waiters, w)
 		if c.invalid == nil {

@@ -37,10 +37,9 @@ func runSideBySide(waiters []*waiter, run, report func(*waiter), stop func()) {
 		for _, w := range waiters {
 			queued <- struct{}{}
 			w.report = send
-			begun := sync.OnceFunc(func() { <-queued })
-			w.target = announcing{w.target, begun}
+			w.begun = sync.OnceFunc(func() { <-queued })
 			running.Go(func() {
-				defer begun() // the call may have ended before its first attempt
+				defer w.begun() // the call may have ended before its first attempt
 				run(w)
 			})
 		}
@@ -59,7 +58,7 @@ func runSideBySide(waiters []*waiter, run, report func(*waiter), stop func()) {
 
 // announcing is a target that tells when an attempt begins.
 type announcing struct {
-	target.Target
+	*target.Target
 	begun func()
 }
 

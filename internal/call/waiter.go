@@ -17,9 +17,11 @@ import (
 type waiter struct {
 	call   *call
 	index  int
-	target target.Target
+	target *target.Target
 	// report passes a change on to the call.
 	report func(*waiter)
+	// begun is called as each attempt begins.
+	begun func()
 
 	status Status
 	// reported is the state that the listeners last heard of.
@@ -63,7 +65,7 @@ func (w *waiter) run(ctx context.Context) (failedEarly bool) {
 
 	config := &w.call.config
 	last := &notYetProbed
-	for result := range wait.Attempts(ctx, w.target, diagnoser, config.Loop) {
+	for result := range wait.Attempts(ctx, announcing{w.target, w.begun}, diagnoser, config.Loop) {
 		last = result
 		if !result.CutShort {
 			w.update(result)

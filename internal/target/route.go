@@ -23,7 +23,7 @@ import (
 // kubeadmTimeout is how long kubeadm gives each of its requests to the runtime. It makes only one try.
 const kubeadmTimeout = 2 * time.Second
 
-// route is the way to one runtime. The function for its kind fills in what differs from [target.emptyRoute].
+// route is the way to one runtime. The function for its kind fills in what differs from [Target.emptyRoute].
 type route struct {
 	options *Options
 	// problem, if set, says why there is no way. Nothing is probed then.
@@ -52,7 +52,7 @@ type route struct {
 	prober  probe.Prober
 }
 
-func (t *target) emptyRoute(name string, choice discover.Choice) *route {
+func (t *Target) emptyRoute(name string, choice discover.Choice) *route {
 	o := t.options
 	return &route{
 		options:     o,
@@ -70,7 +70,7 @@ func (t *target) emptyRoute(name string, choice discover.Choice) *route {
 }
 
 // newRoute builds the route for the present plan.
-func (t *target) newRoute() *route {
+func (t *Target) newRoute() *route {
 	e, o, choice := t.endpoint, t.options, t.plan.runtime
 	r := t.emptyRoute(e.String(), choice)
 	var err error

@@ -22,26 +22,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
-// Target is one endpoint, ready to be probed.
-type Target interface {
-	wait.Target
-	// Subject says how messages name the endpoint.
-	Subject() *verdict.Subject
-	// Host is the machine that the runtime is on. It is nil if that is out of reach, as over TCP.
-	Host() *Host
-	// Loopback is this machine if the endpoint is one of its ports, and otherwise nil. The daemon may be a process here,
-	// but the port may also lead on to another machine.
-	Loopback() *Host
-	// Suspects returns the sockets whose daemons Host may be asked about now. It may be called from any goroutine.
-	Suspects() []string
-	// ClientAPIVersion is DOCKER_API_VERSION, if this machine's docker CLI would talk to the endpoint.
-	ClientAPIVersion() string
-	// Kubeadm is the config of the kubeadm that may run on the endpoint's machine, or nil.
-	Kubeadm() *kubeadm.Config
-	// Close frees everything. The target cannot be used afterwards.
-	Close()
-}
-
 // Host is a machine on which commands can be run and files read.
 type Host struct {
 	node.Node
@@ -52,8 +32,8 @@ type Host struct {
 	NeedsLogin bool
 }
 
-// target follows the settings: when they come to name another runtime, it builds a new route.
-type target struct {
+// Target is one endpoint, ready to be probed. It follows the settings: when they come to name another runtime, it builds a new route.
+type Target struct {
 	endpoint    endpoint.Endpoint
 	options     *Options
 	thisMachine *Host
@@ -72,12 +52,12 @@ type target struct {
 }
 
 // Resolve parses an endpoint and reads the settings for it. With an error, which is a fault, the target has only its Subject.
-func Resolve(ctx context.Context, spelled string, o *Options) (Target, error) {
+func Resolve(ctx context.Context, spelled string, o *Options) (*Target, error) {
 	e, err := endpoint.Parse(spelled)
 	if err != nil {
 		return Unresolved(spelled, o), fault.Wrapf(fault.BadEndpoint, err, "the endpoint is not valid: %v", err)
 	}
-	t := &target{endpoint: e, options: o, wakeup: wait.NewWakeup(), isFresh: true}
+	t := &Target{endpoint: e, options: o, wakeup: wait.NewWakeup(), isFresh: true}
 	t.thisMachine = &Host{Node: cmp.Or(o.ThisMachine, node.Node(node.Local{})), Name: "this machine", Unique: true}
 	if o.dependsOnFiles(e) {
 		t.reader = dial.NewGuard[plan]()
@@ -96,8 +76,8 @@ func Resolve(ctx context.Context, spelled string, o *Options) (Target, error) {
 }
 
 // Unresolved returns a target that has only its Subject, for an error to name.
-func Unresolved(spelled string, o *Options) Target {
-	t := new(target)
+func Unresolved(spelled string, o *Options) *Target {
+	t := new(Target)
 	t.route.Store(&route{subject: verdict.Subject{Name: text.RedactAddress(spelled), ForCommand: o.ForCommand}})
 	return t
 }
@@ -106,7 +86,7 @@ func Unresolved(spelled string, o *Options) Target {
 var ErrSettingsHang = fault.Newf(fault.Unfinished, "reading the files that may name the runtime did not finish").
 	WithHint("allow more time, or check that the file systems of /etc, the home directory and the command's own files answer")
 
-func (t *target) readPlan(ctx context.Context, readNext func() discover.Choice) plan {
+func (t *Target) readPlan(ctx context.Context, readNext func() discover.Choice) plan {
 	ctx, cancel := context.WithTimeout(ctx, t.options.Timeouts.First)
 	defer cancel()
 	read := func() (plan, error) { return t.options.plan(t.endpoint, readNext()), nil }
@@ -120,7 +100,8 @@ func (t *target) readPlan(ctx context.Context, readNext func() discover.Choice) 
 // settingsLife is how old the settings may be when a runtime that they name is found ready.
 const settingsLife = 100 * time.Millisecond
 
-func (t *target) Probe(ctx context.Context) probe.Result {
+// Probe implements [probe.Prober].
+func (t *Target) Probe(ctx context.Context) probe.Result {
 	result := probe.Result{Fault: t.followSettings(ctx)}
 	for result.Fault == nil {
 		probed := t.route.Load()
@@ -143,7 +124,7 @@ func (t *target) Probe(ctx context.Context) probe.Result {
 
 // followSettings reads the settings again, since Colima and Docker Desktop change the context as they start.
 // It returns what keeps the runtime from being known, or nil.
-func (t *target) followSettings(ctx context.Context) *fault.Error {
+func (t *Target) followSettings(ctx context.Context) *fault.Error {
 	wasFresh := t.isFresh
 	t.isFresh = false
 	if wasFresh || !t.options.dependsOnFiles(t.endpoint) {
@@ -168,23 +149,27 @@ func (t *target) followSettings(ctx context.Context) *fault.Error {
 	return t.route.Load().problem
 }
 
-func (t *target) Reset() {
+// Reset implements [probe.Prober].
+func (t *Target) Reset() {
 	if prober := t.route.Load().prober; prober != nil {
 		prober.Reset()
 	}
 }
 
-func (t *target) Close() {
+// Close frees all that the present route holds.
+func (t *Target) Close() {
 	t.Reset()
 	t.route.Load().close()
 }
 
-func (t *target) WatchForChange() <-chan struct{} {
+// WatchForChange implements [wait.Target].
+func (t *Target) WatchForChange() <-chan struct{} {
 	t.route.Load().watch()
 	return t.wakeup
 }
 
-func (t *target) Suspects() []string {
+// Suspects returns the sockets whose daemons the first route's machine may be asked about now. It may be called from any goroutine.
+func (t *Target) Suspects() []string {
 	r := t.route.Load()
 	switch {
 	case r.problem != nil || cmp.Or(r.loopback, r.host) != t.firstHost:
@@ -195,9 +180,21 @@ func (t *target) Suspects() []string {
 	return r.sockets.Suspects()
 }
 
-func (t *target) Subject() *verdict.Subject { return &t.route.Load().subject }
-func (t *target) Host() *Host               { return t.route.Load().host }
-func (t *target) Loopback() *Host           { return t.route.Load().loopback }
-func (t *target) Cost() wait.Cost           { return t.route.Load().cost }
-func (t *target) ClientAPIVersion() string  { return t.route.Load().clientAPIVersion }
-func (t *target) Kubeadm() *kubeadm.Config  { return t.route.Load().kubeadm }
+// Subject says how messages name the endpoint.
+func (t *Target) Subject() *verdict.Subject { return &t.route.Load().subject }
+
+// Host is the machine that the runtime is on. It is nil if that is out of reach, as over TCP.
+func (t *Target) Host() *Host { return t.route.Load().host }
+
+// Loopback is this machine if the endpoint is one of its ports, and otherwise nil. The daemon may be a process here,
+// but the port may also lead on to another machine.
+func (t *Target) Loopback() *Host { return t.route.Load().loopback }
+
+// Cost implements [wait.Target].
+func (t *Target) Cost() wait.Cost { return t.route.Load().cost }
+
+// ClientAPIVersion is DOCKER_API_VERSION, if this machine's docker CLI would talk to the endpoint.
+func (t *Target) ClientAPIVersion() string { return t.route.Load().clientAPIVersion }
+
+// Kubeadm is the config of the kubeadm that may run on the endpoint's machine, or nil.
+func (t *Target) Kubeadm() *kubeadm.Config { return t.route.Load().kubeadm }

@@ -95,7 +95,9 @@ func (p *Prober) Probe(ctx context.Context) probe.Result {
 	sockets := p.config.Sockets()
 	result := p.probe(ctx, sockets)
 	// That probe may have read a crictl.yaml which names another socket.
-	if now := p.config.Sockets(); now[0].Endpoint != sockets[0].Endpoint || len(now) != len(sockets) {
+	now := p.config.Sockets()
+	hasChanged := now[0].Endpoint != sockets[0].Endpoint || len(now) != len(sockets)
+	if hasChanged && p.ready != now[0].Endpoint {
 		p.ready = endpoint.Endpoint{}
 		sockets = now
 		result = p.probe(ctx, sockets)
