@@ -34,7 +34,7 @@ func (r *report) explainAbsence(s socket, t Trouble) Diagnosis {
 	if t.accepts() && t.Symptom != Restarting {
 		return Diagnosis{}
 	}
-	usual := usualRuntimes(s)
+	usual := slices.DeleteFunc(usualRuntimes(s), r.isTurnedOff)
 	gone := r.exited(s, daemon{}, t)
 	for _, d := range usual {
 		gone = highest(r.exited(s, d, t), gone)
@@ -47,6 +47,19 @@ func (r *report) explainAbsence(s socket, t Trouble) Diagnosis {
 		gone.Cause = other.Cause + "; " + gone.Cause
 	}
 	return highest(gone, other)
+}
+
+// isTurnedOff reports whether a supervisor is set to use another runtime than its own, whose log is then left over.
+func (r *report) isTurnedOff(d daemon) bool {
+	if !d.Supervisor {
+		return false
+	}
+	for _, m := range r.managers {
+		if slices.ContainsFunc(m.servicesOf(d), func(u *unit) bool { return u.installed() && !isEnabled(d, u.settings()) }) {
+			return true
+		}
+	}
+	return len(r.daemonsOf(d)) == 0 && slices.ContainsFunc(r.processes, func(p *process) bool { return p.isProgramOf(d) })
 }
 
 // recentLogs returns a runtime's logs, without what is too old to bear on the trouble.

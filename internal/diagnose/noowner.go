@@ -45,7 +45,7 @@ func (r *report) explainNoOwner(sockets []socket, sure bool, t Trouble) Diagnosi
 
 // notRunning is for a node without systemd.
 func (r *report) notRunning(sockets []socket, usual []daemon, t Trouble) Diagnosis {
-	isRunning := func(d daemon) bool { return len(r.daemonsOf(d)) > 0 }
+	isRunning := func(d daemon) bool { return len(r.daemonsOf(d)) > 0 || r.isTurnedOff(d) }
 	if r.installed == nil || slices.ContainsFunc(usual, isRunning) {
 		return Diagnosis{}
 	}

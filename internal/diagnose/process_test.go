@@ -136,6 +136,9 @@ func TestADaemonThatDoesNotAnswer(t *testing.T) {
 			"no containerd for this socket is running", "start containerd",
 		},
 		"only listed, for want of time": {missing, bareNode(absentSocket, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990))), "", ""},
+		"a k3s that uses another runtime": {
+			missing, bareNode("absent "+k3sSocket, proc(50, "k3s-server", 1, 990, "arg k3s server --docker"), section("log usual "+k3sLog, stamp(999), "panic: x")), "", "",
+		},
 		"a config that cannot be read": {
 			missing, bareNode(absentSocket, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990)), section("unreadable-config 60")),
 			"containerd (PID 60) is running, but its config cannot be read, so it may be for another socket", "allow more time",

@@ -393,7 +393,10 @@ func testSupervisorLog(t *testing.T, n serviceNode) {
 	n.sh(t, "systemctl start k3s || true")
 	n.becomes(t, verdict{"k3s.service", "has failed", "k3s", true}, k3sSocket)
 	n.sh(t, "mkdir -p /etc/rancher/k3s; echo 'container-runtime-endpoint: /run/crio/crio.sock' >/etc/rancher/k3s/config.yaml")
-	n.becomes(t, verdict{}, k3sSocket)
+	// No retry, since the log that is left over would be too old to quote after a while.
+	if d := diagnosis(t, n, k3sSocket); d.Cause != "" || d.Unit != "" {
+		t.Errorf("k3s or its old log is blamed: %+v", d)
+	}
 }
 
 func testStandInUnits(t *testing.T, n serviceNode) {
