@@ -101,7 +101,6 @@ func TestKeysTokensAndTheValuesInParseErrorsAreMasked(t *testing.T) {
 		`Near line 3 (last key parsed 'auth.password'): Invalid integer "12_": underscores must be surrounded by digits`:                       "12_",
 		`Near line 3 (last key parsed 'auth.password'): expected a top-level item to end with a newline, comment, or EOF, but got 'Q' instead`: "Q",
 		`invalid value "hunter2" for flag -token: parse error`:                                                                                 "hunter2",
-		`invalid argument "hunter2" for "-t, --token" flag: too short`:                                                                         "hunter2",
 		`+ agent --key=hunter2 --debug`:                      "hunter2",
 		`+ register --activation-key hunter2 --debug`:        "hunter2",
 		`joining with SWMTKN-1-0123456789abcdef-0123 failed`: "SWMTKN-1-0123456789abcdef-0123",
@@ -110,6 +109,10 @@ func TestKeysTokensAndTheValuesInParseErrorsAreMasked(t *testing.T) {
 		if got, want := Printable(line), strings.Replace(line, secret, mask, 1); got != want {
 			t.Errorf("%s\n got %s\nwant %s", line, got, want)
 		}
+	}
+	// The word after a quoted secret flag is masked too, since that is how a list of arguments looks.
+	if got := Printable(`invalid argument "hunter2" for "-t, --token" flag: too short`); got != `invalid argument "xxxxx" for "-t, --token" xxxxx too short` {
+		t.Errorf("got %s", got)
 	}
 }
 

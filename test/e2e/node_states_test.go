@@ -32,6 +32,11 @@ func testSleepingNode(t *testing.T, engine *lab.Engine) {
 	if status.Reason != readiness.ReasonSocketMissing {
 		t.Fatalf("want the node to be entered at once, got %+v", status)
 	}
+	behindAShell := engine.Name(t)
+	lab.Run(t, "docker", "run", "--detach", "--name", behindAShell.Name, "--network", "none", "--tmpfs", "/run", "--entrypoint", "sh", engine.Image(), "-c", "exec sleep infinity")
+	if got, _ := readiness.Check(lab.Context(t), behindAShell.Endpoint()); got.Reason != readiness.ReasonSocketMissing {
+		t.Errorf("want a shell that has become sleep to be entered at once, got %+v", got)
+	}
 	lab.Run(t, "sh", "-c", commandIn(t, status.Hint, "docker exec -d"))
 	lab.Must(t, readiness.WaitForRuntime(lab.Context(t), node.Endpoint(), readiness.WithAPI(readiness.Containerd)))
 }

@@ -81,7 +81,7 @@ func (g *bootGate) hasBooted(ctx context.Context, now time.Time) (bool, error) {
 		}
 		g.init = detected
 	}
-	if g.init == plain {
+	if g.init == plain || g.hasBecomeSleep(ctx) {
 		return true, nil
 	}
 	// A proxy may buffer the followed log, so it is still read every second.

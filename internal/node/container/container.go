@@ -40,7 +40,7 @@ type inspection struct {
 	Args           []string
 	State          struct {
 		Status, Error, StartedAt string
-		ExitCode                 int
+		Pid, ExitCode            int
 		OOMKilled                bool
 	}
 	Config struct {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moby/moby/client"
@@ -80,6 +81,31 @@ func (g *bootGate) detectInit(ctx context.Context) (*initSystem, error) {
 		}
 	}
 	return plain, nil
+}
+
+// hasBecomeSleep reports whether an entrypoint or a shell has replaced itself with sleep, and so will start no init.
+func (g *bootGate) hasBecomeSleep(ctx context.Context) bool {
+	// Listing the processes is costly, and Podman may do it inside the container.
+	if !hasWord(strings.Join(g.container.Args, " "), "sleep") {
+		return false
+	}
+	var top client.ContainerTopResult
+	err := g.engine.do(ctx, func(docker *client.Client) (err error) {
+		top, err = docker.ContainerTop(ctx, g.run.ID, client.ContainerTopOptions{})
+		return err
+	})
+	pidColumn := slices.Index(top.Titles, "PID")
+	if err != nil || pidColumn < 0 {
+		return false
+	}
+	// Docker gives the host's PIDs, and Podman the container's. The last column is the command.
+	return slices.ContainsFunc(top.Processes, func(row []string) bool {
+		if len(row) <= pidColumn || row[pidColumn] != "1" && row[pidColumn] != strconv.Itoa(g.container.State.Pid) {
+			return false
+		}
+		program, _, _ := strings.Cut(row[len(row)-1], " ")
+		return path.Base(program) == "sleep"
+	})
 }
 
 // hasWord reports whether a command line has one of the names, alone or at the end of a path. It may be behind tini or sh -c.
