@@ -27,7 +27,7 @@ func (w *waiter) diagnosisConfig() (config diagnose.Config, possible bool) {
 	config = diagnose.Config{
 		Node: host.Node, NodeName: host.Name, Unique: host.Unique, Suspects: w.target.Suspects,
 		Once: chosen.Loop.Mode == wait.Once, FailOnDeadService: chosen.FailOnDeadService,
-		LogFile: chosen.LogFile,
+		LogFile: chosen.LogFile, TestPod: chosen.Target.TestPod,
 	}
 	// A login alone may take longer than a single attempt is allowed, so there the diagnosis has its own time.
 	if !host.NeedsLogin {

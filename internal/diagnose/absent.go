@@ -32,12 +32,12 @@ func usualRuntimes(s socket) []daemon {
 
 func (r *report) explainAbsence(s socket, t Trouble) Diagnosis {
 	if t.accepts() && t.Symptom != Restarting {
-		return Diagnosis{}
+		return r.unseenServer(s, t)
 	}
 	usual := slices.DeleteFunc(usualRuntimes(s), r.isTurnedOff)
 	gone := r.exited(s, daemon{}, t)
 	for _, d := range usual {
-		gone = highest(r.exited(s, d, t), gone)
+		gone = highest(r.exited(s, d, t), gone, r.exitStatus(s, d))
 	}
 	if t.Symptom == Restarting {
 		return gone
@@ -119,13 +119,10 @@ func (r *report) daemonsOf(d daemon) []*process {
 }
 
 // listensElsewhere finds a daemon that the caller may have meant: the usual one for the socket,
-// one whose own socket has the same directory or name, or the one that writes the caller's log.
+// the one that writes the caller's log, or one whose own socket is much like it.
 func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis {
 	var found Diagnosis
 	isVague := func(address string) bool { return !path.IsAbs(address) && !isTCP(address) } // as fd:// is
-	resembles := func(l listener) bool {
-		return path.Base(l.path) == path.Base(s.path) || path.Dir(l.path) == path.Dir(s.path)
-	}
 	for _, d := range runtimes.All {
 		for _, p := range r.daemonsOf(d) {
 			where := ""
@@ -136,7 +133,7 @@ func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis
 			}
 			isMeant := slices.ContainsFunc(usual, p.runs) || len(r.sockets) == 1 && r.writesTo(t.LogFile)(p)
 			switch {
-			case isMeant && where == "" && p.configUnreadable:
+			case isMeant && where == "" && p.configUnreadable && !s.related:
 				cause := p.String() + " is running, but its config cannot be read, so it may be for another socket"
 				return newDiagnosis(elsewhere, cause, "allow more time, or check which socket its config names")
 			case where == "", d.Supervisor:
@@ -145,12 +142,33 @@ func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis
 			case isMeant:
 				cause := fmt.Sprintf("%s %s, and not %s", p, where, text.Sanitize(s.path))
 				return newDiagnosis(elsewhere, cause, "name that endpoint, or make "+d.Process+" listen on this one too")
-			case slices.ContainsFunc(p.listeners, resembles) && len(r.sockets) == 1:
+			case slices.ContainsFunc(p.listeners, s.resembles) && len(r.sockets) == 1 && !s.related:
 				found = newDiagnosis(guess, "", fmt.Sprintf("start the runtime, or check the path: %s %s", p, where))
 			}
 		}
 	}
 	return found
+}
+
+func (s socket) resembles(l listener) bool {
+	return path.Base(l.path) == path.Base(s.path) || path.Dir(l.path) == path.Dir(s.path)
+}
+
+// exitStatus is for a daemon that has ended, and that its parent has not reaped.
+func (r *report) exitStatus(s socket, d daemon) Diagnosis {
+	if isTCP(s.path) || len(r.daemonsOf(d)) > 0 {
+		return Diagnosis{}
+	}
+	for _, p := range slices.Backward(r.processes) {
+		if p.state == "Z" && p.name == d.Process && p.manager() == p && p.waitStatus != 0 {
+			cause := fmt.Sprintf("%s exited with status %d", p, p.waitStatus>>8)
+			if signal := p.waitStatus & 0x7f; signal != 0 {
+				cause = fmt.Sprintf("%s was killed by signal %d", p, signal)
+			}
+			return newDiagnosis(leftTraces, cause, "read its output, fix the cause and start it again")
+		}
+	}
+	return Diagnosis{}
 }
 
 // pidFile is one of the catalog's, and the process or thread that has its number now.
@@ -197,7 +215,26 @@ func (f pidFile) describe() string {
 	return fmt.Sprintf("the pid file %s has PID %d, which is now %s", f.path, f.holder.pid, holder)
 }
 
-// namedLogNote names the caller's log, or the one that the daemon was last seen to write to, if it is not quoted.
+// unseenServer is for a socket that takes connections for a process that is out of sight, as in another container.
+func (r *report) unseenServer(s socket, t Trouble) Diagnosis {
+	d := Diagnosis{rank: guess}
+	if t.Symptom != Silent || s.related {
+		return d
+	}
+	for _, file := range r.recentLogs(s, daemon{}, t) {
+		d.ReadLog = verdict.Run + tailCommand(file.path)
+		if line := file.pick(); line.ofLiveDaemon() != "" {
+			d.Cause = "the log " + text.Sanitize(line.path) + " says: " + line.text
+			d.Hint = "{usual}"
+		}
+	}
+	if !s.made.IsZero() && r.clock.wall.Sub(s.made) >= longTime {
+		d.Hint = "it has had its socket for over a minute, so it may be stuck: {log}"
+	}
+	return d
+}
+
+// namedLogNote says why the trouble's log is not quoted, or is "".
 func (r *report) namedLogNote(t Trouble) string {
 	if t.LogFile == "" || r.installed == nil {
 		return ""

@@ -37,13 +37,16 @@ func Command(sockets []string, logFile string) []string {
 
 // catalogForShell returns what the scripts need of the catalog, as variables and the function default_configs.
 func catalogForShell() string {
-	var units, programs, logs, pidFiles, configCases []string
+	var units, programs, logs, pidFiles, dependencies, configCases []string
 	for _, d := range runtimes.All {
 		units = append(append(units, d.Services...), d.SocketUnit)
 		programs = append(programs, d.Process, d.InitScript)
 		logs = append(logs, d.LogFiles...)
 		for _, file := range d.PIDFiles {
 			pidFiles = append(pidFiles, file.Path)
+		}
+		if d.DependsOn != "" {
+			dependencies = append(dependencies, runtimes.Named(d.DependsOn).DefaultSocket(""))
 		}
 		if len(d.Configs) > 0 {
 			names := slices.Concat(d.Services, d.ProcessNames())
@@ -55,5 +58,6 @@ func catalogForShell() string {
 		variable("catalog_programs", programs) +
 		variable("catalog_logs", logs) +
 		variable("catalog_pid_files", pidFiles) +
+		variable("catalog_dependencies", dependencies) +
 		"default_configs() { case $1 in\n" + joinDistinct(configCases, "\n") + "\n*) configs='' ;; esac; }\n"
 }

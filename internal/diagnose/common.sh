@@ -6,6 +6,8 @@ newline='
 '
 # A Go stack trace is left out of a log, so that it does not crowd out the panic before it.
 frames='([[:space:]]|goroutine [0-9]|created by |[^ ]+\(.*\)$|$)'
+# One frame is kept, as "runtimewait-frame FUNCTION": the running goroutine's innermost one outside the standard library.
+goroutine='goroutine [0-9]' running='.*\[running' module_frame='([^ /]+\.[^ /]+\/[^ ]+)\([^()]*\)$'
 
 lines() { printf '%s\n' "$@"; }
 # say prints only the first line, so that a file's name cannot add lines to the report.
@@ -28,12 +30,12 @@ is_resolved() {
 	done
 }
 
-# describe_socket SOCKET also sets $path. It fails for a path that cannot be reported.
+# describe_socket SECTION SOCKET also sets $path. It fails for a path that cannot be reported.
 describe_socket() {
-	path=$1
+	path=$2
 	case $path in tcp://*) ;; *) is_resolved "$path" || path=$(resolve "$path") ;; esac
 	case $path in *"$newline"*) return 1 ;; /* | tcp://*) ;; *) return 1 ;; esac
-	if [ -S "$path" ]; then section socket present "$path"; else section socket absent "$path"; fi
+	if [ -S "$path" ]; then section "$1" present "$path"; else section "$1" absent "$path"; fi
 	[ ! -S "$path" ] || stat -c 'made %y' "$path"
 	# The mounts at the socket or above it, short of a top-level directory.
 	dir=$path dirs=" $path " outermost=$path
@@ -72,5 +74,7 @@ print_log() {
 	[ "$size" -le 1048576 ] || first=2 # the first line is cut, perhaps inside a password
 	section log "$1" "$2"
 	stat -L -c %y -- "$3"
-	tail -c 1048576 <"$3" | tail -n +$first | grep -avE "^(@|$frames)" | tail -c 32768
+	tail -c 1048576 <"$3" | tail -n +$first |
+		sed -E "/^$goroutine$running/,/^\$|^$module_frame/s/^$module_frame/runtimewait-frame \\1/" |
+		grep -avE "^(@|$frames)" | tail -c 32768
 }

@@ -40,6 +40,7 @@ const (
 	guess                // no owner is known, but something may help
 	healthy              // nothing is seen to be wrong with the daemon
 	stopped              // it was never started, or is masked
+	leftTraces           // it is gone, and left an exit status
 	elsewhere            // it runs, and listens on another socket
 	exitedWithError      // it is gone, and its log says why
 	underWay             // it is starting, queued or silent
@@ -156,8 +157,11 @@ func (r *report) explainByUnits(findings []finding, suspects []suspect, sure boo
 // saysMoreThan reports whether the process explains more than its unit, which is in the given state.
 func (s suspect) saysMoreThan(unit state) bool {
 	switch unit {
-	case running, notListening, starting:
+	case running, notListening:
 		return true
+	case starting:
+		// That a dependency answers is only assumed, and systemd knows better.
+		return s.trouble.Symptom != unprobed
 	case socketGone:
 		// A supervisor never listens on the socket itself.
 		return !s.process.denied && !s.process.runtime().Supervisor

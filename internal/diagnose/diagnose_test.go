@@ -128,7 +128,7 @@ func TestAFailedStepIsNamed(t *testing.T) {
 		units: []string{shown("containerd.service", isFailed) + steps},
 		logs:  journal("containerd.service", starts, "mount[6]: no disk", "rm[5]: cannot remove /a", stepExits, fails),
 	}
-	const want = "ExecStartPre=/bin/mount -o password=xxxxx /b exited with status 32"
+	const want = "ExecStartPre=/bin/mount -o password=xxxxx /b exited with status 32: no disk"
 	if d := diagnoseFor(node.String(), Missing); d.LastError != want {
 		t.Errorf("want %q, got %+v", want, d)
 	}
@@ -265,20 +265,20 @@ func TestDiagnose(t *testing.T) {
 		"cri-dockerd's Docker has failed": {
 			node: fakeNode{
 				sockets: []string{"present /run/cri-dockerd.sock"}, units: []string{shown("cri-docker.service", isRunning), shown("docker.service", isFailed)},
-				logs: journal("docker.service", starts, says+"failed to start daemon: no bridge", exits, fails),
+				facts: section("related absent /run/docker.sock"), logs: journal("docker.service", starts, says+"failed to start daemon: no bridge", exits, fails),
 			},
 			symptom: Failing, cause: "cri-dockerd depends on Docker, and docker.service has failed: failed to start daemon: no bridge",
 		},
 		"the same, with a program that has another name": {
 			node: fakeNode{
 				sockets: []string{"present /run/cri-dockerd.sock"}, units: []string{shown("cri-docker.service", isRunning, "MainPID=60"), shown("docker.service", isFailed)},
-				facts: proc(60, "cri-shim", 1, 900, "listens here /run/cri-dockerd.sock"),
+				facts: section("related absent /run/docker.sock") + proc(60, "cri-shim", 1, 900, "listens here /run/cri-dockerd.sock"),
 			},
 			symptom: Failing, cause: "cri-dockerd depends on Docker, and docker.service has failed: its result is exit-code",
 		},
 		"dockerd has failed, and its containerd is merely stopped": {
 			node: fakeNode{
-				sockets: docker, units: append(containerd(isStopped), shown("docker.service", isFailed)),
+				sockets: docker, units: append(containerd(isStopped), shown("docker.service", isFailed)), facts: section("related present " + containerdSocket),
 			},
 			symptom: Refusing, cause: "docker.service has failed: its result is exit-code", dead: true,
 		},
@@ -368,13 +368,13 @@ func TestCommandTakesSocketsAsData(t *testing.T) {
 
 func FuzzDiagnose(f *testing.F) {
 	f.Add(fakeNode{units: containerd(isBetween, "NRestarts=5"), logs: journal("containerd.service", starts, says+"panic: \x1b[31mx", exits, fails)}.String(), uint8(Missing))
-	f.Add(fakeNode{units: containerd(isStopped, "Job=1 After=a.service"), facts: section("jobs system", "a.service")}.String(), uint8(Refusing))
+	f.Add(fakeNode{units: containerd(isStopped, "Job=1 After=a.service"), facts: section("jobs system", shown("a.service", "After=containerd.service"))}.String(), uint8(Refusing))
 	f.Add(fakeNode{
 		sockets: []string{"present " + k3sSocket}, units: []string{shown("k3s.service", isRunning, at("ExecMainStart", 5))},
 		logs: section("log usual "+k3sLog, stamp(998), "level=info msg=x"),
 	}.String(), uint8(Silent))
 	f.Fuzz(func(t *testing.T, stdout string, symptom uint8) {
-		d := diagnoseFor(stdout, Symptom(symptom%8))
+		d := diagnoseFor(stdout, Symptom(symptom%9))
 		all := d.Unit + d.State + d.LastError + d.Cause + d.Hint
 		if !utf8.ValidString(all) || strings.ContainsFunc(all, unicode.IsControl) || len(d.LastError) > 2*maxLine {
 			t.Errorf("unfit to print: %#v", d)

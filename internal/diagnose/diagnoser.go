@@ -27,6 +27,8 @@ type Config struct {
 	// Once is for a single attempt, whose result waits for the diagnosis. OnceLimit, if not 0, bounds the two together.
 	Once      bool
 	OnceLimit time.Duration
+	// TestPod says that the first attempt may last until the end of the wait, when it is too late to inspect the node.
+	TestPod bool
 	// FailOnDeadService turns a failed, masked or crash-looping unit into a permanent fault.
 	FailOnDeadService bool
 }
@@ -76,6 +78,8 @@ func NewDiagnoser(ctx context.Context, config Config) *Diagnoser {
 	if config.Once {
 		// A single attempt cannot wait for its own end to find out why it is silent.
 		d.inspectIn(diagnoseAfter)
+	} else if config.TestPod {
+		d.inspectIn(diagnoseEvery)
 	}
 	return d
 }
@@ -156,6 +160,10 @@ func (d *Diagnoser) record(result *probe.Result, began time.Time) bool {
 	}
 	if d.troubledSince.IsZero() {
 		d.troubledSince = began
+	}
+	// A pod that does not start keeps its attempt from ending, so the evidence is from during that attempt.
+	if fault.Has(result.Fault, fault.PodStarting, fault.PodPulling) && d.latest != nil && !d.config.Once {
+		d.judge()
 	}
 	d.schedule()
 	return true

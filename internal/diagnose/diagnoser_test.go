@@ -154,6 +154,17 @@ func TestANodeWhoseSymptomsKeepChangingIsAskedLessAndLess(t *testing.T) {
 	})
 }
 
+func TestAPodThatHangsIsDiagnosedDuringItsAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t.Context(), Config{TestPod: true}, bareNode("present "+containerdSocket, proc(60, "containerd", 1, 200, "locked-out /a.db", "holder 7 cp")))
+		defer w.Close()
+		time.Sleep(time.Minute)
+		if d := w.sees(fault.PodStarting, 0).Diagnosis; d == nil || d.Cause == "" {
+			t.Errorf("got %+v after inspections at %v", d, w.times)
+		}
+	})
+}
+
 func TestADaemonThatAnswersAfterACrashLoopIsNotDead(t *testing.T) {
 	d := NewDiagnoser(t.Context(), Config{Suspects: func() []string { return []string{"/x.sock"} }, FailOnDeadService: true})
 	defer d.Close()

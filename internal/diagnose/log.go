@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,7 @@ var (
 	// goError is the form in which dockerd, Podman and k0s print the error that ends them: with no level and no time.
 	goError   = text.Pattern(`^(?:Error: |Status: |[a-z]+ [^:]*: |dockerd )`)
 	complaint = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault|not permitted|read-only|no space|in use|needs to)\b`)
+	timeout   = text.Pattern(`(?i)\b(?:timeout|timed out|deadline exceeded)\b`)
 	// harmless lines are those that healthy daemons log too, and a shell's trace.
 	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +
 		`level=info .*module=grpc|^\++ `)
@@ -50,19 +52,25 @@ func pick(lines []string) excerpt {
 	var found excerpt
 	atEnd := true
 	lines = lines[latestRun(lines):]
-	for _, line := range slices.Backward(lines) {
+	crashSite := ""
+	for i, line := range slices.Backward(lines) {
+		if function, isFrame := strings.CutPrefix(line, frameMarker); isFrame {
+			crashSite = function
+			continue
+		}
 		level, message := parseLine(line)
 		isError := level == "error" || level == "" && complaint().MatchString(message)
 		switch {
 		case level == "fatal" || level == "panic":
-			return excerpt{text: quote(message), severity: fatal}
+			message = withEarlierError(message, lines[:i])
+			return excerpt{text: quote(message + describeCrashSite(crashSite)), severity: fatal}
 		case found.severity >= lastError || harmless().MatchString(strings.TrimSpace(line)):
 		case isError && atEnd && level == "":
-			found = excerpt{text: message, severity: exitError}
+			found = excerpt{text: withEarlierError(message, lines[:i]), severity: exitError}
 		case isError && atEnd:
 			found = excerpt{text: message, severity: lastError}
 		case found.text == "" && level == "warning":
-			found = excerpt{text: message, severity: warning}
+			found = excerpt{text: join(warningsJustBefore(line, lines[:i]), " | ", message), severity: warning}
 		case found.text == "" && level != "":
 			found.text = message
 		}
@@ -71,6 +79,52 @@ func pick(lines []string) excerpt {
 	}
 	found.text = quote(found.text)
 	return found
+}
+
+// withEarlierError adds the error before a timeout, since a timeout says only what did not happen.
+func withEarlierError(last string, earlier []string) string {
+	if !timeout().MatchString(last) {
+		return last
+	}
+	for _, line := range slices.Backward(earlier) {
+		level, message := parseLine(line)
+		if level == "error" && !harmless().MatchString(line) && !timeout().MatchString(message) {
+			return message + " | " + last
+		}
+	}
+	return last
+}
+
+// frameMarker begins the one frame of a Go stack trace that the scripts keep.
+const frameMarker = "runtimewait-frame "
+
+// describeCrashSite says where a panic happened, which its own line often does not.
+func describeCrashSite(function string) string {
+	if function == "" {
+		return ""
+	}
+	site := ", in " + path.Base(function)
+	// Every runtime keeps its state in bolt, which panics on a damaged file.
+	if strings.Contains(site, "bolt.") {
+		site += ": one of its database files (*.db) may be damaged"
+	}
+	return site
+}
+
+// warningsJustBefore returns the warnings that were logged in one go with a line. A daemon splits a long
+// warning into several lines, of which the first says what is the matter.
+func warningsJustBefore(last string, earlier []string) string {
+	const oneGo = 100 * time.Millisecond
+	end := stampOf(last)
+	var warnings string
+	for _, line := range slices.Backward(earlier) {
+		level, message := parseLine(line)
+		if level != "warning" || end.IsZero() || end.Sub(stampOf(line)) > oneGo || harmless().MatchString(line) {
+			break
+		}
+		warnings = join(message, " | ", warnings)
+	}
+	return warnings
 }
 
 // latestRun returns the index of the line with which the daemon last started, or 0.

@@ -48,7 +48,7 @@ func (r *report) logsOf(d daemon, s socket) []logFile {
 	for _, file := range r.logs {
 		// A port may lead on to another machine, of which this one's logs say nothing.
 		isUsual := file.owner == usualLog && slices.Contains(d.LogFiles, file.path) && !isTCP(s.path)
-		if isUsual || file.owner == namedLog {
+		if isUsual || file.owner == namedLog && !s.related {
 			file.lines = slices.DeleteFunc(slices.Clone(file.lines), isClients)
 			files = append(files, file)
 		}
@@ -109,7 +109,7 @@ func ownLines(all []string) []string {
 	onlyContainerd := strings.Contains(whole, `msg="starting containerd"`) && !strings.Contains(whole, `msg="Starting up"`)
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 		switch level, _ := parseLine(line); {
-		case crash().MatchString(line):
+		case strings.HasPrefix(line, frameMarker), crash().MatchString(line):
 			return false
 		case level == "":
 			return onlyContainerd || !goError().MatchString(line)

@@ -19,6 +19,7 @@ type process struct {
 	started time.Duration
 	args    []string
 	uid     int
+	tracer  int
 	cgroups []string
 	frozen  string // the file that says that its cgroup is frozen, if it is
 
@@ -26,17 +27,19 @@ type process struct {
 	denied bool
 	// otherRoot is set if its "/" is not the node's, so that its paths mean other files.
 	otherRoot bool
-	// lostDatabase says what has become of a database that it has locked, if another file or none has its path now.
-	lostDatabase string
+	// lostExe and lostDatabase say what has become of a file that it uses, if another one or none has its path now.
+	lostExe, lostDatabase string
 	// lockedOut is a database that it has opened, and that lockHolders have locked.
-	lockedOut   string
-	lockHolders []*process
-	listeners   []listener
-	ports       []string
+	lockedOut             string
+	lockHolders           []*process
+	descriptors, maxFiles int
+	listeners             []listener
+	ports                 []string
 
-	// config is the content of its config files. It counts only if configKnown is set.
+	// config is the content of its configFiles. It counts only if configKnown is set.
 	config                        string
 	configKnown, configUnreadable bool
+	configFiles                   []stampedFile
 }
 
 // stat has the fields of /proc/PID/stat that matter here.
@@ -44,12 +47,18 @@ type stat struct {
 	name, state string
 	parentPID   int
 	startTicks  time.Duration
+	waitStatus  int // of a zombie
 }
 
 type listener struct {
 	path string
 	// reach is "here" if the path leads to a socket, "gone" if it does not, and "hidden" if it does only for the process.
 	reach string
+}
+
+type stampedFile struct {
+	path    string
+	changed time.Duration
 }
 
 func parseStat(line string) stat {
@@ -62,6 +71,9 @@ func parseStat(line string) stat {
 	s := stat{name: line[begin+1 : end], state: fields[0], parentPID: number(fields[1])}
 	ticks, _ := strconv.ParseInt(fields[19], 10, 64)
 	s.startTicks = time.Duration(ticks) * tick
+	if len(fields) >= 50 {
+		s.waitStatus = number(fields[49])
+	}
 	return s
 }
 
@@ -85,6 +97,8 @@ func (p *process) add(key, value string) {
 	case "Uid":
 		uid, _, _ := strings.Cut(value, "\t")
 		p.uid = number(uid)
+	case "TracerPid":
+		p.tracer = number(value)
 	case "cgroup":
 		p.cgroups = append(p.cgroups, value)
 	case "frozen":
@@ -93,6 +107,13 @@ func (p *process) add(key, value string) {
 		p.denied = true
 	case "other-root":
 		p.otherRoot = true
+	case "Max":
+		soft, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(value, "open files")), " ")
+		p.maxFiles = number(soft)
+	case "descriptors":
+		p.descriptors = number(value)
+	case "lost-exe":
+		p.lostExe = fateOf(rest, first == "replaced")
 	case "lost-database":
 		p.lostDatabase = fateOf(rest, first == "replaced")
 	case "locked-out":
@@ -116,6 +137,18 @@ func fateOf(target string, pathExists bool) string {
 		what = "deleted"
 	}
 	return text.Sanitize(path) + " was " + what + " after it started"
+}
+
+// parseConfig takes a line with the time and path of each file, and then their content.
+func (r *report) parseConfig(p *process, body string) {
+	p.configKnown = true
+	for strings.HasPrefix(body, "@ ") {
+		var line string
+		line, body, _ = strings.Cut(body[len("@ "):], "\n")
+		stamp, path, _ := strings.Cut(line, "/")
+		p.configFiles = append(p.configFiles, stampedFile{path: "/" + path, changed: r.clock.ofFile(stamp)})
+	}
+	p.config = body
 }
 
 // process returns one that is not in the report if there is none with that PID.

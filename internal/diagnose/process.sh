@@ -28,13 +28,18 @@ holders_of() {
 		sed -n '/^\/proc\//{s,^/proc/\([0-9]*\)/.*,\1,;h;}; /^l/{g;p;}' | uniq
 }
 
+# report_if_lost KEY LINK PATH says so if what a link in /proc leads to is no longer the file at its path.
+report_if_lost() {
+	file=$root${3%" (deleted)"}
+	[ ! "$2" -ef "$file" ] || return 0
+	if [ -e "$file" ]; then say "$1" replaced "$3"; else say "$1" gone "$3"; fi
+}
+
 # describe_database FD PATH. A daemon asks for its database's lock again and again, so /proc/locks never has it as a waiter.
 describe_database() {
 	grep -qE '^flags:.*[2367][0-7]{6}$' "$proc/fdinfo/$1" || return # without O_CLOEXEC, it was inherited
 	if grep -q '^lock:' "$proc/fdinfo/$1"; then
-		file=$root${2%" (deleted)"}
-		[ ! "$proc/fd/$1" -ef "$file" ] || return
-		if [ -e "$file" ]; then say lost-database replaced "$2"; else say lost-database gone "$2"; fi
+		report_if_lost lost-database "$proc/fd/$1" "$2"
 		return
 	fi
 	for holder in $(holders_of "/${2##*/}"); do
@@ -50,7 +55,9 @@ describe_database() {
 
 describe_files() {
 	[ "$root/" -ef / ] || say other-root
+	exe=$(readlink "$proc/exe") && report_if_lost lost-exe "$proc/exe" "$exe"
 	open=$(ls -ln "$proc/fd/" | sed -n 's/^l[^>]* \([0-9][0-9]*\) -> /\1 /p')
+	say descriptors "$(lines "$open" | grep -c .)"
 	lines "$open" | grep -E '^[0-9]+ /.*\.db( \(deleted\))?$' | head -n 16 | while read -r fd target; do
 		describe_database "$fd" "$target"
 	done
@@ -90,7 +97,7 @@ examine() {
 	read -r name <"$proc/comm" || return
 	facts=$(
 		identify "$1"
-		grep '^Uid:' "$proc/status"
+		grep -hE '^(Uid:|TracerPid:|Max open files)' "$proc/status" "$proc/limits"
 		# An argument that the limit cuts is dropped, since half a password is not recognized.
 		{ head -c 16384 "$proc/cmdline" && echo .; } | tr '\n\0' ' \n' | sed '$d; s/^/arg /'
 		if [ -d "$root/" ]; then describe_files; else say denied; fi
@@ -109,7 +116,7 @@ describe_config() {
 	named=$(fact arg | sed -nE '/^--?(c|config|config-file)$/{n;p;}; s/^--?(c|config|config-file)=//p' | tail -n 1)
 	case $named in /* | '') ;; *) named=$(resolve "$proc/cwd/$named") ;; esac
 	if [ -n "$named" ]; then files=$([ -f "$named" ] && config_files "$named"); else files=$(config_files $configs); fi || return
-	config=$(print_configs "$files")
+	config=$(lines "$files" | while read -r file; do stat -L -c '@ %y %n' "$file"; done; print_configs "$files")
 	section config "$1"
 	lines "$config"
 }
@@ -180,12 +187,15 @@ ask_processes() {
 	stat -L -c %y /proc/self/fdinfo
 	cat /proc/1/stat
 	sockets='' served=''
-	for socket; do describe_socket "$socket" && sockets=$sockets$path$newline; done
+	for socket; do describe_socket socket "$socket" && sockets=$sockets$path$newline; done
 	list_daemons
+	for socket in $catalog_dependencies; do describe_socket related "$socket"; done
 	for pid in $daemons; do
 		examine "$pid" || continue
 		served=$served$(fact 'listens here')$newline
 		describe_config "$pid" || section unreadable-config "$pid"
+		# Its arguments may name the socket of a runtime that it depends on.
+		fact arg | sed -n 's,^[^/]*/*\(/.*\.sock\)$,\1,p' | while read -r socket; do describe_socket related "$socket"; done
 	done
 	describe_leftovers
 	examine_other_servers

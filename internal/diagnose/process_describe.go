@@ -64,7 +64,7 @@ func (s suspect) explain() Diagnosis {
 		d.Cause = exitCause(previous)
 		d.Hint = withCommand("read its log", tailCommand(previous.path)) + " and fix the cause"
 		d.crashed = true
-	case s.trouble.Symptom == Restarting:
+	case s.trouble.Symptom == Restarting, s.trouble.Symptom == unprobed:
 		d.rank = healthy
 	default:
 		d.rank = underWay
@@ -83,13 +83,17 @@ func (s suspect) progress(line excerpt, logCommand string) (cause, hint string) 
 	cause = s.name() + " " + s.doing()
 	if endpoints := s.process.listensOn(); endpoints != "" && !s.trouble.accepts() && s.process.listenerOn(s.socket).path == "" {
 		cause = s.name() + " is running, but listens only on " + endpoints
+		// It has finished starting, with a config that did not name this socket yet.
+		if changed := s.changedConfig(); changed != "" {
+			return cause + ": " + changed, s.restart("")
+		}
 	}
 	cause = join(cause, "; ", line.ofLiveDaemon())
 	if s.process.denied {
 		cause += "; its sockets and open files cannot be seen without root"
 	}
 	switch {
-	case s.trouble.Symptom == Silent && s.unit.hasReportedReady():
+	case s.trouble.Symptom == Silent && s.hasServed():
 		return cause, readLog + "; if it stays stuck, " + s.restart("")
 	case s.process.age(s.clock) < longTime && line.severity < fatal:
 		return cause, "allow more time, or " + readLog
@@ -111,6 +115,10 @@ func (s suspect) addToAnswer() (cause, hint string) {
 		return subject + "its database " + p.lostDatabase, "{usual}; if that does not help, " + s.restart("")
 	case s.trouble.Symptom == PartlySilent:
 		return s.name() + " answers other requests", "{log}; if it stays stuck, " + s.restart("")
+	case p.lostExe != "":
+		return subject + "its executable " + p.lostExe, ""
+	case s.changedConfig() != "":
+		return subject + s.changedConfig(), ""
 	}
 	return "", ""
 }
@@ -150,6 +158,14 @@ func (s suspect) doing() string {
 		return doing + ", over a minute after its start"
 	}
 	return doing
+}
+
+// hasServed reports whether the daemon is known to have finished starting.
+func (s suspect) hasServed() bool {
+	serving := s.process.runtime().Serving
+	return s.unit.hasReportedReady() || serving != "" && slices.ContainsFunc(s.logFiles(), func(file logFile) bool {
+		return slices.ContainsFunc(ownLines(file.lines), func(line string) bool { return strings.Contains(line, serving) })
+	})
 }
 
 // allLogs returns the files that the process may have written to: its own output, or else the usual ones.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/text"
 )
@@ -13,7 +14,7 @@ import (
 type obstacle struct{ cause, hint string }
 
 // obstacle returns the first thing that keeps a daemon from serving.
-func (s suspect) obstacle() obstacle { return cmp.Or(s.halted(), s.lockedOut()) }
+func (s suspect) obstacle() obstacle { return cmp.Or(s.halted(), s.lockedOut(), s.outOfFiles()) }
 
 func (s suspect) halted() obstacle {
 	p := s.process
@@ -22,8 +23,8 @@ func (s suspect) halted() obstacle {
 		return obstacle{"it is stopped by a signal", "let it continue, with SIGCONT"}
 	case p.state == "T":
 		return obstacle{"it is stopped by a signal", withCommand("let it continue", fmt.Sprint("kill -CONT ", p.pid))}
-	case p.state == "t":
-		return obstacle{"it is stopped by a debugger", "let it continue in the debugger"}
+	case p.state == "t" && p.tracer != 0:
+		return obstacle{fmt.Sprintf("it is stopped by a debugger (PID %d)", p.tracer), "let it continue in the debugger"}
 	case p.frozen != "":
 		cgroup := text.Sanitize(path.Dir(p.frozen))
 		thaw := "echo 0 >" + text.ShellLine(cgroup+"/cgroup.freeze")
@@ -52,6 +53,17 @@ func (s suspect) lockedOut() obstacle {
 	return obstacle{cause, "let that program finish, or find out why it holds the lock"}
 }
 
+func (s suspect) outOfFiles() obstacle {
+	p := s.process
+	if p.maxFiles == 0 || p.descriptors < p.maxFiles-1 {
+		return obstacle{}
+	}
+	return obstacle{
+		fmt.Sprintf("it has reached its limit of %d open files", p.maxFiles),
+		"raise that limit, with LimitNOFILE in its unit or ulimit -n before its start",
+	}
+}
+
 // lostSocket is for a process that listens, but not where a client can reach it.
 func (s suspect) lostSocket() obstacle {
 	path := text.Sanitize(s.socket.path)
@@ -72,4 +84,20 @@ func (s suspect) lostSocket() obstacle {
 		return obstacle{"is running, but its socket " + path + " was replaced by one that nothing listens on", recreate}
 	}
 	return obstacle{}
+}
+
+// changedConfig says which config file has changed since the daemon read it, or is "".
+func (s suspect) changedConfig() string {
+	p := s.process
+	if p.manager() != p || p.otherRoot { // its manager writes its config
+		return ""
+	}
+	// Its start alone would not do: a script may set things up and then become the daemon.
+	readBy := max(p.started, s.clock.ofWall(s.socket.made)) + 100*time.Millisecond
+	for _, file := range p.configFiles {
+		if file.changed > readBy {
+			return "its config " + text.Sanitize(file.path) + " was changed after it started"
+		}
+	}
+	return ""
 }

@@ -10,6 +10,7 @@ import (
 const (
 	dockerSocket = "/run/docker.sock"
 	metaDB       = "/var/lib/containerd/meta.db"
+	booted       = `level=info msg="containerd successfully booted in 0.1s"`
 )
 
 var boot = time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
@@ -82,13 +83,27 @@ func TestADaemonThatDoesNotAnswer(t *testing.T) {
 	const listens, notAnswering = listensOnDefault, "containerd (PID 60) is running but does not answer"
 	const readLog = "read its log ({run}tail -n 100 /job.out)"
 	missing, silent := Trouble{Symptom: Missing}, Trouble{Symptom: Silent}
+	warning := func(second, message string) string {
+		return fmt.Sprintf(`time="2026-01-02T03:16:%sZ" level=warning msg=%q`, second, message)
+	}
 	young := func(lines ...string) string { return bareNode(absentSocket, daemonSince(990), output(999, lines...)) }
 	runBareCases(t, map[string]bareCase{
-		"young":                            {missing, young("level=info msg=loading"), notYetListening, "allow more time, or " + readLog},
-		"long up":                          {silent, bareNode(presentSocket, daemonSince(200, listens)), notAnswering + ", over a minute after its start", "read its log"},
+		"young":   {missing, young("level=info msg=loading"), notYetListening, "allow more time, or " + readLog},
+		"long up": {silent, bareNode(presentSocket, daemonSince(200, listens)), notAnswering + ", over a minute after its start", "read its log"},
+		"young, but past its start": {
+			silent, bareNode(presentSocket, daemonSince(990, listens), output(991, booted)),
+			notAnswering, readLog + "; if it stays stuck, restart it: end it ({run}kill 60)",
+		},
+		"only an earlier run got past its start": {
+			silent, bareNode(presentSocket, daemonSince(990, listens), output(999, stamped(500, booted), "+ containerd")), notAnswering, "allow",
+		},
 		"young, but it has logged a panic": {missing, young("panic: invalid page"), notYetListening + "; it logged: panic: invalid page", "read its log"},
-		"warnings with no time":            {missing, young("level=warning msg=earlier", "level=warning msg=last"), notYetListening + "; its last log line is: last", "allow"},
-		"a log from before it started":     {missing, bareNode(absentSocket, daemonSince(990), output(900, "panic: old")), notYetListening, "allow"},
+		"a warning of several lines": {
+			missing, young(warning("31.1", "earlier"), warning("32.01", "slowing down"), warning("32.02", "use a flag")),
+			notYetListening + "; its last log line is: slowing down | use a flag", "allow",
+		},
+		"warnings with no time":        {missing, young("level=warning msg=earlier", "level=warning msg=last"), notYetListening + "; its last log line is: last", "allow"},
+		"a log from before it started": {missing, bareNode(absentSocket, daemonSince(990), output(900, "panic: old")), notYetListening, "allow"},
 		"a script shares its log": {
 			missing, young(stamped(991, begins), "+ runtimewait --fail-on-dead-service --key=x", "failed to fetch x: error", "curl: (7) Failed"), notYetListening, "allow",
 		},
@@ -128,12 +143,23 @@ func TestADaemonThatDoesNotAnswer(t *testing.T) {
 		},
 		"a container's daemon has the same path": {silent, bareNode(presentSocket, daemonSince(990, "other-root", "listens hidden "+containerdSocket)), "", ""},
 		"a daemon for another socket":            {silent, bareNode(presentSocket, daemonSince(990, "arg -a", "arg /run/other.sock")), "", ""},
+		"a daemon out of sight, long up":         {silent, bareNode(presentSocket + "\nmade " + stamp(200)), "", "it has had its socket for over a minute"},
+		"a daemon out of sight, and its log": {
+			silent, bareNode(presentSocket+"\nmade "+stamp(990), section("log named out", stamp(995), "level=warning msg=slow")), "the log out says: slow", "{usual}",
+		},
 		"a forwarder": {
 			silent, bareNode(presentSocket, proc(70, "socat", 1, 990, listens), daemonSince(995)), "socat (PID 70) is running but does not answer", "allow",
 		},
 		"k3s's containerd, which hides its arguments": {
 			missing, bareNode(absentSocket, proc(50, "k3s-server", 1, 990, "arg /bin/k3s server"), proc(60, "containerd", 50, 995)),
 			"no containerd for this socket is running", "start containerd",
+		},
+		"a replaced executable is not why it is silent": {
+			silent, bareNode(presentSocket, daemonSince(990, listens, "lost-exe replaced /bin/containerd (deleted)")), notAnswering, "allow",
+		},
+		"dockerd was given a containerd that is not there": {
+			silent, bareNode("present "+dockerSocket, proc(60, "dockerd", 1, 990, "arg --containerd=/x.sock"), section("related absent /x.sock")),
+			"Docker depends on containerd, and its socket /x.sock does not exist", "start containerd",
 		},
 		"only listed, for want of time": {missing, bareNode(absentSocket, section("process 60", "stat "+statLine(60, "containerd", "S", 1, 990))), "", ""},
 		"a k3s that uses another runtime": {
@@ -149,10 +175,18 @@ func TestADaemonThatDoesNotAnswer(t *testing.T) {
 func TestADaemonThatAnswers(t *testing.T) {
 	const listens, name = listensOnDefault, "containerd (PID 60): "
 	failing, explained := Trouble{Symptom: Failing}, Trouble{Symptom: Explained}
+	changedConfig := section("config 60", "@ "+stamp(300)+" /c.toml")
 	hidden := bareNode(presentSocket, daemonSince(200, listens, "lost-database gone "+metaDB))
 	lockedOut := bareNode(presentSocket, daemonSince(200, listens, "locked-out "+metaDB, "holder 70 backup"))
-	frozenDocker := bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), proc(70, "dockerd", 1, 200, "frozen /x/cgroup.events"))
+	withoutDocker := bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket))
 	cases := map[string]bareCase{
+		"a config that was written before the socket": {explained, bareNode(presentSocket+"\nmade "+stamp(301), daemonSince(200, listens), changedConfig), "", ""},
+		"a config that was changed since": {
+			explained, bareNode(presentSocket+"\nmade "+stamp(201), daemonSince(200, listens), changedConfig), name + "its config /c.toml was changed after it started", "",
+		},
+		"a replaced executable": {
+			explained, bareNode(presentSocket, daemonSince(200, listens, "lost-exe replaced /bin/c (deleted)")), name + "its executable /bin/c was replaced after it started", "",
+		},
 		"a hidden data directory":      {failing, hidden, name + "its database " + metaDB + " was hidden by a mount after it started", "{usual}; if that does not help, restart it"},
 		"no restart while it starts":   {Trouble{Symptom: Initializing}, hidden, "", ""},
 		"a lock, and a known fix":      {explained, lockedOut, "", ""},
@@ -161,8 +195,11 @@ func TestADaemonThatAnswers(t *testing.T) {
 		"it hangs on some requests": {
 			Trouble{Symptom: PartlySilent}, bareNode(presentSocket, daemonSince(990, listens)), "containerd (PID 60) answers other requests", "{log}; if it stays stuck, restart it",
 		},
-		"cri-dockerd's dockerd is frozen": {failing, frozenDocker, "cri-dockerd depends on Docker, and dockerd (PID 70) is held up: its cgroup /x is frozen", "thaw it"},
-		"the same, and a known fix":       {explained, frozenDocker, "", ""},
+		"cri-dockerd's dockerd is gone": {failing, withoutDocker, "cri-dockerd depends on Docker, and no dockerd for this socket is running", "start Docker"},
+		"the same, and a known fix":     {explained, withoutDocker, "", ""},
+		"cri-dockerd's Docker is mounted from elsewhere": {
+			failing, bareNode("present /run/cri-dockerd.sock", proc(60, "cri-dockerd", 1, 200), section("related present "+dockerSocket, "1 1 0:1 /x /run/docker.sock rw")), "", "",
+		},
 	}
 	runBareCases(t, cases)
 	for name, c := range cases {
@@ -223,12 +260,15 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"a log that the limit has cut": {
 			missing, bareNode(absent, usual(990, "ssword=hunter2 error: "+strings.Repeat(" x", maxLogFile/2))), notRunning, "start",
 		},
-		"it asks for its pid file to go":  {missing, bareNode(absent, pidFile(950, "sleep", "S"), usual(990, asks)), exited + asks + isSleep, "remove that file ({run}rm /var/run/docker.pid)"},
-		"it asks, but a dockerd is live":  {missing, bareNode(absent, pidFile(950, "dockerd", "S"), usual(990, asks)), exited + asks, "read"},
-		"an older pid file":               {missing, bareNode(absent, pidFile(500, "sleep", "S")), notRunning + isSleep, "start Docker"},
-		"the failed run's own pid file":   {missing, bareNode(absent, pidFile(950, "dockerd", "Z"), usual(990, died+" for dockerd")), exited + died + " for dockerd", "read"},
-		"a sidecar's pid file":            {missing, inContainer(bareNode(absent, pidFile(500, "sleep", "S"))), unseen, outOfSight},
-		"hidden processes":                {missing, strings.Replace(bareNode(absent), section("all-daemons machine"), "", 1), unseen, outOfSight},
+		"it asks for its pid file to go": {missing, bareNode(absent, pidFile(950, "sleep", "S"), usual(990, asks)), exited + asks + isSleep, "remove that file ({run}rm /var/run/docker.pid)"},
+		"it asks, but a dockerd is live": {missing, bareNode(absent, pidFile(950, "dockerd", "S"), usual(990, asks)), exited + asks, "read"},
+		"an older pid file":              {missing, bareNode(absent, pidFile(500, "sleep", "S")), notRunning + isSleep, "start Docker"},
+		"the failed run's own pid file":  {missing, bareNode(absent, pidFile(950, "dockerd", "Z"), usual(990, died+" for dockerd")), exited + died + " for dockerd", "read"},
+		"a sidecar's pid file":           {missing, inContainer(bareNode(absent, pidFile(500, "sleep", "S"))), unseen, outOfSight},
+		"hidden processes":               {missing, strings.Replace(bareNode(absent), section("all-daemons machine"), "", 1), unseen, outOfSight},
+		"a zombie": {
+			missing, bareNode(absent, proc(60, "dockerd", 1, 990, "stat "+statLine(60, "dockerd", "Z", 1, 990))), "dockerd (PID 60) was killed by signal 9", "read",
+		},
 		"a port, which may be a tunnel's": {refusing, bareNode("absent tcp://127.0.0.1:2375", usual(990, died)), "", ""},
 		"a port, and a dockerd without one": {
 			refusing, bareNode("absent tcp://127.0.0.1:2375", proc(60, "dockerd", 1, 990, "listens here "+dockerSocket)), "", "if you meant dockerd (PID 60), which listens on /run/docker.sock",

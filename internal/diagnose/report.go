@@ -13,8 +13,9 @@ const sectionMarker = "\n@runtimewait-service "
 
 // report is the output of [Command]. Its times count from the kernel's boot.
 type report struct {
-	sockets []socket
-	clock   clock
+	// sockets are those that were asked about, and related are those that a daemon may depend on.
+	sockets, related []socket
+	clock            clock
 
 	processes []*process
 	// allDaemons is set if processes has every daemon of this PID namespace. wholeMachine says that none runs in another.
@@ -39,6 +40,7 @@ type socket struct {
 	path    string // or a tcp:// address on this machine
 	present bool
 	made    time.Time
+	related bool
 	// mounted is the mount point, if it or a directory that leads to it is mounted from elsewhere.
 	mounted string
 	// staleMount is such a mount whose source was deleted.
@@ -65,6 +67,10 @@ func (r *report) add(kind, header, body string) {
 	switch kind {
 	case "socket":
 		r.sockets = append(r.sockets, parseSocket(rest, first == "present", body))
+	case "related":
+		s := parseSocket(rest, first == "present", body)
+		s.related = true
+		r.related = append(r.related, s)
 	case "clock":
 		r.clock = parseClock(first, body)
 
@@ -76,9 +82,7 @@ func (r *report) add(kind, header, body string) {
 	case "unreadable-config":
 		r.process(number(first)).configUnreadable = true
 	case "config":
-		p := r.process(number(first))
-		p.config = body
-		p.configKnown = true
+		r.parseConfig(r.process(number(first)), body)
 	case "all-daemons":
 		r.allDaemons = true
 		r.wholeMachine = first == "machine"
@@ -104,7 +108,7 @@ func (r *report) add(kind, header, body string) {
 	case "units":
 		m.units = parseUnits(m.scope, body)
 	case "jobs":
-		m.runningJobs = strings.Fields(body)
+		m.jobs = parseUnits(m.scope, body)
 	case "broken":
 		m.broken = parseBroken(body)
 	case "answered":

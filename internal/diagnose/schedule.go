@@ -68,10 +68,11 @@ func (d *Diagnoser) start() {
 		return
 	}
 	sockets := d.sockets
+	inFirstAttempt := d.config.Once || d.attemptEnded.IsZero()
 	switch {
-	case d.config.Once && d.latest != nil, !d.config.Once && d.troubledSince.IsZero():
+	case inFirstAttempt && d.latest != nil, !inFirstAttempt && d.troubledSince.IsZero():
 		return
-	case d.config.Once:
+	case inFirstAttempt:
 		sockets = d.config.Suspects()
 	}
 	if sockets == nil {

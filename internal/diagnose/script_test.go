@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 )
@@ -172,6 +173,13 @@ func TestTheScriptSeesWhoHasLockedTheDatabase(t *testing.T) {
 
 	must(t, os.Remove(database))
 	first.says(t, Failing, "its database "+database+" was deleted")
+}
+
+func TestTheScriptSeesAChangedConfig(t *testing.T) {
+	s := newStandIn(t)
+	s.start(t, "--bind", s.socket)
+	must(t, os.Chtimes(s.dir+"/config.toml", time.Time{}, time.Now().Add(time.Hour)))
+	s.says(t, Explained, "its config "+s.dir+"/config.toml was changed")
 }
 
 func TestTheScriptQuotesANamedLog(t *testing.T) {

@@ -18,6 +18,7 @@ const (
 	Refusing                    // nothing listens on it
 	Silent                      // it accepts connections and answers nothing
 	Restarting                  // it hangs up, or has only just come back
+	unprobed                    // it belongs to a dependency, and something listens on it
 	Initializing                // it says that it is not ready yet
 	PartlySilent                // it answers some requests and not others
 	Failing                     // its answer is an error that only its log explains
@@ -31,6 +32,8 @@ type Trouble struct {
 	Lasted, Age time.Duration
 	// LogFile is the one that the caller named, or that the daemon was last seen to write to.
 	LogFile string
+
+	depth int // how many dependencies have been followed
 }
 
 // accepts reports whether something takes connections on the socket.

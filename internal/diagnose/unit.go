@@ -20,8 +20,7 @@ type manager struct {
 	scope    scope
 	answered bool
 	units    []*unit
-	// runningJobs are the first few units that it is starting or stopping.
-	runningJobs []string
+	jobs     []*unit // the units that have a job
 	// broken says, by a unit's name, why it cannot be depended on.
 	broken map[string]string
 }

@@ -1,6 +1,6 @@
 # The functions of gather.sh that ask systemd.
 # shellcheck disable=SC2046,SC2086,SC2154 # the scripts are joined into one, and split their lists on purpose
-properties=Id,LoadState,ActiveState,SubState,Result,Type,NRestarts,MainPID,Job,UnitFileState,Listen,Triggers,ExecStart,Environment
+properties=Id,LoadState,ActiveState,SubState,Result,Type,NRestarts,MainPID,Job,After,UnitFileState,Listen,Triggers,ExecStart,Environment
 properties=$properties,ExecStartPre,ExecStartPost,Requires,BindsTo,NeedDaemonReload
 properties=$properties,ExecMainStartTimestampMonotonic,ActiveEnterTimestampMonotonic,ActiveExitTimestampMonotonic
 
@@ -45,8 +45,9 @@ describe_units() {
 	shown=$(ctl show -p "$properties" -- $names init.scope) || return
 	section units "$scope"
 	lines "$shown"
+	jobs=$(lines "$jobs" | sed -nE 's/^ *[0-9]+ +([^ ]+).*/\1/p')
 	section jobs "$scope"
-	lines "$jobs" | sed -nE 's/^ *[0-9]+ +([^ ]+) .* running *$/\1/p' | head -n 3
+	[ -z "$jobs" ] || ctl show -p Id,ActiveState,After -- $jobs || return
 	section broken "$scope"
 	ctl list-units --all --plain --state=failed,not-found,masked
 	for unit in $(lines "$shown" | grep -E '^(Id|LoadState)=' | sed -n '/^Id=/h; /^LoadState=not-found/d; /^LoadState=/{g; s/^Id=//p;}'); do
@@ -60,8 +61,12 @@ describe_units() {
 journal() {
 	case $1 in system) match=--unit ;; *) match=--user-unit ;; esac
 	section journal "$1" "$2"
+	header='[^]]*\][^]]*\]: '
+	# The newest line comes first, so sed holds each frame until it meets the line that begins the goroutine.
 	journalctl --no-pager --quiet --all --boot --reverse --lines 2000 --output short-monotonic "$match=$2" |
-		grep -avE "^[^]]*\][^]]*\]: $frames" | head -c 262144
+		sed -E -e "/^$header$module_frame/{s/^($header)$module_frame/\\1runtimewait-frame \\2/;h;d;}" \
+			-e "/^$header$goroutine$running/{x;b" -e '}' -e "/^$header$goroutine/h" |
+		grep -avE "^$header$frames" | head -c 262144
 }
 
 # ask_systemd SOCKET...

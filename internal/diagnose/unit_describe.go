@@ -60,8 +60,9 @@ func (r *report) explainByUnit(f finding, t Trouble) Diagnosis {
 	case stopping:
 		d.Cause, d.Hint = stuck("is stopping")
 	case queued:
-		d.Cause = name + " is queued, while systemd runs the job of " + text.Sanitize(strings.Join(f.manager.runningJobs, " and "))
-		d.Hint = withCommand("see the queue", u.scope.systemctl("list-jobs", "")) + "; if this wait is part of a job there, run it after " + name + " instead"
+		blocker := text.Sanitize(f.manager.blocker(u))
+		d.Cause = name + " is queued behind " + blocker
+		d.Hint = withCommand("see the queue", u.scope.systemctl("list-jobs", "")) + "; if this wait is part of " + blocker + ", run it after " + name + " instead"
 	case notListening:
 		d.Cause, d.Hint = stuck("is running, but is not listening on this socket")
 	case starting:

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,11 @@ type run struct {
 	declined     string        // why systemd has since not started the unit
 	// hitStartLimit is set if systemd has since refused a start, because there were too many.
 	hitStartLimit bool
+	// lastLineBy has the last line of each program that the unit ran.
+	lastLineBy map[string]string
 }
+
+func newRun(began time.Duration) run { return run{began: began, lastLineBy: map[string]string{}} }
 
 func (r run) length() time.Duration { return r.ended - r.began }
 
@@ -49,6 +54,7 @@ func (r *run) end(at time.Duration) {
 
 type entry struct {
 	at      time.Duration
+	program string
 	message string
 }
 
@@ -59,16 +65,16 @@ func parseJournal(journal string, since time.Duration) []run {
 		switch fields := journalEntry().FindStringSubmatch(line); {
 		case fields == nil || seconds(fields[1]) < since:
 		case fields[2] == "systemd":
-			bySystemd = append(bySystemd, entry{seconds(fields[1]), unitPrefix().ReplaceAllString(fields[3], "")})
+			bySystemd = append(bySystemd, entry{seconds(fields[1]), fields[2], unitPrefix().ReplaceAllString(fields[3], "")})
 		// systemd's child "(name)" says why an exec failed, but journald files that under the unit only at times.
 		case !strings.HasPrefix(fields[2], "("):
-			byDaemon = append(byDaemon, entry{seconds(fields[1]), fields[3]})
+			byDaemon = append(byDaemon, entry{seconds(fields[1]), fields[2], fields[3]})
 		}
 	}
 	runs := runsOf(bySystemd)
 	// The start of the oldest run may be beyond the size limit.
 	if len(byDaemon) > 0 && len(runs) == 0 {
-		runs = []run{{began: byDaemon[0].at}}
+		runs = []run{newRun(byDaemon[0].at)}
 	}
 	i := 0
 	for _, e := range byDaemon {
@@ -80,6 +86,9 @@ func parseJournal(journal string, since time.Duration) []run {
 		if r.timedOut == 0 || e.at < r.timedOut { // what follows a timeout is only the shutdown
 			r.began = min(r.began, e.at)
 			r.lines = append(r.lines, e.message)
+			if !strings.HasPrefix(e.message, frameMarker) {
+				r.lastLineBy[e.program] = e.message
+			}
 		}
 	}
 	return runs
@@ -89,7 +98,7 @@ func runsOf(bySystemd []entry) []run {
 	var runs []run
 	for _, e := range bySystemd {
 		if len(runs) == 0 || runs[len(runs)-1].ended != 0 && systemdBegins().MatchString(e.message) {
-			runs = append(runs, run{began: e.at})
+			runs = append(runs, newRun(e.at))
 		}
 		switch r := &runs[len(runs)-1]; {
 		case systemdEnds().MatchString(e.message):
@@ -176,7 +185,7 @@ func (u *unit) stepFailure(r run) string {
 			case status == "203":
 				return quote(setting + "=" + program + " is missing or cannot be run (status=203/EXEC)")
 			default:
-				return quote(setting+"="+argv) + " exited with status " + status
+				return join(quote(setting+"="+argv)+" exited with status "+status, ": ", quote(r.lastLineBy[path.Base(program)]))
 			}
 		}
 	}

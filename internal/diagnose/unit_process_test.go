@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -56,6 +57,13 @@ func TestAUnitAndItsProcess(t *testing.T) {
 				facts: proc(60, "k3s", 1, 900, "arg server"),
 			},
 			Trouble{Symptom: Missing}, "k3s.service is running, but its socket " + k3sSocket + " is gone",
+		},
+		"a dependency starts, and its files cannot be seen": {
+			fakeNode{
+				sockets: []string{"present " + dockerSocket}, units: slices.Concat(containerd(isStarting), []string{shown("docker.service", isStarting)}),
+				facts: section("related present "+containerdSocket) + proc(60, "containerd", 1, 990, inContainerdUnit, "denied"),
+			},
+			Trouble{Symptom: Silent}, "Docker depends on containerd, and containerd.service is starting",
 		},
 		"the journal can be read, but not the files": {
 			fakeNode{

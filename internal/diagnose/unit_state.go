@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -78,11 +79,11 @@ func (o owner) stateOf(u *unit, now time.Duration) state {
 		return invalid
 	case u.awaitsRestart():
 		return restarting
+	case down && hasJob && o.manager.blocker(u) != "":
+		return queued
 	// A restart loop passes through every other state, so a run is part of it until it has outlived the one before.
 	case (!down || hasJob) && u.restarts() > 0 && u.youngerThan(u.probation(), now):
 		return restarting
-	case down && hasJob && len(o.manager.runningJobs) > 0:
-		return queued
 	case u.active():
 		return running
 	case u.is("ActiveState", "deactivating") && u.is("Result", "timeout"):
@@ -151,6 +152,27 @@ func (f finding) mayServe() bool { return f.state >= running && !f.dead() }
 // canAccept reports whether a connection that was accepted can have been the owner's.
 func (f finding) canAccept() bool {
 	return f.listener.active() || f.service.awaitsRestart() || !f.service.is("ActiveState", "", "inactive", "failed")
+}
+
+// blocker returns the unit whose job u's job waits for, directly or through others.
+func (m *manager) blocker(u *unit) string {
+	var last string
+	seen := map[string]bool{u.name(): true}
+	for next := []*unit{u}; len(next) > 0; next = next[1:] {
+		for _, name := range slices.Sorted(strings.FieldsSeq(next[0].properties["After"])) {
+			job := find(m.jobs, name)
+			if job.name() == "" || seen[name] {
+				continue
+			}
+			if job.is("ActiveState", "activating", "deactivating") {
+				return name
+			}
+			seen[name] = true
+			last = name
+			next = append(next, job)
+		}
+	}
+	return last
 }
 
 // reportedState is the state in the words of systemctl status.

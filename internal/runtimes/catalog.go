@@ -40,6 +40,8 @@ type Entry struct {
 	Configs []string
 	// LogFiles are where its log usually goes if not to the journal. A supervisor's own comes after its daemon's.
 	LogFiles []string
+	// Serving is a part of the line that it logs when it has finished starting.
+	Serving string
 	// PIDFiles keep it from starting while they name a live process.
 	PIDFiles []PIDFile
 	// DependsOn is the Name of the runtime that it passes requests on to.
@@ -82,6 +84,7 @@ var All = []Entry{{
 	InitScript:   "/etc/init.d/containerd",
 	Configs:      []string{"/etc/containerd/config.toml"},
 	LogFiles:     []string{"/var/log/containerd.log", "/var/log/containerd/containerd.log"},
+	Serving:      "containerd successfully booted",
 	Address:      []string{`\s--?(?:a|address)[= ]([^\s"']+)`, `(?m)^\s*grpc\.address *= *["']([^"']+)`, `(?m)^\s*\[.*\bgrpc["']?\].*\n(?:\s*[^\s\[].*\n)*?\s*address *= *["']([^"']+)`},
 	WindowsStart: "start containerd (Start-Service containerd)",
 	WindowsLog:   "read containerd's log, in the file that its --log-file names",
@@ -184,6 +187,7 @@ var All = []Entry{{
 	Configs:           []string{"/etc/docker/daemon.json"},
 	InitScript:        "/etc/init.d/docker",
 	LogFiles:          []string{"/var/log/docker.log", "/var/log/dockerd.log", "/tmp/dockerd.log"},
+	Serving:           "API listen on ",
 	PIDFiles:          []PIDFile{{"/var/run/docker.pid", "dockerd"}, {"/var/run/docker/containerd/containerd.pid", "containerd"}},
 	DependsOn:         "containerd",
 	BringsDependency:  true,

@@ -103,7 +103,7 @@ func TestADamagedDatabaseIsNamed(t *testing.T) {
 	// It is run until it prints the database's panic alone: see secondPanic.
 	const crash = `for try in $(seq 20); do timeout 60 "$@" >"$0" 2>&1; grep -q '` + secondPanic + `' "$0" || exit 0; done; exit 1`
 	lab.Run(t, append([]string{"sh", "-c", crash, d.Dir + "/log"}, d.Argv...)...)
-	parts := []string{"the daemon exited", "panic: "}
+	parts := []string{", in bbolt.", "database files (*.db) may be damaged"}
 	explains(t, d.Socket, options(readiness.WithLogFile(d.Dir+"/log")), parts...)
 
 	tools := lab.Dir(t)
@@ -124,9 +124,15 @@ func TestTheOutputOfADaemonIsOnlyReadFromAFile(t *testing.T) {
 	explains(t, d.Dir+"/other", options(readiness.WithLogFile(pipe)), "is not a regular file")
 }
 
-func TestAPodFailsOnADaemonWhoseDataIsHidden(t *testing.T) {
+func TestAPodFailsOnADaemonWhoseFilesHaveChanged(t *testing.T) {
 	withPod := options(readiness.WithTestPod())
 	d := lab.StartPodContainerd(t, lab.Containerd1)
+	d.InstallShim(lab.Containerd2)
+	explains(t, d.Endpoint(), withPod, "install the shim")
+	lab.Run(t, "install", lab.Cached("containerd2/containerd"), d.Bin())
+	if s := explains(t, d.Endpoint(), withPod, d.Bin()+"/containerd was replaced after it started"); strings.HasPrefix(s.Message, "containerd (PID") {
+		t.Errorf("the daemon's answer does not come first: %s", s.Message)
+	}
 	lab.Run(t, "mount", "-t", "tmpfs", "tmpfs", d.Dir+"/root")
 	defer lab.Run(t, "umount", d.Dir+"/root")
 	explains(t, d.Endpoint(), withPod, "its database "+d.Dir+"/root/", "was hidden by a mount after it started")
@@ -164,7 +170,7 @@ func TestADockerdThatWasStartedByHand(t *testing.T) {
 		d := lab.Dockerd(t, "--containerd", "/run/absent.sock")
 		d.Launch()
 		w := startWait(t, d.Endpoint())
-		w.reaches(readiness.ReasonNoAnswer, "dockerd (PID ", "does not answer")
+		w.reaches(readiness.ReasonNoAnswer, "Docker depends on containerd", "/run/absent.sock does not exist")
 		d.Stop(syscall.SIGKILL)
 		// Nobody has named the log: it was found while dockerd ran.
 		w.reaches(readiness.ReasonConnectionRefused, "the log "+d.Dir+"/log")
@@ -173,11 +179,14 @@ func TestADockerdThatWasStartedByHand(t *testing.T) {
 		d := lab.Dockerd(t, "--host", "tcp://0.0.0.0:2375")
 		d.Launch()
 		defer d.Stop(syscall.SIGKILL)
-		explains(t, d.Endpoint(), nil, "dockerd (PID ", "its last log line is: ")
+		explains(t, d.Endpoint(), nil, "intentionally being slowed down", "--tls=false")
 	})
-	t.Run("only on TCP", func(t *testing.T) {
+	t.Run("on TCP, and out of files", func(t *testing.T) {
 		const address = "tcp://127.0.0.1:2375"
-		lab.Dockerd(t, "--host", address, "--tls=false").Start()
+		d := lab.Dockerd(t, "--host", address, "--tls=false").Start()
 		explains(t, "auto", docker, address+", and not /run/docker.sock")
+		lab.Run(t, "prlimit", "--pid", fmt.Sprint(d.PID()), "--nofile=8:")
+		defer d.Stop(syscall.SIGKILL)
+		startWait(t, address).reaches(readiness.ReasonNoAnswer, "limit of 8 open files")
 	})
 }

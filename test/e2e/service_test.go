@@ -224,7 +224,7 @@ func testFailedSteps(t *testing.T, n serviceNode) {
 	const ignored = `ExecStartPre=-/bin/bash -c 'rm /run/absent; sleep 0.2'`
 	for step, cause := range map[string]string{
 		"ExecStartPre=/usr/bin/test -d /data":                       "has failed: ExecStartPre=/usr/bin/test -d /data exited with status 1",
-		`ExecStartPre=/bin/sh -c 'echo no disk; sleep 0.2; exit 3'`: "exit 3 exited with status 3",
+		`ExecStartPre=/bin/sh -c 'echo no disk; sleep 0.2; exit 3'`: "exit 3 exited with status 3: no disk",
 		"ExecStartPost=/usr/bin/absent -x":                          "ExecStartPost=/usr/bin/absent is missing or cannot be run",
 	} {
 		start(ignored, step)
@@ -330,7 +330,7 @@ func testDockerUnits(t *testing.T, n serviceNode) {
 	n.unit(t, "provisioned.target", "[Unit]", "Wants=provision.service", "After=provision.service")
 	n.unit(t, "provision.service", "[Service]", "Type=oneshot", "ExecStart=/bin/sleep 1h")
 	n.sh(t, "systemctl start containerd; systemctl start --no-block provisioned.target docker")
-	n.seeing(diagnose.Silent).becomes(t, verdict{"docker.service", "docker.service is queued, while systemd runs the job of provision.service", "list-jobs", false}, dockerSocket)
+	n.seeing(diagnose.Silent).becomes(t, verdict{"docker.service", "docker.service is queued behind provision.service", "list-jobs", false}, dockerSocket)
 
 	n.sh(t, `mkdir /etc/docker; echo '{"registry-mirrors": ["ftp://me:hunter2@mirror.example/?key=hunter2"]}' >/etc/docker/daemon.json; systemctl stop provision`)
 	d := n.becomes(t, verdict{"docker.service", "has failed: failed to start daemon: invalid mirror", "reset-failed", true}, dockerSocket)
@@ -380,7 +380,7 @@ func testSupervisorLog(t *testing.T, n serviceNode) {
 		if strings.Contains(d.Cause, secondPanic) {
 			n.sh(t, "systemctl reset-failed; systemctl start containerd || true")
 		}
-		if !strings.Contains(d.Cause, cause) {
+		if !strings.Contains(d.Cause, cause) || !strings.Contains(d.Cause, "may be damaged") {
 			return fmt.Sprintf("got %+v", d)
 		}
 		return ""
