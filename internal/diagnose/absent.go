@@ -136,7 +136,7 @@ func (r *report) listensElsewhere(s socket, usual []daemon, t Trouble) Diagnosis
 			case isMeant && where == "" && p.configUnreadable && !s.related:
 				cause := p.String() + " is running, but its config cannot be read, so it may be for another socket"
 				return newDiagnosis(elsewhere, cause, "allow more time, or check which socket its config names")
-			case where == "", d.Supervisor:
+			case where == "", d.Supervisor, p.isConfiguredFor(s):
 			case isMeant && isTCP(s.path): // the port may be meant to lead on to another machine
 				return newDiagnosis(guess, "", fmt.Sprintf("if you meant %s, which %s, name that endpoint; otherwise {usual}", p, where))
 			case isMeant:

@@ -196,7 +196,8 @@ func (d *Diagnoser) judge() {
 	}
 	d.diagnosis = d.withObstacle(found)
 	// A run that has only just begun has not disproved the crash before it, and may have emptied the log.
-	if previous.crashed && !found.crashed && (found.young || found.Cause == "" && d.symptom == Restarting) {
+	flapping := d.symptom == Restarting || time.Since(d.symptomSince) < diagnoseEvery
+	if previous.crashed && !found.crashed && (found.young || flapping && found.rank <= healthy) {
 		d.diagnosis = previous
 		d.diagnosis.Dead = false
 	}

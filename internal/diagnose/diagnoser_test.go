@@ -126,7 +126,7 @@ func TestACrashLoopKeepsItsCause(t *testing.T) {
 	logEmptied := bareNode(socket, daemonSince(999))
 	causes := follows(t,
 		event{fault.Unstable, 1, down}, event{fault.SocketRefused, 1, ""}, event{fault.Initializing, 1, upAgain}, event{fault.Unstable, 2, ""},
-		event{fault.HungUp, 2, logEmptied}, event{fault.ServerError, 2, ""}, event{fault.SocketRefused, 2, logEmptied}, event{fault.SocketMissing, 3, down},
+		event{fault.HungUp, 2, logEmptied}, event{fault.ServerError, 2, ""}, event{fault.SocketRefused, 2, logEmptied}, event{fault.SocketMissing, 3, bareNode("absent /x.sock")},
 		event{fault.CRIDisabled, 3, ""})
 	if want := append(slices.Repeat([]string{gaveUp}, 8), ""); !slices.Equal(causes, want) {
 		t.Errorf("want one cause until the daemon answers, got %q", causes)

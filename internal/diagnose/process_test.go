@@ -275,6 +275,10 @@ func TestADaemonThatIsGone(t *testing.T) {
 		},
 		"a dockerd on systemd's socket, seen without root":                   {missing, bareNode(absent, proc(60, "dockerd", 1, 990, "arg -H", "arg fd://", "denied")), "", ""},
 		"a dockerd with other files, which may share the socket's directory": {missing, bareNode(absent, proc(60, "dockerd", 1, 990, "other-root")), unseen, outOfSight},
+		"a daemon for this socket, below a mount": {
+			Trouble{Symptom: Refusing, LogFile: "/job.out"}, bareNode("present /var/lib/x.sock\n1 1 0:1 /x /var/lib rw", daemonSince(999, "arg -a /var/lib/x.sock"), output(999, begins)),
+			"the log /job.out shows no recent exit with an error", "",
+		},
 		"only on TCP": {missing, bareNode(absent, onTCP), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock", "name that endpoint"},
 		"only on TCP, and a second one has failed": {
 			missing, bareNode(absent, onTCP, usual(990, died)), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock; " + exited + died, "read",
