@@ -1,8 +1,11 @@
 package readiness_test
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"testing"
@@ -149,4 +152,31 @@ func TestAVariableThatIsSetForALaterCallDoesNotRedirectAWait(t *testing.T) {
 	if s := w.endsReady(); s.Endpoint != "unix://"+root+"/late.sock" {
 		t.Errorf("got %+v", s)
 	}
+}
+
+func TestKubeadmsOtherSocketsThroughADialerThatCannotSayWhy(t *testing.T) {
+	t.Parallel()
+	live := pathOf(simulate(t, readiness.Containerd, behavior{}))
+	hangsUp := pathOf(serveRaw(t, "unix", func(net.Conn) {}))
+	for name, absent := range map[string]func() (net.Conn, error){
+		"an ssh client": func() (net.Conn, error) { return nil, errors.New("ssh: rejected: connect failed (open failed)") },
+		"a forwarder":   func() (net.Conn, error) { return net.Dial("unix", hangsUp) },
+	} {
+		dialer := readiness.WithDialer(func(_ context.Context, _, address string) (net.Conn, error) {
+			if address == containerdSocket {
+				return net.Dial("unix", live)
+			}
+			return absent()
+		})
+		if err := check(t, "auto", dialer, withCRISocket("")); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestOnlyKubeadmMindsASlowAnswer(t *testing.T) {
+	t.Parallel()
+	slow := simulate(t, readiness.Containerd, behavior{Delay: 2100 * time.Millisecond})
+	must(t, check(t, slow))
+	fails(t, check(t, "auto", withCRISocket(slow)), readiness.ReasonNoAnswer, "not within the 2s that kubeadm allows")
 }

@@ -63,11 +63,7 @@ func run(ctx context.Context, args []string, machine target.Options, stdoutFile 
 	stderr := &impatientWriter{w: stderrFile, ended: ctx.Done()}
 	defer stderr.Flush() // a failure has nowhere to be reported
 	out := &printer{w: stderr, screen: terminalOf(stderrFile), verbose: s.verbose}
-	var outcomes []call.Outcome
-	var failure *call.Failure
-	if !s.needsNoWait() {
-		outcomes, failure = waitForAll(ctx, s, machine, stdout, stderr, out.screen)
-	}
+	outcomes, failure := waitForAll(ctx, s, machine, stdout, stderr, out.screen)
 	out.result(args, s, outcomes)
 	// The two may be one pipe, in which the text must not split the JSON.
 	_ = stderr.Flush()

@@ -76,9 +76,9 @@ func sharesStream(name string, args []string) bool {
 }
 
 // needsNoWait reports whether the command runs containers by itself, and nothing else asks for a runtime.
-func (s *settings) needsNoWait() bool {
+func (s *settings) needsNoWait(uses discover.Choice) bool {
 	asksForARuntime := s.chosenAPI() != "" || s.networkReady || s.testPod || s.preflight
-	return s.next.uses.NeedsNoRuntime && !asksForARuntime && !slices.ContainsFunc(s.endpoints, isNamed)
+	return uses.NeedsNoRuntime && !asksForARuntime && !slices.ContainsFunc(s.endpoints, isNamed)
 }
 
 func isNamed(spelled string) bool {

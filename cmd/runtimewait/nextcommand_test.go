@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/testutil/testenv"
 	"github.com/runtimewait/runtimewait/internal/testutil/testmachine"
@@ -176,6 +177,7 @@ func TestWhichEndpointsACommandIsAbout(t *testing.T) {
 			t.Fatal(err)
 		}
 		options := s.callConfig(testmachine.Options()).Target
+		options.Env = discover.ProcessEnv(root)
 		options.Timeouts.First = time.Minute
 		first, err := target.Resolve(t.Context(), s.endpoints[0], &options)
 		if err != nil {
@@ -228,6 +230,15 @@ func TestSettingsThatChangeDuringTheWaitAreFollowed(t *testing.T) {
 		"-- docker ps": func(t *testing.T, root string) {
 			writeContext(t, root+"/.docker", "desktop", engine(t))
 			testenv.WriteFile(t, root+"/.docker/config.json", `{"currentContext": "desktop"}`)
+		},
+		"-- docker run image": func(t *testing.T, root string) {
+			testenv.WriteFile(t, root+"/shim", "#!/bin/sh\nexec podman \"$@\"\n")
+			if runtime.GOOS != "linux" {
+				t.Skip("Podman is local only on Linux")
+			}
+			if err := os.Rename(root+"/shim", root+"/bin/docker"); err != nil {
+				t.Fatal(err)
+			}
 		},
 		"-- docker --context later ps": func(t *testing.T, root string) { writeContext(t, root+"/.docker", "later", engine(t)) },
 		"-- kubeadm init --config later.yaml": func(t *testing.T, root string) {

@@ -2,21 +2,40 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"runtime/debug"
 	"strings"
 
 	"github.com/runtimewait/runtimewait/internal/call"
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/target"
 	"github.com/runtimewait/runtimewait/internal/wait"
 )
 
+// errNoWaitNeeded ends a wait during which the command has turned out to be a local Podman.
+var errNoWaitNeeded = errors.New("the command needs no runtime")
+
 // waitForAll shows the wait's progress, and returns an outcome for each endpoint. The failure is nil if all is well.
 func waitForAll(ctx context.Context, s *settings, machine target.Options, stdout, stderr *impatientWriter, screen terminal) ([]call.Outcome, *call.Failure) {
+	if s.needsNoWait(s.next.uses) {
+		return nil, nil
+	}
 	collectLessOften(len(s.endpoints))
 	config := s.callConfig(machine)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if s.next.command != nil {
+		config.Target.ReadNext = func() discover.Choice {
+			uses := s.next.command.Uses()
+			if s.needsNoWait(uses) {
+				stop(errNoWaitNeeded)
+			}
+			return uses
+		}
+	}
 	var shown progress // nil if the wait could not begin
 	config.Started = func(statuses []call.Status) { shown = newProgress(s, statuses, stdout, stderr, screen) }
 	if !s.quiet {
@@ -35,6 +54,9 @@ func waitForAll(ctx context.Context, s *settings, machine target.Options, stdout
 	if shown != nil {
 		shown.finish()
 	}
+	if errors.Is(context.Cause(ctx), errNoWaitNeeded) {
+		return nil, nil
+	}
 	return outcomes, failure
 }
 
@@ -47,9 +69,6 @@ func (s *settings) callConfig(machine target.Options) call.Config {
 			Root: machine.Root, ThisMachine: machine.ThisMachine, ForCommand: true,
 		},
 		NoDiagnosis: s.noDiagnosis, FailOnDeadService: s.failOnDeadService, LogFile: s.logFile,
-	}
-	if s.next.command != nil {
-		config.Target.ReadNext = s.next.command.Uses
 	}
 	if s.preflight {
 		config.Preflight = &s.checks

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
@@ -59,6 +60,15 @@ func crictlsOwnConfig(env Env, given flags) (*Setting, error) {
 		given = flags{{"config", beside}}
 	}
 	return crictlConfig(env, given)
+}
+
+// crictlsConfigExists names no socket. crictl refuses to start without a config that is named, even if it has -r.
+func crictlsConfigExists(env Env, given flags) (*Setting, error) {
+	_, err := crictlsOwnConfig(env, given)
+	if fault.Is(err, fault.SettingMissing) {
+		return nil, err
+	}
+	return nil, nil
 }
 
 // crictlImageWarnings says if crictl has an image service that is not waited for. Only some of its subcommands dial that.

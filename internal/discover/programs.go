@@ -34,7 +34,7 @@ var programs = map[string]program{
 	"crictl": {
 		api:      runtimes.CRI,
 		syntax:   syntax{goStyle: true, switches: "D debug enable-tracing v version h help"},
-		sources:  []source{option("crictl", endpoint.Parse, "runtime-endpoint", "r"), criVariable, crictlsOwnConfig},
+		sources:  []source{crictlsConfigExists, option("crictl", endpoint.Parse, "runtime-endpoint", "r"), criVariable, crictlsOwnConfig},
 		defaults: []string{"containerd", "CRI-O", "cri-dockerd"},
 	},
 	"ctr": {
@@ -112,6 +112,10 @@ func (c *Command) Uses() Choice {
 	// k3s brings a crictl and a ctr that default to its own sockets.
 	if row.defaults != nil && programName(env.lookPath(argv[0])) == "k3s" {
 		row.defaults = []string{"k3s"}
+		k3sConfig := env.Root + "/var/lib/rancher/k3s/agent/etc/crictl.yaml"
+		if env.get("CRI_CONFIG_FILE") == "" && mayExist(k3sConfig) {
+			env = env.with("CRI_CONFIG_FILE", k3sConfig)
+		}
 	}
 
 	choice := Choice{API: row.api, Env: env, Program: actual}

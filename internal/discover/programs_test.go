@@ -127,6 +127,7 @@ func TestEachProgramsRuntime(t *testing.T) {
 		"CONTAINER_RUNTIME_ENDPOINT=/v.sock crictl -D -r /f ps":   "cri /f",
 		"crictl -t 5s -runtime-endpoint=unix:///flag.sock images": "cri /flag.sock",
 		"crictl -c other.yaml ps":                                 "cri /other.sock",
+		"crictl -c later.yaml -r /f ps":                           "SocketMissing: crictl's --config names later.yaml, which does not exist",
 		"CRI_CONFIG_FILE=blank.yaml crictl ps":                    threeSockets,
 		"CRI_CONFIG_FILE=later.yaml crictl ps":                    "SocketMissing: CRI_CONFIG_FILE names later.yaml, which does not exist",
 
@@ -212,6 +213,7 @@ func TestWrappersAreLookedThrough(t *testing.T) {
 func TestAProgramThatIsReallyAnother(t *testing.T) {
 	root := machine(t, map[string]string{
 		"link/docker": "-> podman", "remote/docker": "-> podman-remote", "nerd/docker": "-> nerdctl", "k3s/ctr": "-> k3s",
+		"k3s/crictl": "-> k3s", "var/lib/rancher/k3s/agent/etc/crictl.yaml": "runtime-endpoint: /k3s.sock",
 		"shim/docker":     "#!/bin/sh\necho Emulate Docker CLI using podman >&2\nexec /usr/bin/podman \"$@\"\n",
 		"shim/podman":     "",
 		"either/docker":   "#!/bin/sh\nif [ -S /run/docker.sock ]; then\n  exec docker.real \"$@\"\nfi\nexec podman \"$@\"\n",
@@ -235,6 +237,7 @@ func TestAProgramThatIsReallyAnother(t *testing.T) {
 		"PATH=ROOT/only kind create cluster":       "nothing",
 		"PATH=ROOT/only:ROOT/logging kind get all": defaultDocker,
 		"PATH=ROOT/only:ROOT/nerd kind get all":    "well-known",
+		"k3s/crictl ps":                            "cri /k3s.sock",
 		"PATH=ROOT/only crictl ps":                 "cri /beside.sock",
 	})
 	if got := (&Command{Argv: []string{"k3s/ctr"}}).Uses().Sockets; len(got) != 1 || got[0].Path != "/run/k3s/containerd/containerd.sock" {
@@ -290,4 +293,14 @@ func FuzzCommandLine(f *testing.F) {
 			row.parse(command)
 		}
 	})
+}
+
+func TestSudoWithOnlyAGroupKeepsTheUser(t *testing.T) {
+	caller, err := user.Current()
+	if err != nil {
+		t.Skip("the user has no entry in /etc/passwd")
+	}
+	if _, env := unwrap([]string{"sudo", "-g", "docker", "docker"}, Env{}); env.home() != caller.HomeDir || env.Getenv("XDG_RUNTIME_DIR") != "/run/user/"+caller.Uid {
+		t.Errorf("got %+v", env)
+	}
 }

@@ -2,9 +2,11 @@ package discover
 
 import (
 	"cmp"
+	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -87,7 +89,11 @@ func sudoEnvironment(before Env, given flags) Env {
 		env = before.emptied()
 	}
 
-	name := cmp.Or(given.last("u", "user"), "root")
+	name := "root"
+	if given.has("g", "group") { // alone, that changes only the group
+		name = "#" + strconv.Itoa(os.Getuid())
+	}
+	name = cmp.Or(given.last("u", "user"), name)
 	lookup := user.Lookup
 	if strings.HasPrefix(name, "#") {
 		lookup = user.LookupId

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -89,10 +90,17 @@ func (c *connection) probeCRI(ctx context.Context) (probe.Result, error) {
 
 // probeStatus returns a server's error only if it does not implement CRI.
 func (c *connection) probeStatus(ctx context.Context) (probe.Result, error) {
+	began := time.Now()
 	status, err := c.client.firstCalls(ctx)
 	if err == nil {
+		limit := c.config.KubeadmTimeout
+		tooSlow := limit > 0 && time.Since(began) > limit // the calls go together, so this is the slowest one's time
 		c.criVersion = status.APIVersion
-		return criprobe.JudgeStatus(ctx, c, status, c.config.NetworkReady)
+		result, err := criprobe.JudgeStatus(ctx, c, status, c.config.NetworkReady)
+		if err == nil && result.Fault == nil && tooSlow {
+			result = result.Failed(fault.TooSlowForKubeadm, "%s answers, but not within the %s that kubeadm allows", result.Title(), limit)
+		}
+		return result, err
 	}
 	answer := criprobe.AsServerError(err)
 	if answer == nil || answer.Code == codes.Unimplemented {

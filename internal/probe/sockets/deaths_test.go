@@ -1,7 +1,6 @@
 package sockets
 
 import (
-	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
-	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 func TestWhatCountsAsADeath(t *testing.T) {
@@ -48,28 +46,4 @@ func TestWhatCountsAsADeath(t *testing.T) {
 			}
 		})
 	}
-}
-
-// slowMethod is a runtime that is ready after a delay.
-type slowMethod struct {
-	probe.Session
-	delay time.Duration
-}
-
-func (m slowMethod) ProbeFirst(context.Context, []runtimes.Socket, func(runtimes.Socket)) ([]probe.Result, error) {
-	time.Sleep(m.delay)
-	return []probe.Result{{API: "cri", Session: m}}, nil
-}
-
-func (slowMethod) Reset() {}
-
-func TestOnlyKubeadmMindsASlowAnswer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		isReady := func(delay, limit time.Duration) bool {
-			return New(&Config{Sockets: Fixed(runtimes.Socket{}), Tools: slowMethod{delay: delay}, KubeadmTimeout: limit}).Probe(t.Context()).Ready()
-		}
-		if !isReady(3*time.Second, 0) || !isReady(time.Second, 2*time.Second) || isReady(3*time.Second, 2*time.Second) {
-			t.Error("only an answer that is slower than kubeadm allows should keep a runtime from being ready")
-		}
-	})
 }

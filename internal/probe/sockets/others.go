@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
@@ -15,7 +16,10 @@ import (
 
 // accepted reports whether something took the probe's connection.
 func accepted(r probe.Result) bool {
-	return r.Answered() || fault.Has(r.Fault, fault.Silent, fault.HungUp, fault.ServerError, fault.UnknownServer, fault.UnknownGRPCServer)
+	if fault.Has(r.Fault, fault.HungUp) {
+		return r.Instance != "" // a caller's dialer may hang up where there is no socket
+	}
+	return r.Answered() || fault.Has(r.Fault, fault.Silent, fault.ServerError, fault.UnknownServer, fault.UnknownGRPCServer)
 }
 
 // requireOnlyOne fails a result if another of the sockets accepts connections too. kubeadm then refuses, whatever they serve.
@@ -63,7 +67,9 @@ func (p *Prober) findAmong(ctx context.Context, sockets []runtimes.Socket, match
 		}
 		for i, result := range results {
 			result.Socket = sockets[i].Endpoint
-			if matches(result) || fault.Has(result.Fault, fault.Unreachable) {
+			// Through a caller's ssh client a missing socket is unreachable too, but then in time.
+			ranOutOfTime := fault.Has(result.Fault, fault.Unreachable) && dial.Expired(ctx)
+			if matches(result) || ranOutOfTime {
 				return result, true
 			}
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
-	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
@@ -28,7 +27,7 @@ type Config struct {
 	OnlyOne bool
 	// AlsoAwaited are Docker's sockets. While one of them is starting, no other runtime is ready.
 	AlsoAwaited []runtimes.Socket
-	// KubeadmTimeout, if not 0, is how soon a ready runtime has to answer.
+	// KubeadmTimeout, if not 0, is how soon a ready runtime has to answer each of CRI's first calls over gRPC.
 	KubeadmTimeout time.Duration
 
 	// Route connects to the sockets. It is nil if only Tools can be used.
@@ -135,7 +134,6 @@ func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Res
 	p.ready = endpoint.Endpoint{}
 	var tried []probe.Result
 	for len(remaining) > 0 {
-		began := time.Now()
 		results, err := p.method.ProbeFirst(ctx, remaining, p.suspect)
 		if err != nil {
 			p.suspects.Store(nil)
@@ -145,9 +143,6 @@ func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Res
 			result.Socket = remaining[i].Endpoint
 			restarted := p.restarts.observe(&result)
 			p.deaths.observe(&result, restarted)
-			if limit := p.config.KubeadmTimeout; limit > 0 && result.Ready() && time.Since(began) > limit {
-				result = result.Failed(fault.TooSlowForKubeadm, "%s answers, but not within the %s that kubeadm allows", result.Title(), limit)
-			}
 			if result.Ready() {
 				p.ready = result.Socket
 			}
