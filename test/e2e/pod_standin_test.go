@@ -210,10 +210,10 @@ func TestPodOnCRIOAndCRIDockerd(t *testing.T) {
 }
 
 func TestCRIDockerdWithNoVersionIsNotReadyWithoutDockerd(t *testing.T) {
-	for _, slowVersion := range []bool{false, true} {
+	for slowVersion, want := range map[bool]string{false: "answered Version with an error: Cannot connect to the Docker daemon", true: "did not answer Version"} {
 		endpoint := (&standIn{name: criDockerd, dockerdDown: true, slowVersion: slowVersion}).start(t)
 		got, err := readiness.Check(lab.Context(t), endpoint, readiness.WithAttemptTimeout(lab.Patience))
-		if got.Reason != readiness.ReasonRuntimeNotReady {
+		if got.Ready || !strings.Contains(got.Message, want) {
 			t.Errorf("with a slow Version: %t, got %s: %v", slowVersion, got.Reason, err)
 		}
 	}
