@@ -116,6 +116,7 @@ func (s *localSocket) dial(ctx context.Context, path string) Outcome {
 	case file == nil: // stat failed
 		return Outcome{Conn: &Conn{Conn: conn}}
 	}
+	instance = instanceOf(path, file) // a new daemon may have replaced a dead one's socket just before the dial
 	return Outcome{Conn: &Conn{Conn: conn, Instance: instance, replaced: replacedSince(path, file)}, Instance: instance}
 }
 

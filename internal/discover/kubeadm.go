@@ -100,7 +100,7 @@ func (c *Command) usedByKubeadm(args []string, env Env) Choice {
 	choice := ForKubeadm(&config, env)
 	choice.OnlyOne = choice.OnlyOne && (action != "" || beginsWith(words, "config", "images", "pull"))
 	choice.PassedOver = notUsed
-	choice.Warnings = append(warnings, notUsed...)
+	choice.Warnings = slices.Concat(warnings, notUsed)
 	if rootfs != "" {
 		choice.moveBelow(rootfs)
 	}
