@@ -50,6 +50,7 @@ func (r *route) useTCP(e endpoint.Endpoint, tls *dial.TLS, env discover.Env) err
 	isLoopback := e.Host == "localhost" || net.ParseIP(e.Host).IsLoopback()
 	if isLoopback && runtime.GOOS == "linux" {
 		r.loopback = r.thisMachine
+		r.subject.DetectSudo(r.options.Root)
 	}
 	proxy, err := dial.ProxyIn(env.Getenv, e.Address(), tls != nil)
 	if err != nil {

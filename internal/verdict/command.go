@@ -89,7 +89,8 @@ const shellSyntax = "|&;<>()$`*?[{~#!"
 // asOneProgram puts a command that needs a shell into one, so that the user's own shell runs no part of it.
 func asOneProgram(command string) string {
 	firstWord, _, _ := strings.Cut(command, " ")
-	if strings.ContainsAny(command, shellSyntax) || strings.Contains(firstWord, "=") {
+	isBuiltin := firstWord == "kill" // many images have no such program
+	if isBuiltin || strings.ContainsAny(command, shellSyntax) || strings.Contains(firstWord, "=") {
 		return text.ShellLine("sh", "-c", command)
 	}
 	return command

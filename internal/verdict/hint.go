@@ -17,6 +17,11 @@ import (
 func (s *Subject) FitHintsToThisMachine(root string) {
 	s.OS = runtime.GOOS
 	s.NoSystemd = dial.NewGuard[bool]().Briefly(func() bool { return !exists(root + "/run/systemd/system") })
+	s.DetectSudo(root)
+}
+
+// DetectSudo sets NeedsSudo.
+func (s *Subject) DetectSudo(root string) {
 	if os.Geteuid() > 0 {
 		s.NeedsSudo = dial.NewGuard[bool]().Briefly(func() bool { return exists(root + "/usr/bin/sudo") })
 	}
@@ -60,7 +65,7 @@ func (s *Subject) hint(r *probe.Result) string {
 	}
 	if found.Hint+found.ReadLog != "" && s.endpoint().IsTCP() {
 		// Of all ports, only this machine's own are diagnosed.
-		here := Subject{Local: true}
+		here := Subject{Local: true, NeedsSudo: s.NeedsSudo}
 		return here.PlaceCommands(hint)
 	}
 	return s.PlaceCommands(hint)

@@ -134,3 +134,16 @@ func TestADaemonThatWasFoundBehindALocalPortIsHere(t *testing.T) {
 		t.Errorf("got %q", hint)
 	}
 }
+
+func TestKillNeedsNoProgramOfThatName(t *testing.T) {
+	diagnosed := probe.Result{Fault: fault.Newf(fault.Silent, "oops"), Diagnosis: &probe.Diagnosis{Hint: "({run}kill 60)"}}
+	for want, s := range map[string]Subject{
+		"(kill 60)":                        {Local: true},
+		"(docker exec n1 sh -c 'kill 60')": {Name: "container://n1"},
+		"(sudo sh -c 'kill 60')":           {Name: "tcp://127.0.0.1:2375", NeedsSudo: true},
+	} {
+		if got := s.hint(&diagnosed); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
