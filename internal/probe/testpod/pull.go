@@ -15,6 +15,9 @@ const (
 	othersFail = ", so other pulls from that registry will fail too"
 	// ifOffline goes before the fix that makes the pull needless. The test pod then passes, though no other image can be pulled.
 	ifOffline = "; if the node is meant to be offline, {load}"
+
+	atConnecting    = "at connecting to the registry" + othersFail
+	checkConnection = "check that the registry is up and that the node can reach it; if the node needs a proxy, check " + fault.ProxyVariables + ifOffline
 )
 
 // pullSteps are the steps at which a pull can fail. The first that matches counts, since an error also names the later
@@ -42,11 +45,10 @@ var pullSteps = []struct {
 	},
 	{
 		text.Pattern(`\b(dial|read|write) tcp\b|"https?://[^"]*": (unexpected )?EOF`),
-		"at connecting to the registry" + othersFail,
-		"check that the registry is up and that the node can reach it; if the node needs a proxy, check " + fault.ProxyVariables + ifOffline,
+		atConnecting, checkConnection,
 	},
 	{
-		text.Pattern(`(?i)unauthorized|403 Forbidden|access denied|\bdenied: |authorization failed|authentication required`),
+		text.Pattern(`(?i)unauthorized|403 Forbidden|access denied|\bdenied: |authorization failed|authentication required|no basic auth credentials`),
 		"at the login to the registry",
 		"check the image's name, and put the registry's credentials in the runtime's own config, since a sandbox's pull has no pull secret; or {load}",
 	},
@@ -54,6 +56,11 @@ var pullSteps = []struct {
 		text.Pattern(`: not found$|404 Not Found|(manifest|name) unknown`),
 		"because the registry has no such image",
 		"correct the image's name or push it to that registry; or {load}",
+	},
+	{
+		// Any other error of Go's HTTP client, such as a timeout. Docker wraps a registry's refusal in the same way, so this is last.
+		text.Pattern(`\b(Get|Head) "https?://[^"]*": `),
+		atConnecting, checkConnection,
 	},
 }
 

@@ -19,10 +19,13 @@ func TestAFailedPullNamesItsStep(t *testing.T) {
 			head + "socks connect tcp 10.0.0.1:1080->mirror:443: EOF",
 			head + "Forbidden",
 		},
-		"at looking up":                          {head + "dial tcp: lookup mirror on 10.0.0.1:53: read udp 10.0.0.2:4000->10.0.0.1:53: i/o timeout"},
-		"at connecting":                          {head + "EOF", `failed to authorize: failed to fetch anonymous token: Get "https://auth/token": dial tcp 10.0.0.1:443: i/o timeout`},
+		"at looking up": {head + "dial tcp: lookup mirror on 10.0.0.1:53: read udp 10.0.0.2:4000->10.0.0.1:53: i/o timeout"},
+		"at connecting": {
+			head + "EOF", `failed to authorize: failed to fetch anonymous token: Get "https://auth/token": dial tcp 10.0.0.1:443: i/o timeout`,
+			`Get "https://mirror/v2/": net/http: request canceled while waiting for connection`, `Get "https://mirror/v2/": context deadline exceeded`,
+		},
 		"at TLS":                                 {head + "net/http: TLS handshake timeout", head + "http: server gave HTTP response to HTTPS client"},
-		"at the login":                           {"pulling from host mirror failed with status code [manifests 1]: 403 Forbidden", "reading manifest 1 in mirror/pause: unauthorized: authentication required"},
+		"at the login":                           {head + "unauthorized: wrong password", head + "no basic auth credentials", "pulling from host mirror failed with status code [manifests 1]: 403 Forbidden", "reading manifest 1 in mirror/pause: unauthorized: authentication required"},
 		"because the registry has no such image": {"mirror/pause:1: not found", "reading manifest 1 in mirror/pause: manifest unknown"},
 		"":                                       {"unexpected status code https://mirror/v2/pause/manifests/1: 429 Too Many Requests", `exec: "unpigz": executable file not found in $PATH`},
 	} {
