@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -19,11 +18,19 @@ import (
 const logLead = 2 * time.Minute
 
 // usualRuntimes returns those that listen on a socket by default.
+// There are none for a mounted socket, whose daemon may be another machine's.
 func usualRuntimes(s socket) []daemon {
+	if s.mounted != "" {
+		return nil
+	}
+	return defaultOwners(s)
+}
+
+func defaultOwners(s socket) []daemon {
 	var usual []daemon
 	for _, d := range runtimes.All {
 		isDefault := s.path == d.DefaultSocket(runtimes.UserDirectory(s.path)) || isTCP(s.path) && slices.Contains(d.Ports, portOf(s.path))
-		if d.Services != nil && isDefault && s.mounted == "" {
+		if d.Services != nil && isDefault {
 			usual = append(usual, d)
 		}
 	}
@@ -239,7 +246,11 @@ func (r *report) namedLogNote(t Trouble) string {
 	if t.LogFile == "" || r.installed == nil {
 		return ""
 	}
-	return "the log " + text.Sanitize(t.LogFile) + " " + cmp.Or(text.Sanitize(r.namedLogProblem), "shows no recent exit with an error")
+	log := "the log " + text.Sanitize(t.LogFile)
+	if r.namedLogProblem == "" {
+		return "no cause was recognized in " + log
+	}
+	return log + " " + text.Sanitize(r.namedLogProblem)
 }
 
 func staleMount(s socket) Diagnosis {

@@ -21,6 +21,11 @@ func (r *report) withDependency(own Diagnosis, d daemon, settings string, p *pro
 		other = r.explainManaged(child, next)
 	} else if s, known := r.dependencySocket(d, settings); known {
 		other = r.explain([]socket{s}, next.at(s, r))
+		// The socket was not probed, so a daemon that is out of sight may be serving it.
+		mayBeHidden := s.present && (!r.wholeMachine || s.mounted != "")
+		if mayBeHidden && other.rank <= stopped && other.Unit == "" {
+			return own
+		}
 		if other.rank < healthy && !s.present {
 			other.rank = stopped
 			other.Cause = "its socket " + text.Sanitize(s.path) + " does not exist"
@@ -46,6 +51,9 @@ func (r *report) withDependency(own Diagnosis, d daemon, settings string, p *pro
 	own.blocked = other.blocked
 	if own.startAgain != "" {
 		own.Hint += withCommand(", then start "+d.Name+" again", own.startAgain)
+	}
+	if t.answers() {
+		own.Hint += "; if that does not help, {usual}"
 	}
 	return own
 }

@@ -186,6 +186,7 @@ func (d *Diagnoser) judge() {
 	}
 	previous := d.diagnosis
 	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Age: time.Since(d.attemptBegan), LogFile: d.logFile}
+	trouble.SawRestart = d.restarts > 0
 	found := trouble.Diagnose(d.latest.stdout)
 	if d.config.LogFile == "" && found.logFile != "" {
 		d.logFile = found.logFile

@@ -19,8 +19,11 @@ var (
 	logTime        = text.Pattern(`\btime(?:=|":)"([^"]+)"`)
 	crash          = text.Pattern(`^(?:(?:panic|fatal error|containerd): |failed to start daemon\b)`)
 	// goError is the form in which dockerd, Podman and k0s print the error that ends them: with no level and no time.
-	goError   = text.Pattern(`^(?:Error: |Status: |[a-z]+ [^:]*: |dockerd )`)
-	complaint = text.Pattern(`(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault|not permitted|read-only|no space|in use|needs to)\b`)
+	goError = text.Pattern(`^(?:Error: |Status: |[a-z]+ [^:]*: |dockerd )`)
+	// scriptError is a form of goError that scripts use too.
+	scriptError = text.Pattern(`^(?:Error: |dockerd )`)
+	// complaint is Go's error about a file, or has a word that errors have.
+	complaint = text.Pattern(`^[a-z]+ /\S*: |(?i)\b(?:fail(?:ed|ure)?|error|fatal|unable|unknown|invalid|cannot|can't|no such|not found|denied|refused|killed|segmentation fault|not permitted|read-only|no space|in use|needs to)\b`)
 	timeout   = text.Pattern(`(?i)\b(?:timeout|timed out|deadline exceeded)\b`)
 	// harmless lines are those that healthy daemons log too, and a shell's trace.
 	harmless = text.Pattern(`(?i)failed to load cni|cni config|skip(?:ping)? (?:loading )?plugin|failed to initialize a tracing|^modprobe: |nm-cloud-setup|` +

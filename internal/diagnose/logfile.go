@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -81,7 +82,7 @@ func writtenSince(files []logFile, since time.Duration) []logFile {
 }
 
 func (f logFile) pick() excerpt {
-	line := pick(ownLines(f.lines))
+	line := pick(upToExitError(f.ownLines()))
 	line.path = f.path
 	return line
 }
@@ -95,27 +96,65 @@ func pickFromEach(files []logFile) []excerpt {
 }
 
 // ownLines keeps the latest run's lines that have the format in which it began, and the forms in which a daemon exits.
-func ownLines(all []string) []string {
-	lines := all[latestRun(all):]
+func (f logFile) ownLines() []string {
+	lines := f.lines[latestRun(f.lines):]
+	// A supervisor has Kubernetes built in, which logs in a format of its own.
+	hasKubernetes := f.isSupervisors()
+	isBuiltIn := func(line string) bool { return hasKubernetes && formatOf(line) == "klog" }
 	var ownFormat string
 	for _, line := range lines {
-		if level, _ := parseLine(line); level == "info" {
+		if level, _ := parseLine(line); level == "info" && !isBuiltIn(line) {
 			ownFormat = formatOf(line)
 			break
 		}
 	}
 	// containerd puts its name before its exit error.
-	whole := strings.Join(all, "\n")
+	whole := strings.Join(f.lines, "\n")
 	onlyContainerd := strings.Contains(whole, `msg="starting containerd"`) && !strings.Contains(whole, `msg="Starting up"`)
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 		switch level, _ := parseLine(line); {
-		case strings.HasPrefix(line, frameMarker), crash().MatchString(line):
+		case strings.HasPrefix(line, frameMarker), crash().MatchString(line), beginsWithDaemon(line), isBuiltIn(line):
 			return false
 		case level == "":
 			return onlyContainerd || !goError().MatchString(line)
 		}
 		return ownFormat != "" && formatOf(line) != ownFormat
 	})
+}
+
+func (f logFile) isSupervisors() bool {
+	return slices.ContainsFunc(runtimes.All, func(d daemon) bool {
+		starts := func(line string) bool { return strings.Contains(line, `"Starting `+d.Process+" ") }
+		return d.Supervisor && (slices.Contains(d.LogFiles, f.path) || slices.ContainsFunc(f.lines, starts))
+	})
+}
+
+// beginsWithDaemon reports whether a line begins with a daemon's name or path and a colon, as the dynamic loader's errors do.
+func beginsWithDaemon(line string) bool {
+	firstWord, _, _ := strings.Cut(line, " ")
+	program, hasColon := strings.CutSuffix(firstWord, ":")
+	return hasColon && slices.ContainsFunc(runtimes.All, func(d daemon) bool { return d.Process == path.Base(program) })
+}
+
+// upToExitError drops what a script has printed after the daemon's exit error, which is the first error after the last line
+// with a level. Without such a line, each error may be another run's, so it is the last that is not worded as a script's.
+func upToExitError(lines []string) []string {
+	end := len(lines)
+	likeliest := end
+	for i, line := range slices.Backward(lines) {
+		level, message := parseLine(line)
+		if level != "" {
+			return lines[:end]
+		}
+		if !complaint().MatchString(message) || harmless().MatchString(line) {
+			continue
+		}
+		if likeliest == len(lines) && !scriptError().MatchString(line) {
+			likeliest = i
+		}
+		end = i + 1
+	}
+	return lines[:min(likeliest+1, len(lines))]
 }
 
 // formatOf tells loggers apart. crictl and ctr use the same library as containerd, but leave out the nanoseconds.
@@ -135,4 +174,8 @@ func formatOf(line string) string {
 func (f logFile) beforeLatestRun() logFile {
 	f.lines = f.lines[:latestRun(f.lines)]
 	return f
+}
+
+func (f logFile) latestRunIsDated() bool {
+	return slices.ContainsFunc(f.lines[latestRun(f.lines):], func(line string) bool { return !stampOf(line).IsZero() })
 }

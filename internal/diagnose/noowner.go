@@ -14,6 +14,9 @@ import (
 func (r *report) explainNoOwner(sockets []socket, sure bool, t Trouble) Diagnosis {
 	var usual []daemon
 	for _, s := range sockets {
+		if d := r.behindMount(s); d.Cause != "" && !t.accepts() {
+			return d
+		}
 		if !isTCP(s.path) && (r.noSystemd || slices.Contains(r.managers, r.manager(scopeOf(s.path)))) {
 			usual = append(usual, usualRuntimes(s)...)
 		}
@@ -41,6 +44,18 @@ func (r *report) explainNoOwner(sockets []socket, sure bool, t Trouble) Diagnosi
 		d.Cause = join(d.Cause, "; ", "Docker is running, and is not a CRI runtime")
 	}
 	return d
+}
+
+// behindMount is for a container that mounts a default socket or its directory. A command would start a second daemon in it.
+func (r *report) behindMount(s socket) Diagnosis {
+	owners := defaultOwners(s)
+	isRunning := func(d daemon) bool { return len(r.daemonsOf(d)) > 0 }
+	if s.mounted == "" || len(owners) == 0 || r.installed == nil || len(r.managers) > 0 || slices.ContainsFunc(owners, isRunning) {
+		return Diagnosis{}
+	}
+	name := owners[0].Name
+	cause := "no " + cmp.Or(owners[0].Process, name) + " for this socket can be seen from here, and " + text.Sanitize(s.mounted) + " is a mount"
+	return newDiagnosis(stopped, cause, "allow more time, or start "+name+" where it runs, such as on the host")
 }
 
 // notRunning is for a node without systemd.
@@ -76,10 +91,13 @@ func (r *report) notRunning(sockets []socket, usual []daemon, t Trouble) Diagnos
 		cause = "no " + subject + " can be seen from here"
 		hint = "allow more time if it runs out of sight, as in another container; otherwise " + hint
 	}
-	// A file that another container has written has a PID of that container's.
 	for _, file := range r.pidFiles {
-		if file.process == d.Process && d.PIDFiles != nil && r.wholeMachine && file.isOlderThanHolder() {
+		switch {
+		case file.process != d.Process, d.PIDFiles == nil, !file.isOlderThanHolder():
+		case r.wholeMachine:
 			cause += "; " + file.describe()
+		case i >= 0: // it is installed here, though a sidecar may have written the file, with a PID of its own namespace
+			cause += "; " + file.describe() + " in this PID namespace"
 		}
 	}
 	return newDiagnosis(stopped, cause, hint)

@@ -32,6 +32,7 @@ holders_of() {
 report_if_lost() {
 	file=$root${3%" (deleted)"}
 	[ ! "$2" -ef "$file" ] || return 0
+	[ ! "$2" -ef "$3" ] || return 0 # the path of a chrooted process's file is from this root
 	if [ -e "$file" ]; then say "$1" replaced "$3"; else say "$1" gone "$3"; fi
 }
 

@@ -84,7 +84,7 @@ func (s suspect) progress(line excerpt, logCommand string) (cause, hint string) 
 	if endpoints := s.process.listensOn(); endpoints != "" && !s.trouble.accepts() && s.process.listenerOn(s.socket).path == "" {
 		cause = s.name() + " is running, but listens only on " + endpoints
 		// It has finished starting, with a config that did not name this socket yet.
-		if changed := s.changedConfig(); changed != "" {
+		if changed := s.changedConfig(); changed != "" && s.hasServed() {
 			return cause + ": " + changed, s.restart("")
 		}
 	}
@@ -164,7 +164,7 @@ func (s suspect) doing() string {
 func (s suspect) hasServed() bool {
 	serving := s.process.runtime().Serving
 	return s.unit.hasReportedReady() || serving != "" && slices.ContainsFunc(s.logFiles(), func(file logFile) bool {
-		return slices.ContainsFunc(ownLines(file.lines), func(line string) bool { return strings.Contains(line, serving) })
+		return slices.ContainsFunc(file.ownLines(), func(line string) bool { return strings.Contains(line, serving) })
 	})
 }
 
@@ -204,10 +204,12 @@ func (s suspect) previousFailure() excerpt {
 		if line := file.pick(); line.severity == fatal && s.trouble.Symptom == Restarting {
 			return line
 		}
+		// A failure with no time may be of any age, since logs are appended to.
+		sawRestart := s.trouble.SawRestart || s.trouble.Symptom == Restarting
 		// dockerd's log has two starts for each run: its own and its containerd's.
 		for range 2 {
 			file = file.beforeLatestRun()
-			if line := file.pick(); line.severity == fatal {
+			if line := file.pick(); line.severity == fatal && (sawRestart || file.latestRunIsDated()) {
 				return line
 			}
 		}

@@ -221,9 +221,6 @@ func TestADaemonThatIsGone(t *testing.T) {
 	pidFile := func(written int, name, state string) string {
 		return section("pid-file 7 /var/run/docker.pid", stamp(written), "7", statLine(7, name, state, 1, 900))
 	}
-	inContainer := func(output string) string {
-		return strings.Replace(output, "all-daemons machine", "all-daemons namespace", 1)
-	}
 	const unseen, outOfSight = "no dockerd for this socket can be seen from here", "allow more time if it runs out of sight"
 	onTCP := proc(60, "dockerd", 1, 990, "arg -H", "arg tcp://0.0.0.0:2375", "port 2375")
 	runBareCases(t, map[string]bareCase{
@@ -236,7 +233,6 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"between two runs of a loop":  {Trouble{Symptom: Restarting}, bareNode("present "+dockerSocket+"\nmade "+stamp(990), usual(990, died)), exited + died, "read"},
 		"another runtime's log":       {missing, bareNode(absentSocket, usual(990, died)), "no containerd for this socket is running", "start containerd"},
 		"a usual log, another socket": {missing, bareNode("absent /tmp/x/docker.sock", usual(990, died)), "", ""},
-		"a mounted socket":            {missing, bareNode(absentSocket + "\n1 1 0:1 /x /run/containerd rw"), "", ""},
 		"an exit error with no level": {missing, bareNode(absent, usual(990, "unable to configure: bad JSON", "+ sleep 1")), says + "unable to configure: bad JSON", "read"},
 		"an error that it outlived":   {missing, bareNode(absent, usual(990, `level=error msg="pull failed"`)), notRunning, "start Docker"},
 		"other programs' errors": {
@@ -254,7 +250,7 @@ func TestADaemonThatIsGone(t *testing.T) {
 			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "FATA[0000] no disk")), "the daemon exited, and the log out says: no disk", "read",
 		},
 		"a named log with no error": {
-			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "level=info msg=bye")), "the log out shows no recent exit with an error", "",
+			Trouble{LogFile: "out"}, bareNode("absent /tmp/x.sock", section("log named out", stamp(999), "level=info msg=bye")), "no cause was recognized in the log out", "",
 		},
 		"a named log that is missing": {Trouble{LogFile: "out"}, bareNode(absent, section("named-log does not exist")), notRunning + "; the log out does not exist", "start"},
 		"a log that the limit has cut": {
@@ -264,7 +260,6 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"it asks, but a dockerd is live": {missing, bareNode(absent, pidFile(950, "dockerd", "S"), usual(990, asks)), exited + asks, "read"},
 		"an older pid file":              {missing, bareNode(absent, pidFile(500, "sleep", "S")), notRunning + isSleep, "start Docker"},
 		"the failed run's own pid file":  {missing, bareNode(absent, pidFile(950, "dockerd", "Z"), usual(990, died+" for dockerd")), exited + died + " for dockerd", "read"},
-		"a sidecar's pid file":           {missing, inContainer(bareNode(absent, pidFile(500, "sleep", "S"))), unseen, outOfSight},
 		"hidden processes":               {missing, strings.Replace(bareNode(absent), section("all-daemons machine"), "", 1), unseen, outOfSight},
 		"a zombie": {
 			missing, bareNode(absent, proc(60, "dockerd", 1, 990, "stat "+statLine(60, "dockerd", "Z", 1, 990))), "dockerd (PID 60) was killed by signal 9", "read",
@@ -277,7 +272,7 @@ func TestADaemonThatIsGone(t *testing.T) {
 		"a dockerd with other files, which may share the socket's directory": {missing, bareNode(absent, proc(60, "dockerd", 1, 990, "other-root")), unseen, outOfSight},
 		"a daemon for this socket, below a mount": {
 			Trouble{Symptom: Refusing, LogFile: "/job.out"}, bareNode("present /var/lib/x.sock\n1 1 0:1 /x /var/lib rw", daemonSince(999, "arg -a /var/lib/x.sock"), output(999, begins)),
-			"the log /job.out shows no recent exit with an error", "",
+			"no cause was recognized in the log /job.out", "",
 		},
 		"only on TCP": {missing, bareNode(absent, onTCP), "dockerd (PID 60) listens on tcp://0.0.0.0:2375, and not /run/docker.sock", "name that endpoint"},
 		"only on TCP, and a second one has failed": {

@@ -222,3 +222,14 @@ limited 1 hangs; limited 3600 echo next`
 		t.Errorf("got %q and %v", stdout, err)
 	}
 }
+
+// The links of a chrooted process have the path from this root, not from its own.
+func TestAChrootedDaemonHasNotLostItsFiles(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFile(t, dir+"/meta.db", "")
+	const call = `root=$1; report_if_lost lost-database "$1/meta.db" "$1/meta.db"`
+	stdout, err := exec.CommandContext(t.Context(), "sh", "-c", commonScript+processScript+call, "sh", dir).Output()
+	if err != nil || len(stdout) > 0 {
+		t.Errorf("got %q and %v", stdout, err)
+	}
+}

@@ -32,6 +32,8 @@ type Trouble struct {
 	Lasted, Age time.Duration
 	// LogFile is the one that the caller named, or that the daemon was last seen to write to.
 	LogFile string
+	// SawRestart is set if the daemon has restarted during the wait.
+	SawRestart bool
 
 	depth int // how many dependencies have been followed
 }
