@@ -21,6 +21,9 @@ const maxStderr = 64 << 10
 // longestDeath is how long a killed process is waited for.
 const longestDeath = time.Second
 
+// longestUnwinding is how long a script has to reap its processes before they are all killed.
+const longestUnwinding = 200 * time.Millisecond
+
 // Process is a running child. Whatever it starts, such as ssh's ProxyCommand, ends with it.
 type Process struct {
 	io.ReadCloser // stdout
@@ -28,6 +31,7 @@ type Process struct {
 	stderr        text.Buffer
 	ended         chan struct{}
 	code          int
+	isScript      bool
 
 	mu      sync.Mutex
 	process *os.Process // nil once it has ended, since its PID may then be another's
@@ -48,6 +52,7 @@ func Start(cmd *exec.Cmd, guard *Watchdog) (*Process, error) {
 	}
 	defer theirs.Close()
 	c := &Process{ReadCloser: stdout, stderr: text.Buffer{Limit: maxStderr}, ended: make(chan struct{})}
+	c.isScript = cmd.Args[0] == "sh"
 	cmd.Stdout = theirs
 	cmd.SysProcAttr = detached()
 	started := make(chan error)
@@ -126,7 +131,12 @@ func pipeInto(buffer *text.Buffer) (pipe *os.File, drain func(), err error) {
 
 // Close returns once the child has gone. One that a file system keeps from dying is reaped later.
 func (c *Process) Close() error {
+	// A script goes on for a moment after its commands are killed, and what it then prints is not true.
+	err := c.ReadCloser.Close()
 	c.mu.Lock()
+	if c.process != nil && c.isScript {
+		unwind(c.process, longestUnwinding)
+	}
 	if c.process != nil {
 		kill(c.process)
 	}
@@ -135,7 +145,7 @@ func (c *Process) Close() error {
 	case <-c.ended:
 	case <-time.After(longestDeath):
 	}
-	return c.ReadCloser.Close()
+	return err
 }
 
 // Stderr returns what the process has printed there so far.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,4 +33,40 @@ func TestACancelledChildLeavesNoZombie(t *testing.T) {
 			t.Errorf("this is left: %s", stat)
 		}
 	}
+}
+
+// An orphan would stay as a zombie under a PID 1 that does not reap.
+func TestACancelledScriptReapsItsOwnProcesses(t *testing.T) {
+	status := t.TempDir() + "/status"
+	const script = `(sh -c 'echo started; exec sleep 600'; sleep 600); echo $? >"$0"; echo untrue`
+	c, err := Start(exec.Command("sh", "-c", script, status), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	output := bufio.NewReader(c)
+	if _, err := output.ReadString('\n'); err != nil {
+		t.Fatal(err)
+	}
+	unwind(c.process, time.Minute)
+	<-c.Ended()
+	if _, err := os.Stat(status); err != nil {
+		t.Errorf("the script did not outlive its subshell: %v", err)
+	}
+}
+
+func TestWhatAScriptPrintsAfterCloseIsNotRead(t *testing.T) {
+	c, err := Start(exec.Command("sh", "-c", `echo started; sleep 600; echo untrue`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	output := bufio.NewReader(c)
+	if _, err := output.ReadString('\n'); err != nil {
+		t.Error(err)
+	}
+	go c.Close()
+	if rest, _ := output.ReadString('\n'); rest != "" {
+		t.Errorf("got %q", rest)
+	}
+	<-c.Ended()
 }
