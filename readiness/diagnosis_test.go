@@ -1,6 +1,7 @@
 package readiness_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -29,6 +30,8 @@ const (
 // diagnosedWait is a wait, on a fake clock, for a node whose containerd has no socket until readyAt.
 type diagnosedWait struct {
 	readyAt time.Duration
+	// endpoint is the socket, unless it is set.
+	endpoint string
 	// unit gives containerd.service's properties at a time.
 	unit           func(at time.Duration) string
 	diagnosisTakes time.Duration
@@ -61,7 +64,8 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 			w.mu.Unlock()
 			switch {
 			case slices.Contains(argv, node.SurveyScript) && at < w.readyAt:
-				output = node.Marker + "missing\n"
+				missing := slices.DeleteFunc(slices.Clone(argv), func(arg string) bool { return !strings.HasSuffix(arg, ".sock") })
+				output = node.Marker + strings.Join(slices.Repeat([]string{"missing"}, len(missing)), "\t") + "\n"
 			case slices.Contains(argv, "info"):
 				output = `{"status": {"conditions": [{"type": "RuntimeReady", "status": true}]}}`
 			case slices.Contains(argv, "runtimewait-service"):
@@ -83,7 +87,7 @@ func (w *diagnosedWait) run(t *testing.T, limit time.Duration, opts ...readiness
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), limit)
 		defer cancel()
-		err := waitForRuntime(ctx, socket, append(opts, readiness.WithExec("node", exec),
+		err := waitForRuntime(ctx, cmp.Or(w.endpoint, socket), append(opts, readiness.WithExec("node", exec),
 			readiness.WithProgress(func(s readiness.Status) { w.reports = append(w.reports, s) }))...)
 		w.end = time.Since(began)
 		errors.As(err, &w.failure)
@@ -111,8 +115,13 @@ func TestAnUnchangedDiagnosisIsRepeatedLessAndLessOften(t *testing.T) {
 
 // minikube's runner logs every command.
 func TestAFailingMinuteWritesLittleToACallersLog(t *testing.T) {
-	for name, opts := range map[string][]readiness.Option{"by default": nil, "watching the unit": {readiness.WithFailOnDeadService()}} {
-		w := (&diagnosedWait{readyAt: time.Hour, unit: stays(unitStarting)}).run(t, time.Minute, opts...)
+	for name, c := range map[string]struct {
+		endpoint string
+		opts     []readiness.Option
+	}{
+		"by default": {}, "watching the unit": {opts: options(readiness.WithFailOnDeadService())}, "for auto": {endpoint: "auto"},
+	} {
+		w := (&diagnosedWait{endpoint: c.endpoint, readyAt: time.Hour, unit: stays(unitStarting)}).run(t, time.Minute, c.opts...)
 		log := strings.Join(w.commands, "")
 		lines := strings.Count(log, "\n")
 		t.Logf("%s: %d diagnoses, %d lines, %d bytes", name, len(w.diagnoses), lines, len(log))

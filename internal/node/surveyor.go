@@ -6,7 +6,7 @@ import (
 )
 
 // fullSurveys is how many surveys a wait makes before it counts as a long one. A short wait pays for no extra command.
-const fullSurveys = 15
+const fullSurveys = 8
 
 // changesScript prints what changes with the files that a survey reads.
 const changesScript = `stat -c . / || exit; for f; do stat -L -c %i%z -- "$f" "${f%.sock}.pid" 2>&1; done; :`
