@@ -65,7 +65,7 @@ func TestKubeadmWaitsForAnswersThatComeInItsTime(t *testing.T) {
 	kubeadm := []string{lab.Cached("kubernetes/env/bin/kubeadm"), "init", "phase", "preflight", "--config", dir + "/kubeadm.yaml", "--ignore-preflight-errors=all"}
 
 	const complaint = "[WARNING CRI]"
-	exits(t, 0, kubeadm, complaint, "deadline exceeded")
+	exits(t, 0, kubeadm, complaint, "DeadlineExceeded")
 	exits(t, 0, command(d.Endpoint()))
 	exits(t, 1, before(kubeadm, "--once"), "not within the 2s that kubeadm allows")
 	ends := startCommand(t, before(kubeadm)...)
