@@ -143,5 +143,6 @@ func TestDockerNeverStandsInForCRI(t *testing.T) {
 	root := testenv.Root(t)
 	t.Setenv("DOCKER_HOST", simulate(t, readiness.Docker, behavior{Path: root + dockerSocket}))
 	lookedFor(t, check(t, "auto", readiness.WithAPI(readiness.CRI)), root+crioSocket)
-	fails(t, check(t, "auto", readiness.WithNetworkReady()), readiness.ReasonSocketMissing)
+	fails(t, check(t, "auto", readiness.WithNetworkReady()), readiness.ReasonSocketMissing, "exists for the cri API")
+	fails(t, check(t, "auto", withCRISocket("")), readiness.ReasonSocketMissing, "none of these sockets exists: "+root+containerdSocket)
 }

@@ -43,7 +43,15 @@ func (p *Prober) chooseAmongFailures(sockets []runtimes.Socket, tried []probe.Re
 	p.suspects.Store(&sockets)
 	missing := runtimes.Addresses(sockets)
 	cause := &fs.PathError{Op: "stat", Path: strings.Join(missing, ", "), Err: fs.ErrNotExist}
-	return probe.Result{Fault: fault.Wrapf(fault.NoWellKnownSocket, cause, "none of the well-known sockets exists"), Missing: missing}
+	// Another runtime's socket may well exist, so the message says which were looked for.
+	const few = 3
+	message := "none of the well-known sockets exists"
+	if len(missing) <= few {
+		message = "none of these sockets exists: " + cause.Path
+	} else if p.config.API != "" {
+		message += " for the " + p.config.API + " API"
+	}
+	return probe.Result{Fault: fault.Wrapf(fault.NoWellKnownSocket, cause, "%s", message), Missing: missing}
 }
 
 // choose returns chosen with what else was tried added to it.
