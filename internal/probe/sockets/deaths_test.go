@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
+	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
 func TestWhatCountsAsADeath(t *testing.T) {
@@ -45,5 +47,28 @@ func TestWhatCountsAsADeath(t *testing.T) {
 				t.Errorf("%s: having died should be %t", name, c.want)
 			}
 		})
+	}
+}
+
+// refusesOnce is like "docker system dial-stdio" to a dead daemon, which is then started again.
+type refusesOnce struct{ hasRefused bool }
+
+func (m *refusesOnce) ProbeFirst(context.Context, []runtimes.Socket, func(runtimes.Socket)) ([]probe.Result, error) {
+	if m.hasRefused {
+		return []probe.Result{{API: runtimes.Docker}}, nil
+	}
+	m.hasRefused = true
+	return nil, fault.Newf(fault.SocketRefused, "nothing listens")
+}
+
+func (*refusesOnce) Reset() {}
+
+func TestADeathCountsWhereTheRouteChoosesTheDaemon(t *testing.T) {
+	socket := runtimes.Socket{Endpoint: endpoint.Endpoint{Path: "/var/run/docker.sock"}}
+	prober := New(&Config{Sockets: Fixed(socket), Tools: &refusesOnce{}})
+	prober.Probe(t.Context())
+	answer := prober.Probe(t.Context())
+	if !prober.HasDied(answer.Socket) {
+		t.Error("the dead daemon's socket was forgotten")
 	}
 }

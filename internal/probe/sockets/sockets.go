@@ -10,6 +10,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
+	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
@@ -128,6 +129,11 @@ func (p *Prober) Suspects() []string {
 
 func (p *Prober) suspect(socket runtimes.Socket) { p.suspects.Store(&[]runtimes.Socket{socket}) }
 
+func (p *Prober) observe(result *probe.Result) {
+	restarted := p.restarts.observe(result)
+	p.deaths.observe(result, restarted)
+}
+
 // probe tries the sockets in order. The first ready one wins, and one that is starting holds back those after it.
 func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Result {
 	remaining := withFirst(sockets, p.ready)
@@ -137,12 +143,16 @@ func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Res
 		results, err := p.method.ProbeFirst(ctx, remaining, p.suspect)
 		if err != nil {
 			p.suspects.Store(nil)
-			return probe.Failure(err)
+			failure := probe.Failure(err)
+			// A route that chooses the daemon itself reports its refusal as an error, and its answer as the first socket's.
+			if fault.Has(failure.Fault, fault.SocketMissing, fault.SocketRefused) {
+				p.observe(&probe.Result{Socket: remaining[0].Endpoint, Fault: failure.Fault})
+			}
+			return failure
 		}
 		for i, result := range results {
 			result.Socket = remaining[i].Endpoint
-			restarted := p.restarts.observe(&result)
-			p.deaths.observe(&result, restarted)
+			p.observe(&result)
 			if result.Ready() {
 				p.ready = result.Socket
 			}
