@@ -48,7 +48,10 @@ func TestACancelledScriptReapsItsOwnProcesses(t *testing.T) {
 	if _, err := output.ReadString('\n'); err != nil {
 		t.Fatal(err)
 	}
-	unwind(c.process, time.Minute)
+	c.mu.Lock()
+	process := c.process
+	c.mu.Unlock()
+	unwind(process, time.Minute)
 	<-c.Ended()
 	if _, err := os.Stat(status); err != nil {
 		t.Errorf("the script did not outlive its subshell: %v", err)
