@@ -3,6 +3,8 @@
 MODULE := github.com/runtimewait/runtimewait
 CACHE := $(or $(RUNTIMEWAIT_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/runtimewait)
 LINT := $(CACHE)/lint/env/bin/golangci-lint
+# The linter's cache holds absolute paths. With one from another checkout, it misses the nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 SHELLCHECK := $(CACHE)/shellcheck/env/bin/shellcheck
 # The latest release, whose exported API has to keep working.
 RELEASED := a79d390
