@@ -204,7 +204,7 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 //
 // These are the commands. Only those that start, stop and remove a test pod change anything.
 //
-//	sh -c SCRIPT runtimewait-survey ...    looks at the sockets and /etc/crictl.yaml
+//	sh -c SCRIPT runtimewait-survey ...    looks at the sockets, /etc/crictl.yaml and the Docker context
 //	crictl ... info | version | pods       for CRI
 //	ctr ... version | plugins ls           for containerd, and to say why it serves no CRI
 //	[timeout N] docker ... version         for Docker

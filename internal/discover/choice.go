@@ -51,24 +51,20 @@ func Choose(api string, next Choice) Choice {
 		return next
 	}
 	choice := Choice{API: cmp.Or(api, next.API), Env: next.Env, Kubeadm: next.Kubeadm, PassedOver: slices.Clone(next.PassedOver)}
-	for _, s := range settings {
-		if choice.API != "" && choice.API != s.api {
-			continue
-		}
-		if choice.read(s.read) {
-			choice.API = s.api
-			return choice
-		}
+	if !choice.readFirst(settings) {
+		choice.Sockets = runtimes.SocketsIn(choice.Env.Root, choice.API, choice.Env.get)
 	}
-	choice.Sockets = runtimes.SocketsIn(choice.Env.Root, choice.API, choice.Env.get)
 	return choice
 }
 
-// settings are in their order of precedence: every variable outranks every file.
-var settings = []struct {
+// apiSource is a setting that names a runtime for one API.
+type apiSource struct {
 	api  string
 	read source
-}{
+}
+
+// settings are in their order of precedence: every variable outranks every file.
+var settings = []apiSource{
 	{runtimes.CRI, criVariable},
 	{runtimes.Containerd, containerdVariable},
 	{runtimes.Docker, dockerVariables},
@@ -95,6 +91,20 @@ func (c *Choice) Candidates() []runtimes.Socket {
 // Dials reports whether e is one of the candidates.
 func (c *Choice) Dials(e endpoint.Endpoint) bool {
 	return slices.ContainsFunc(c.Candidates(), func(s runtimes.Socket) bool { return s.IsSameAs(e) })
+}
+
+// readFirst takes the first of the sources for c's API that settles the choice, and reports whether there was one.
+func (c *Choice) readFirst(sources []apiSource) bool {
+	for _, s := range sources {
+		if c.API != "" && c.API != s.api {
+			continue
+		}
+		if c.read(s.read) {
+			c.API = s.api
+			return true
+		}
+	}
+	return false
 }
 
 // read takes what one source says, and reports whether that settles the choice.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
-	"github.com/runtimewait/runtimewait/internal/runtimes"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
@@ -121,30 +120,4 @@ func valueInCrictlConfig(data []byte, name string) (value string, line int, err 
 		}
 	}
 	return value, line, nil
-}
-
-// OnNode is [Choose] for another Linux machine, of whose settings only crictl.yaml can be seen.
-// crictlYAML is that file, and forbidden says that the caller may not read it.
-func OnNode(api string, crictlYAML []byte, forbidden bool) Choice {
-	choice := Choice{API: api, Sockets: runtimes.NodeSockets(api)}
-	if api != "" && api != runtimes.CRI {
-		return choice
-	}
-	isNamed := choice.read(func(Env, flags) (*Setting, error) {
-		if forbidden {
-			return nil, passedOver{fmt.Errorf("%s: %w", NodeCrictlConfig, fs.ErrPermission)}
-		}
-		setting, err := parseCrictlConfig(Env{}, NodeCrictlConfig, crictlYAML)
-		if setting != nil && (setting.Endpoint.Scheme != endpoint.Unix || setting.Endpoint.IsRelative()) {
-			err = fmt.Errorf("%s names %s, which is not a socket's whole path", NodeCrictlConfig, setting.Endpoint)
-		}
-		if err != nil {
-			return nil, passedOver{err} // the node's crictl cannot use it either
-		}
-		return setting, nil
-	})
-	if isNamed {
-		choice.API = runtimes.CRI
-	}
-	return choice
 }

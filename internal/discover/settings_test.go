@@ -100,16 +100,40 @@ func TestContainerHostAsPodmanReadsIt(t *testing.T) {
 
 func TestOnlyTheSocketInANodesCrictlConfigCounts(t *testing.T) {
 	for _, content := range crictlConfigs {
-		if got := OnNode("", []byte(content), false); got.API != runtimes.CRI || len(got.Candidates()) != 1 || got.Candidates()[0].Path != "/run/x.sock" {
+		if got := OnNode("", NodeSettings{CrictlYAML: content}); got.API != runtimes.CRI || len(got.Candidates()) != 1 || got.Candidates()[0].Path != "/run/x.sock" {
 			t.Errorf("%q gives %+v", content, got)
 		}
-		if got := OnNode(runtimes.Docker, []byte(content), false); got.Named != nil {
+		if got := OnNode(runtimes.Docker, NodeSettings{CrictlYAML: content}); got.Named != nil {
 			t.Errorf("for Docker, %q gives %+v", content, got.Named)
 		}
 	}
-	for _, unusable := range []Choice{OnNode("", nil, true), OnNode("", []byte("a: b: c"), false), OnNode("", []byte("runtime-endpoint: tcp://a:1"), false)} {
-		if unusable.Named != nil || unusable.Problem != nil || len(unusable.PassedOver) != 1 {
+	for _, settings := range []NodeSettings{
+		{CrictlForbidden: true}, {CrictlYAML: "a: b: c"}, {CrictlYAML: "runtime-endpoint: tcp://a:1"}, {DockerContext: "far", DockerHost: "ssh"},
+	} {
+		if unusable := OnNode("", settings); unusable.Named != nil || unusable.Problem != nil || len(unusable.PassedOver) != 1 {
 			t.Errorf("want the file passed over, got %+v", unusable)
+		}
+	}
+}
+
+func TestANodesDockerContextComesAfterItsCrictlConfig(t *testing.T) {
+	context := NodeSettings{DockerContext: "rootless", DockerHost: "unix:///run/user/1000/docker.sock"}
+	both := context
+	both.CrictlYAML = "runtime-endpoint: /run/x.sock"
+	for _, c := range []struct {
+		api      string
+		settings NodeSettings
+		want     string
+	}{
+		{"", context, "docker /run/user/1000/docker.sock"},
+		{"", both, "cri /run/x.sock"},
+		{runtimes.Docker, both, "docker /run/user/1000/docker.sock"},
+		{runtimes.CRI, context, "cri /run/containerd/containerd.sock"},
+		{runtimes.Docker, NodeSettings{DockerContext: "default"}, "docker /var/run/docker.sock"},
+	} {
+		choice := OnNode(c.api, c.settings)
+		if got := choice.API + " " + choice.Candidates()[0].Path; got != c.want || choice.Problem != nil {
+			t.Errorf("for the API %q, %+v gives %s and %v, want %s", c.api, c.settings, got, choice.Problem, c.want)
 		}
 	}
 }

@@ -26,8 +26,8 @@ var (
 // A command that finds no socket stays to watch for one, and serves the attempts that follow.
 // So a wait is not a storm of commands, and ends as soon as the socket is there.
 type Bridge struct {
-	Shell  Shell
-	Config *ConfigFile
+	Shell    Shell
+	Settings *Settings
 	// Idle is how long a command lives without traffic. A node does not notice a client behind a dead network link.
 	Idle time.Duration
 	// Wake is called when a waiting command reports a change.
@@ -111,12 +111,12 @@ func (b *Bridge) keep(command *bridgeCommand) {
 // start returns a command that has given its first report.
 func (b *Bridge) start(ctx context.Context, paths []string) (*bridgeCommand, error) {
 	began := time.Now()
-	args := append([]string{onePerlLine(bridgePerl), strconv.Itoa(int(b.Idle.Seconds())), b.Config.Path}, paths...)
+	args := append([]string{onePerlLine(bridgePerl), strconv.Itoa(int(b.Idle.Seconds())), b.Settings.CrictlPath}, paths...)
 	process, err := b.Shell.Start(ctx, Script(BridgeScript, socketsScript+bridgeScript, args...))
 	if err != nil {
 		return nil, err
 	}
-	command := newBridgeCommand(process, paths, b.Config)
+	command := newBridgeCommand(process, paths, b.Settings)
 	stop := context.AfterFunc(ctx, func() { process.Close() })
 	first, printed := command.next()
 	inTime := stop()

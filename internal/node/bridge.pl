@@ -14,7 +14,7 @@ my ($AF_UNIX, $F_SETFL) = (1, 4);
 
 sub head_of {
 	my ($handle, $content);
-	return -f $_[0] && open($handle, "<", $_[0]) && read($handle, $content, 16384) ? $content : "";
+	return -f $_[0] && open($handle, "<", $_[0]) && read($handle, $content, $_[1] || 16384) ? $content : "";
 }
 
 sub denied {
@@ -27,7 +27,15 @@ sub denied {
 		scalar(getpwuid($>)) || $>, join ", ", sort keys %groups;
 }
 
-sub config_state { -f $config && !-r _ ? "denied" : unpack "H*", head_of($config) }
+sub docker_context {
+	my ($name) = head_of("$ENV{HOME}/.docker/config.json", 1 << 20) =~ /"currentContext" *: *"([^"\n]+)"/ or return "";
+	my $dir = "$ENV{HOME}/.docker/contexts/meta";
+	opendir(my $contexts, $dir);
+	my ($meta) = grep { /"Name" *: *"\Q$name\E"/ } map { head_of("$dir/$_/meta.json") } readdir $contexts;
+	return join " ", "", $name, $meta =~ /"Host" *: *"(unix:[^"\n]*|[a-z0-9]+)/;
+}
+
+sub config_state { (-f $config && !-r _ ? "denied" : unpack "H*", head_of($config)) . docker_context() }
 
 sub file_id { join " ", (stat $path)[1, 9] }
 

@@ -19,9 +19,9 @@ const heartbeatLimit = 3 * time.Second
 // bridgeCommand is one run of bridge.sh. Once it has reported an open socket, its stream is that socket's.
 type bridgeCommand struct {
 	Process
-	reader *bufio.Reader
-	paths  []string
-	config *ConfigFile
+	reader   *bufio.Reader
+	paths    []string
+	settings *Settings
 
 	lastKeepAlive time.Time
 	silenceLimit  time.Duration
@@ -33,8 +33,8 @@ type bridgeCommand struct {
 	ended   bool
 }
 
-func newBridgeCommand(process Process, paths []string, config *ConfigFile) *bridgeCommand {
-	return &bridgeCommand{Process: process, reader: bufio.NewReaderSize(process, MaxStderr), paths: paths, config: config, lastKeepAlive: time.Now()}
+func newBridgeCommand(process Process, paths []string, settings *Settings) *bridgeCommand {
+	return &bridgeCommand{Process: process, reader: bufio.NewReaderSize(process, MaxStderr), paths: paths, settings: settings, lastKeepAlive: time.Now()}
 }
 
 func (c *bridgeCommand) Read(p []byte) (int, error) { return c.reader.Read(p) }
@@ -48,8 +48,8 @@ func (c *bridgeCommand) next() (sockets report, printed string) {
 		if sockets := parseReport(line, c.paths); sockets != nil && err == nil {
 			return sockets, ""
 		}
-		isConfig := c.config.update(line)
-		if !isConfig {
+		isSettings := c.settings.update(line)
+		if !isSettings {
 			other.WriteString(line)
 		}
 		if err != nil {

@@ -38,7 +38,7 @@ func (s *missingSocketShell) Disconnect() { s.disconnects++ }
 // connectAfter connects once, has the waiting command report state, and connects again after the pause.
 func connectAfter(t *testing.T, state string, pause time.Duration) (*missingSocketShell, []dial.Outcome, error) {
 	shell, paths := new(missingSocketShell), []string{"/x.sock"}
-	bridge := &Bridge{Shell: shell, Config: new(ConfigFile), Wake: func() {}}
+	bridge := &Bridge{Shell: shell, Settings: new(Settings), Wake: func() {}}
 	defer bridge.Reset()
 	if _, err := bridge.Connect(t.Context(), paths, dial.GRPC); err != nil {
 		t.Fatal(err)
@@ -80,7 +80,7 @@ func TestResetWaitsForTheGoroutineThatFollowsACommand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shell := new(missingSocketShell)
 		woke := false
-		bridge := &Bridge{Shell: shell, Config: new(ConfigFile), Wake: func() {
+		bridge := &Bridge{Shell: shell, Settings: new(Settings), Wake: func() {
 			time.Sleep(time.Second)
 			woke = true
 		}}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
+	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/text"
 )
@@ -69,54 +70,48 @@ func parseReport(line string, paths []string) report {
 	return sockets
 }
 
-// ConfigFile is a small file on a node. The scripts that look at sockets report it too, so it costs no command of its own.
-type ConfigFile struct {
-	// Path is empty if no file is wanted.
-	Path   string
-	latest atomic.Pointer[Config]
-}
-
-// Config is what a script has reported of a [ConfigFile]. It is zero for a file that is not there.
-type Config struct {
-	// Content is the first 16 KiB.
-	Content   string
-	Forbidden bool
+// Settings follows a node's crictl.yaml and Docker context. The scripts that look at sockets report them too,
+// so they cost no command of their own.
+type Settings struct {
+	// CrictlPath is empty if no settings are wanted.
+	CrictlPath string
+	latest     atomic.Pointer[discover.NodeSettings]
 }
 
 // Latest returns what was last reported.
-func (f *ConfigFile) Latest() Config {
-	if latest := f.latest.Load(); latest != nil {
+func (s *Settings) Latest() discover.NodeSettings {
+	if latest := s.latest.Load(); latest != nil {
 		return *latest
 	}
-	return Config{}
+	return discover.NodeSettings{}
 }
 
-// update takes the file from a script's line, and reports whether the line had it.
-func (f *ConfigFile) update(line string) bool {
-	_, encoded, found := strings.Cut(line, Marker+"config ")
+// update takes the settings from a script's line, and reports whether the line had them.
+func (s *Settings) update(line string) bool {
+	_, reported, found := strings.Cut(strings.TrimRight(line, "\r\n"), Marker+"config ")
 	if !found {
 		return false
 	}
-	encoded = strings.TrimSpace(encoded)
+	encoded, docker, _ := strings.Cut(reported, " ")
 	content, err := hex.DecodeString(encoded)
-	switch {
-	case encoded == "denied":
-		f.latest.Store(&Config{Forbidden: true})
-	case err == nil:
-		f.latest.Store(&Config{Content: string(content)})
+	settings := discover.NodeSettings{CrictlForbidden: encoded == "denied"}
+	settings.DockerContext, settings.DockerHost, _ = strings.Cut(docker, " ")
+	if err == nil {
+		settings.CrictlYAML = string(content)
 	}
+	s.latest.Store(&settings)
 	return true
 }
 
 // Survey looks at the sockets' files without connecting, up to the first that exists. On a node that
 // gives no report, such as one with no shell, the first socket counts as open.
-func Survey(ctx context.Context, node Node, config *ConfigFile, paths []string) ([]Socket, error) {
-	output, err := node.Run(ctx, Script(SurveyScript, socketsScript+surveyScript, append([]string{config.Path}, paths...)...)...)
+func Survey(ctx context.Context, node Node, settings *Settings, paths []string) ([]Socket, error) {
+	output, err := node.Run(ctx, Script(SurveyScript, socketsScript+surveyScript, append([]string{settings.CrictlPath}, paths...)...)...)
 	if err != nil {
 		return nil, err
 	}
 	for line := range strings.Lines(output.Stdout) {
-		config.update(line)
+		settings.update(line)
 		if sockets := parseReport(line, paths); sockets != nil {
 			return sockets, nil
 		}

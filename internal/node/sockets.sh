@@ -32,7 +32,16 @@ instance() {
 	case $1 in */docker.sock) printf " %s" "$(cat "${1%.sock}.pid" 2>/dev/null)" ;; esac
 }
 
-# Reports the file $1 in hexadecimal, if one is named. A file that is not there is empty.
+# Prints the current Docker context, and its socket if it exists. Of another address, which may hold a password, only the scheme.
+docker_context() {
+	[ -f ~/.docker/config.json ] || return 0
+	context=$(sed -n 's/.*"currentContext" *: *"\([^"]*\)".*/\1/p' ~/.docker/config.json)
+	printf " %s" "$context"
+	id=$(printf %s "$context" | sha256sum)
+	sed -nE 's/.*"Host" *: *"(unix:[^"]*|[a-z0-9]+).*/ \1/p' ~/.docker/contexts/meta/"${id%% *}"/meta.json
+}
+
+# Reports the file $1 in hexadecimal and the Docker context, if a file is named. One that is not there is empty.
 report_config() {
 	[ -n "$1" ] || return 0
 	content=
@@ -40,5 +49,5 @@ report_config() {
 		content=denied
 		[ ! -r "$1" ] || content=$(od -An -v -tx1 -N16384 "$1" 2>/dev/null | tr -d " \n")
 	fi
-	printf "@runtimewait\tconfig %s\n" "$content"
+	printf "@runtimewait\tconfig %s%s\n" "$content" "$(docker_context 2>/dev/null)"
 }

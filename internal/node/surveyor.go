@@ -6,10 +6,10 @@ import (
 )
 
 // fullSurveys is how many surveys a wait makes before it counts as a long one. A short wait pays for no extra command.
-const fullSurveys = 8
+const fullSurveys = 6
 
 // changesScript prints what changes with the files that a survey reads.
-const changesScript = `stat -c . / || exit; for f; do stat -L -c %i%z -- "$f" "${f%.sock}.pid" 2>&1; done; :`
+const changesScript = `stat -c . / || exit; for f in "$@" ~/.docker/config.json ~/.docker/contexts/meta/*/*; do stat -L -c %i%z -- "$f" "${f%.sock}.pid" 2>&1; done; :`
 
 // Surveyor repeats [Survey]. A caller's function may log every command, so a long wait sends a much shorter
 // one, and surveys again only when the files have changed. The zero value is ready for use.
@@ -22,12 +22,12 @@ type Surveyor struct {
 }
 
 // Survey is like the function of that name.
-func (s *Surveyor) Survey(ctx context.Context, node Node, config *ConfigFile, paths []string) ([]Socket, error) {
+func (s *Surveyor) Survey(ctx context.Context, node Node, settings *Settings, paths []string) ([]Socket, error) {
 	s.count++
 	if s.count <= fullSurveys {
-		return Survey(ctx, node, config, paths)
+		return Survey(ctx, node, settings, paths)
 	}
-	output, err := node.Run(ctx, Script(SurveyScript, changesScript, append([]string{config.Path}, paths...)...)...)
+	output, err := node.Run(ctx, Script(SurveyScript, changesScript, append([]string{settings.CrictlPath}, paths...)...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (s *Surveyor) Survey(ctx context.Context, node Node, config *ConfigFile, pa
 		return s.sockets, nil
 	}
 	s.files = ""
-	s.sockets, err = Survey(ctx, node, config, paths)
+	s.sockets, err = Survey(ctx, node, settings, paths)
 	if err == nil {
 		s.files = output.Stdout
 		s.paths = paths

@@ -12,7 +12,8 @@ import (
 
 func TestALongWaitSurveysOnlyWhenAFileHasChanged(t *testing.T) {
 	dir := testenv.Dir(t)
-	config := &ConfigFile{Path: dir + "/crictl.yaml"}
+	t.Setenv("HOME", dir)
+	config := &Settings{CrictlPath: dir + "/crictl.yaml"}
 	var surveyor Surveyor
 	survey := func() (socket Socket, commands int) {
 		counting := Remote(func(ctx context.Context, argv ...string) (Output, error) {
@@ -32,9 +33,13 @@ func TestALongWaitSurveysOnlyWhenAFileHasChanged(t *testing.T) {
 		t.Errorf("with no change, got %+v from %d commands", socket, commands)
 	}
 
-	testenv.WriteFile(t, config.Path, "new")
+	testenv.WriteFile(t, config.CrictlPath, "new")
 	if _, commands := survey(); commands != 2 {
 		t.Errorf("a new config took %d commands, want the short one and a survey", commands)
+	}
+	testenv.WriteFile(t, dir+"/.docker/config.json", `{"currentContext": "new"}`)
+	if survey(); config.Latest().DockerContext != "new" {
+		t.Errorf("a new Docker context was missed: %+v", config.Latest())
 	}
 	listener, err := net.Listen("unix", dir+"/x.sock")
 	if err != nil {

@@ -66,7 +66,7 @@ func (r *route) useExec(socket string, choice discover.Choice) {
 	// The name is the caller's own, so two clusters may both use it.
 	r.host = &Host{Node: node.WithExec(exec), Name: o.ExecNode, Unique: false}
 	// The probes have a node of their own, so that a slow diagnosis does not hold them back.
-	r.config.Tools = &tools.Tools{Node: node.WithExec(counted), CrictlConfig: r.useNodeSockets(socket, choice), API: r.subject.API, NetworkReady: o.NetworkReady}
+	r.config.Tools = &tools.Tools{Node: node.WithExec(counted), Settings: r.useNodeSockets(socket, choice), API: r.subject.API, NetworkReady: o.NetworkReady}
 	r.subject.Note = " (on node " + text.Sanitize(o.ExecNode) + ")"
 	r.cost = commandCost
 	r.alsoAnnotate(func(result *probe.Result) { result.Commands = int(commands.Load()) })

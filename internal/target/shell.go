@@ -24,12 +24,12 @@ var commandCost = wait.Cost{Files: 4}
 func (r *route) useShell(shell node.Shell, socket string, choice discover.Choice) *node.Bridge {
 	// A command has to outlive the longest silence of an attempt.
 	idle := max(r.options.Timeouts.Max, probe.DefaultTimeouts.Max) + 5*time.Second
-	crictlConfig := r.useNodeSockets(socket, choice)
+	settings := r.useNodeSockets(socket, choice)
 	counted := &countingShell{Shell: shell}
-	bridge := &node.Bridge{Shell: counted, Config: crictlConfig, Idle: idle, Wake: r.config.Wake}
+	bridge := &node.Bridge{Shell: counted, Settings: settings, Idle: idle, Wake: r.config.Wake}
 	r.config.Route = bridge
 	r.config.ThroughCommands = true
-	r.config.Tools = &tools.Tools{Node: node.Through(counted), CrictlConfig: crictlConfig, API: r.subject.API, NetworkReady: r.options.NetworkReady, Concurrent: true}
+	r.config.Tools = &tools.Tools{Node: node.Through(counted), Settings: settings, API: r.subject.API, NetworkReady: r.options.NetworkReady, Concurrent: true}
 	r.alsoAnnotate(func(result *probe.Result) {
 		result.Commands = int(counted.started.Load())
 		// The endpoint's name does not say which socket was chosen, so the message has to.
@@ -41,32 +41,36 @@ func (r *route) useShell(shell node.Shell, socket string, choice discover.Choice
 	return bridge
 }
 
-// useNodeSockets chooses the named socket, or else kubeadm's, or else the one in the node's crictl.yaml, or else the
-// well-known ones. It returns the file that the node's scripts have to report for that.
-func (r *route) useNodeSockets(socket string, choice discover.Choice) *node.ConfigFile {
+// useNodeSockets chooses the named socket, or else kubeadm's, or else the one that the node's settings name, or else the
+// well-known ones. It returns the settings that the node's scripts have to report for that.
+func (r *route) useNodeSockets(socket string, choice discover.Choice) *node.Settings {
 	if socket != "" {
 		choice.Named = &discover.Setting{Endpoint: endpoint.Endpoint{Scheme: endpoint.Unix, Path: socket}}
 	}
 	if choice.Named != nil || choice.Sockets != nil {
 		r.config.Sockets = sockets.Fixed(choice.Candidates()...)
 		r.config.OnlyOne = choice.OnlyOne
-		return &node.ConfigFile{}
+		return &node.Settings{}
 	}
 
-	file := &node.ConfigFile{Path: discover.NodeCrictlConfig}
-	var parsed node.Config
-	onNode := discover.OnNode(choice.API, nil, false)
+	settings := &node.Settings{CrictlPath: discover.NodeCrictlConfig}
+	var parsed discover.NodeSettings
+	onNode := discover.OnNode(choice.API, parsed)
 	r.config.Sockets = func() []runtimes.Socket {
-		if latest := file.Latest(); latest != parsed {
+		if latest := settings.Latest(); latest != parsed {
 			parsed = latest
-			onNode = discover.OnNode(choice.API, []byte(latest.Content), latest.Forbidden)
+			onNode = discover.OnNode(choice.API, latest)
 		}
 		return onNode.Candidates()
 	}
 	r.alsoAnnotate(func(result *probe.Result) {
 		*result = result.Requiring(onNode.API)
-		if result.Fault == nil || result.Socket.Address() == "" && result.Missing == nil {
-			return // it is ready, or the node was not reached
+		wasReached := result.Socket.Address() != "" || result.Missing != nil
+		if wasReached && onNode.Problem != nil {
+			*result = probe.Result{Fault: onNode.Problem}
+		}
+		if result.Fault == nil || !wasReached {
+			return
 		}
 		note := passedOver(onNode.PassedOver)
 		if onNode.Named != nil {
@@ -74,7 +78,7 @@ func (r *route) useNodeSockets(socket string, choice discover.Choice) *node.Conf
 		}
 		result.Fault = result.Fault.WithMessage(result.Fault.Message + note)
 	})
-	return file
+	return settings
 }
 
 type countingShell struct {

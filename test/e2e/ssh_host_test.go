@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/runtimewait/runtimewait/readiness"
+	"github.com/runtimewait/runtimewait/readiness/readinesstest"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
@@ -69,6 +70,7 @@ func TestSSHDockerHost(t *testing.T) {
 	sshd.AddUser("own", "--home-dir", home)
 	sshd.AddUser("forced", "--groups", "own")
 	sshd.AddUser("bare", "--groups", "own")
+	sshd.AddUser("plain", "--groups", "own")
 	docker := lab.Dockerd(t, "--group", "own")
 	// Rootless Docker's installer does the same.
 	lab.Run(t, "env", "HOME="+home, "sh", "-ec", `docker context create rootless --docker "host=$0"; docker context use rootless; chown -R own ~`, docker.Endpoint())
@@ -97,6 +99,15 @@ func TestSSHDockerHost(t *testing.T) {
 	for _, link := range links {
 		hasLogins(t, link, 1)
 	}
+
+	// Another daemon on a well-known socket stands in neither for the one that docker chooses, nor for the context's.
+	const podmanSocket = "/run/podman/podman.sock"
+	readinesstest.Start(t, readiness.Docker, readinesstest.Behavior{Name: "podman", Path: podmanSocket})
+	lab.Must(t, os.Chmod(podmanSocket, 0o666))
+	exits(t, 0, command("--once", "ssh://plain@alias"), "Ready: podman")
+	t.Setenv("DOCKER_HOST", "ssh://plain@alias")
+	exits(t, 1, command("--once"), "SocketMissing", "docker.sock")
+	exits(t, 0, command("--once", "ssh://own@alias"), "Ready: docker")
 
 	// A forced command reads no files, and must not keep preflight waiting for them.
 	t.Setenv("DOCKER_HOST", "ssh://forced@alias")

@@ -148,8 +148,7 @@ func (c *commandLine) callOnNode(d dice, p plan) {
 	case docker.name:
 		c.waitArgs = words("--api docker")
 		call = words("docker ps")
-		// The wait does not read a node's Docker context, so on a node that has one the user has to name the socket.
-		if named || p.hasSetting(func(s setting) bool { return strings.Contains(s.content, "currentContext") }) {
+		if named {
 			socket = p.someDockerSocket(d)
 			call = words("docker -H unix://" + socket + " ps")
 		}

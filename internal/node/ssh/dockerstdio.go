@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -41,15 +40,8 @@ func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol 
 		return nil, err
 	case conn != nil:
 		return []dial.Outcome{{Address: addresses[0], Conn: conn}}, nil
-	case d.Fallback == nil:
-		return nil, refusal
-	case refusal.Kind == fault.NoDialStdio:
+	case d.Fallback != nil && refusal.Kind == fault.NoDialStdio:
 		return d.fallBack(ctx, addresses, protocol)
-	}
-	// The CLI may point at a daemon that is not there, on a host where another listens on a well-known socket.
-	outcomes, _ := d.Fallback.Connect(ctx, addresses, protocol)
-	if slices.ContainsFunc(outcomes, func(o dial.Outcome) bool { return o.Conn != nil }) {
-		return outcomes, nil
 	}
 	return nil, refusal
 }

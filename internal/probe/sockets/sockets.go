@@ -10,7 +10,6 @@ import (
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
-	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
@@ -22,7 +21,7 @@ type Config struct {
 	// FollowRestarts spends a connection, where one is needed, to notice a restart between two probes.
 	FollowRestarts bool
 
-	// Sockets returns the socket to probe, or several to choose from. A probe can change it, by reading a node's crictl.yaml.
+	// Sockets returns the socket to probe, or several to choose from. A probe can change it, by reading a node's settings.
 	Sockets func() []runtimes.Socket
 	// OnlyOne makes it a fault that several of them accept connections, as it is for kubeadm.
 	OnlyOne bool
@@ -94,7 +93,7 @@ func New(config *Config) *Prober {
 func (p *Prober) Probe(ctx context.Context) probe.Result {
 	sockets := p.config.Sockets()
 	result := p.probe(ctx, sockets)
-	// That probe may have read a crictl.yaml which names another socket.
+	// That probe may have read a node's settings that name another socket.
 	now := p.config.Sockets()
 	hasChanged := now[0].Endpoint != sockets[0].Endpoint || len(now) != len(sockets)
 	if hasChanged && p.ready != now[0].Endpoint {
@@ -144,10 +143,8 @@ func (p *Prober) probe(ctx context.Context, sockets []runtimes.Socket) probe.Res
 		if err != nil {
 			p.suspects.Store(nil)
 			failure := probe.Failure(err)
-			// A route that chooses the daemon itself reports its refusal as an error, and its answer as the first socket's.
-			if fault.Has(failure.Fault, fault.SocketMissing, fault.SocketRefused) {
-				p.observe(&probe.Result{Socket: remaining[0].Endpoint, Fault: failure.Fault})
-			}
+			// It counts for the first socket, as the answer does on a route that chooses the daemon itself.
+			p.observe(&probe.Result{Socket: remaining[0].Endpoint, Fault: failure.Fault})
 			return failure
 		}
 		for i, result := range results {

@@ -24,7 +24,7 @@ import (
 // Tools is a [sockets.Method].
 type Tools struct {
 	Node         node.Node
-	CrictlConfig *node.ConfigFile
+	Settings     *node.Settings
 	API          string // empty to detect
 	NetworkReady bool
 	// Concurrent says that Node may be given a command while another is running.
@@ -47,7 +47,7 @@ type session struct {
 // ProbeFirst implements [sockets.Method].
 func (t *Tools) ProbeFirst(ctx context.Context, candidates []runtimes.Socket, found func(runtimes.Socket)) ([]probe.Result, error) {
 	// Inspecting the files is cheaper than a tool, and says more about a socket that is not there.
-	surveyed, err := t.surveyor.Survey(ctx, t.Node, t.CrictlConfig, runtimes.Addresses(candidates))
+	surveyed, err := t.surveyor.Survey(ctx, t.Node, t.Settings, runtimes.Addresses(candidates))
 	if err != nil {
 		return nil, err
 	}
