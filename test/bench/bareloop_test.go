@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,9 +12,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/protobuf/types/known/emptypb"
-	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/runtimewait/runtimewait/test/bench/bare"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
@@ -55,41 +53,8 @@ func bareLoop(endpoint string) {
 	if err != nil {
 		panic(err)
 	}
-	for threeCalls(context.Background(), conn) != nil {
+	for bare.Calls(context.Background(), conn) != nil {
 		time.Sleep(bareInterval)
 	}
 	fmt.Println((used() - before).Seconds() / time.Since(began).Seconds())
-}
-
-// threeCalls sends a probe's calls together, as the program floor does.
-func threeCalls(ctx context.Context, conn *grpc.ClientConn) error {
-	var streams []grpc.ClientStream
-	for _, method := range []string{
-		runtimeapi.RuntimeService_Version_FullMethodName,
-		runtimeapi.ImageService_ImageFsInfo_FullMethodName,
-		runtimeapi.RuntimeService_Status_FullMethodName,
-	} {
-		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{}, method)
-		if err != nil {
-			return err
-		}
-		if err := stream.SendMsg(&emptypb.Empty{}); err != nil {
-			return err
-		}
-		streams = append(streams, stream)
-	}
-	return errors.Join(
-		streams[0].RecvMsg(&runtimeapi.VersionResponse{}),
-		streams[1].RecvMsg(&runtimeapi.ImageFsInfoResponse{}),
-		streams[2].RecvMsg(&runtimeapi.StatusResponse{}))
-}
-
-// dialAndThreeCalls is the least that one probe costs.
-func dialAndThreeCalls(ctx context.Context, endpoint string) error {
-	conn, err := grpc.NewClient(endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return threeCalls(ctx, conn)
 }

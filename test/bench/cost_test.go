@@ -13,6 +13,7 @@ import (
 
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
+	"github.com/runtimewait/runtimewait/test/bench/bare"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 
@@ -51,7 +52,7 @@ func BenchmarkReadyRuntime(b *testing.B) {
 		return err
 	}
 	heading("On a ready containerd", "Median", "Peak memory")
-	times := inTurns(b, 20**starts, d.Endpoint(), check, dialAndThreeCalls)
+	times := inTurns(b, 20**starts, d.Endpoint(), check, bare.Probe)
 	fmt.Printf("| `Check` | %.2f ms | |\n| a bare dial and the three calls | %.2f ms | |\n", times[0].percentile(50), times[1].percentile(50))
 
 	times = inTurns(b, *starts, d.Endpoint(), command, crictl("version"))
