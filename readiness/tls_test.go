@@ -1,7 +1,9 @@
 package readiness_test
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -135,4 +137,38 @@ func TestProxies(t *testing.T) {
 	fails(t, check(t, "tcp://docker.invalid:2375"), readiness.ReasonPermissionDenied, "407")
 	t.Setenv("HTTP_PROXY", strings.TrimPrefix(closedPort(t), "tcp://"))
 	fails(t, check(t, "tcp://docker.invalid:2375"), readiness.ReasonUnreachable, "the proxy failed")
+}
+
+func TestASOCKSProxyIsGivenTheName(t *testing.T) {
+	docker := strings.TrimPrefix(serveHTTP(t, "tcp", answerPing), "tcp://")
+	proxy := strings.TrimPrefix(serveRaw(t, "tcp", func(near net.Conn) {
+		const port2375 = "\x09\x47"
+		for _, step := range []struct{ request, reply string }{
+			{"\x05\x01\x00", "\x05\x00"},
+			{"\x05\x01\x00\x03\x0edocker.invalid" + port2375, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00"},
+		} {
+			request := make([]byte, len(step.request))
+			if _, err := io.ReadFull(near, request); err != nil || string(request) != step.request {
+				return
+			}
+			_, _ = io.WriteString(near, step.reply)
+		}
+		if far, err := net.Dial("tcp", docker); err == nil {
+			defer far.Close()
+			go func() { _, _ = io.Copy(near, far) }()
+			_, _ = io.Copy(far, near)
+		}
+	}), "tcp://")
+
+	t.Setenv("HTTP_PROXY", "socks5://"+proxy)
+	must(t, check(t, "tcp://docker.invalid:2375"))
+	t.Setenv("HTTP_PROXY", "socks4://"+proxy)
+	fails(t, check(t, "tcp://docker.invalid:2375"), readiness.ReasonInvalidEndpoint, "not an http, https or socks5 URL")
+}
+
+func TestDockersPlainPortPointsToItsTLSPort(t *testing.T) {
+	refuses := readiness.WithDialer(func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("connect: connection refused")
+	})
+	fails(t, check(t, "tcp://docker.invalid:2375", refuses), readiness.ReasonConnectionRefused, "tcp://docker.invalid:2376")
 }

@@ -304,3 +304,24 @@ func TestSudoWithOnlyAGroupKeepsTheUser(t *testing.T) {
 		t.Errorf("got %+v", env)
 	}
 }
+
+func TestAContextBringsItsOwnTLS(t *testing.T) {
+	tlsDir := strings.Replace(filepath.Dir(contextFile(".docker", "secure")), "/meta/", "/tls/", 1) + "/docker"
+	root := machine(t, map[string]string{
+		contextFile(".docker", "plain"):    contextAt("tcp://e:1"),
+		contextFile(".docker", "secure"):   contextAt("tcp://e:1"),
+		tlsDir + "/ca.pem":                 "a certificate",
+		contextFile(".docker", "trusting"): `{"Endpoints": {"docker": {"Host": "tcp://e:1", "SkipTLSVerify": true}}}`,
+	})
+	t.Setenv("DOCKER_TLS_VERIFY", "1")
+	for name, want := range map[string]string{
+		"plain":    "docker tcp://e:1",
+		"secure":   "docker tcp://e:1 TLS " + root + "/" + tlsDir + "/ca.pem",
+		"trusting": "docker tcp://e:1 TLS the Docker context sets SkipTLSVerify",
+	} {
+		command := Command{Argv: []string{"docker", "--context", name, "ps"}, Env: ProcessEnv(root)}
+		if got := describe(command.Uses()); got != want {
+			t.Errorf("the context %s gives %q, want %q", name, got, want)
+		}
+	}
+}
