@@ -126,8 +126,8 @@ func TestSSHLoginScripts(t *testing.T) {
 	// The relay could reach the daemon, but docker cannot.
 	for user, cause := range map[string]string{"noisy": "a login script", "rootless": "/run/rootless.sock does not exist"} {
 		t.Setenv("DOCKER_HOST", "ssh://"+user+"@alias")
-		exits(t, 0, command("--once"))
 		exits(t, 1, []string{"docker", "ps"})
+		exits(t, 1, command("--once"), cause)
 		exits(t, 1, command("--once", "--", "docker", "ps"), cause)
 	}
 	t.Setenv("DOCKER_HOST", "ssh://root@alias")

@@ -108,6 +108,9 @@ func TestSSHDockerHost(t *testing.T) {
 	t.Setenv("DOCKER_HOST", "ssh://plain@alias")
 	exits(t, 1, command("--once"), "SocketMissing", "docker.sock")
 	exits(t, 0, command("--once", "ssh://own@alias"), "Ready: docker")
+	lab.Must(t, os.Rename(home+"/.docker/contexts", home+"/contexts"))
+	exits(t, 1, command("--once", "ssh://own@alias"), "SocketMissing", `the Docker context "rootless", which does not exist`)
+	lab.Must(t, os.Rename(home+"/contexts", home+"/.docker/contexts"))
 
 	// A forced command reads no files, and must not keep preflight waiting for them.
 	t.Setenv("DOCKER_HOST", "ssh://forced@alias")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 
@@ -23,7 +24,7 @@ type DockerStdio struct {
 	Shell node.Shell
 	// Socket is the daemon's on the host, or "" for the one that the host's docker CLI chooses.
 	Socket string
-	// Fallback is used on a host that has no working docker CLI. It is nil before a docker command, which has no other way.
+	// Fallback is used on a host that has no docker CLI. It is nil before a docker command, which has no other way.
 	Fallback dial.Route
 
 	unusable atomic.Bool
@@ -40,7 +41,7 @@ func (d *DockerStdio) Connect(ctx context.Context, addresses []string, protocol 
 		return nil, err
 	case conn != nil:
 		return []dial.Outcome{{Address: addresses[0], Conn: conn}}, nil
-	case d.Fallback != nil && refusal.Kind == fault.NoDialStdio:
+	case d.Fallback != nil && errors.Is(refusal, exec.ErrNotFound):
 		return d.fallBack(ctx, addresses, protocol)
 	}
 	return nil, refusal
@@ -95,6 +96,8 @@ func (d *DockerStdio) connect(ctx context.Context, address string) (*dial.Conn, 
 	switch {
 	case refusal != nil:
 		return nil, refusal, nil
+	case node.Output{Stderr: stderr, Code: code}.NotFound("docker"):
+		return nil, fault.Wrapf(fault.NoDialStdio, exec.ErrNotFound, "the host has no docker, which runs docker system dial-stdio"), nil
 	case code == 0:
 		return nil, fault.Newf(fault.HungUp, "the daemon closed the connection without an answer"), nil
 	}
