@@ -216,8 +216,8 @@ func WithDialer(dial func(ctx context.Context, network, address string) (net.Con
 //	crictl ... inspectp | inspect          look at the pod, as inspecti and images do at its image if it fails
 //	crictl ... stopp | stop | rmp          stop and remove it
 //
-// Each command is one line. The largest, the diagnosis, has about 16 KB. A minute of failing runs about 130 commands
-// of 120 to 160 KB in all, and far less with [WithoutDiagnosis].
+// Each command is one line. The largest, the diagnosis, has about 16 KB. A minute of failing runs about 125 commands
+// of 115 to 150 KB in all, and far less with [WithoutDiagnosis].
 //
 // The caller must know that the node takes commands: one that comes while systemd is still booting
 // can break a node's cgroups. A container:// endpoint sees to that by itself.

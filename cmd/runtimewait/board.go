@@ -64,7 +64,7 @@ func (b *board) stop() {
 	b.timer = nil
 }
 
-func (b *board) update(index int, status call.Status) bool { //nolint:unparam // progress needs the result
+func (b *board) update(index int, status call.Status) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if status.Reason != fault.ReasonPreflightFailed {
@@ -73,7 +73,6 @@ func (b *board) update(index int, status call.Status) bool { //nolint:unparam //
 		b.rows[index] = status
 		b.changed = append(b.changed, index)
 	}
-	return true
 }
 
 func (b *board) elapsed() time.Duration { return time.Since(b.started).Round(100 * time.Millisecond) }

@@ -97,8 +97,8 @@ func printResult(w io.Writer, watch bool, outcomes []call.Outcome, failure *call
 // jsonLines is the progress of --watch --json: one line for each change.
 type jsonLines struct{ encoder *json.Encoder }
 
-func (l jsonLines) update(_ int, s call.Status) bool {
-	return l.encoder.Encode(newRuntimeJSON(s, nil)) == nil
+func (l jsonLines) update(_ int, s call.Status) {
+	_ = l.encoder.Encode(newRuntimeJSON(s, nil)) // Flush has the error
 }
 
 func (jsonLines) finish() {}

@@ -128,7 +128,7 @@ func (w *impatientWriter) giveUpIfStalled() {
 	}
 }
 
-// unqueued waits for each write: a watch has to know that one failed, and frames must not pile up before a slow terminal.
+// unqueued waits for each write, so that frames do not pile up before a slow terminal.
 type unqueued struct{ w *impatientWriter }
 
 func (u unqueued) Write(p []byte) (int, error) {

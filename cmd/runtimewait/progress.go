@@ -16,15 +16,14 @@ const maxRows = 10
 
 // progress shows a wait.
 type progress interface {
-	// update returns false to end the wait.
-	update(index int, status call.Status) bool
+	update(index int, status call.Status)
 	finish()
 }
 
 func newProgress(s *settings, statuses []call.Status, stdout, stderr *impatientWriter, screen terminal) progress {
 	switch {
 	case s.watch && s.json:
-		return jsonLines{newEncoder(unqueued{stdout})}
+		return jsonLines{newEncoder(stdout)}
 	case s.quiet:
 		return &changeLog{w: io.Discard}
 	case s.verbose || s.watch:
@@ -44,16 +43,15 @@ type changeLog struct {
 	verbose bool
 }
 
-func (l *changeLog) update(_ int, s call.Status) bool {
+func (l *changeLog) update(_ int, s call.Status) {
 	if s.Reason == fault.ReasonPreflightFailed {
-		return true
+		return
 	}
 	line := stateLine(s, s.Elapsed)
 	if l.verbose {
 		line += details(s)
 	}
 	fmt.Fprint(l.w, wrap(prefix, line, 2, l.screen.width()))
-	return true
 }
 
 func (*changeLog) finish() {}
@@ -71,14 +69,13 @@ type printedCause struct {
 	key   string
 }
 
-func (l *causeLog) update(index int, s call.Status) bool {
+func (l *causeLog) update(index int, s call.Status) {
 	cause := printedCause{index, s.CauseKey()}
 	isNews := !l.onlyReady && !l.printed[cause] && s.Reason != fault.ReasonPreflightFailed
 	if s.Ready || isNews {
 		l.printed[cause] = true
 		fmt.Fprintln(l.w, prefix+stateLine(s, s.Elapsed))
 	}
-	return true
 }
 
 func (*causeLog) finish() {}

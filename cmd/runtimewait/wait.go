@@ -47,7 +47,10 @@ func waitForAll(ctx context.Context, s *settings, machine target.Options, stdout
 	}
 	// With nothing to show, the endpoints need not take turns to report.
 	if !s.quiet || s.watch && s.json {
-		config.Changed = func(index int, status call.Status) bool { return shown.update(index, status) }
+		config.Changed = func(index int, status call.Status) bool {
+			shown.update(index, status)
+			return stdout.Flush() == nil // a watch ends when its lines cannot be written
+		}
 	}
 
 	outcomes, failure := call.Run(ctx, s.endpoints, config)

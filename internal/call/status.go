@@ -30,14 +30,7 @@ type Status struct {
 	Elapsed  time.Duration
 	Restarts int
 	// Service is nil unless a diagnosis has found the systemd unit that owns the socket.
-	Service *Service
-}
-
-// Service is a systemd unit. readiness.Service documents the fields.
-type Service struct {
-	Unit, State string
-	Restarts    int
-	LastError   string
+	Service *probe.Service
 }
 
 // Failure is why a call, or one endpoint of it, has failed.
@@ -63,7 +56,7 @@ func newStatus(subject *verdict.Subject, v verdict.Verdict, r *wait.Result) Stat
 		status.Cause = d.Cause
 	}
 	if d != nil && d.Unit != "" {
-		status.Service = &Service{Unit: d.Unit, State: d.State, Restarts: d.Restarts, LastError: d.LastError}
+		status.Service = &d.Service
 	}
 	return status
 }

@@ -130,7 +130,8 @@ func (u *unit) startCommand() string {
 }
 
 func (u *unit) identity() Diagnosis {
-	return Diagnosis{Diagnosis: probe.Diagnosis{Unit: text.Sanitize(u.name()), State: text.Sanitize(u.reportedState()), Restarts: u.restarts()}}
+	service := probe.Service{Unit: text.Sanitize(u.name()), State: text.Sanitize(u.reportedState()), Restarts: u.restarts()}
+	return Diagnosis{Diagnosis: probe.Diagnosis{Service: service}}
 }
 
 func (f finding) rank() rank {

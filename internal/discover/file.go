@@ -11,8 +11,8 @@ import (
 	"github.com/runtimewait/runtimewait/internal/text"
 )
 
-// IsStream reports whether reading a file may use it up, as with a pipe or a terminal.
-func IsStream(name string) bool {
+// isStream reports whether reading a file may use it up, as with a pipe or a terminal.
+func isStream(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && !info.Mode().IsRegular()
 }
@@ -24,7 +24,7 @@ func ReadHead(name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if IsStream(name) {
+	if isStream(name) {
 		return io.ReadAll(io.LimitReader(file, limit))
 	}
 	// Outside Linux, /dev/stdin shares its offset with kubeadm's stdin. A section reader leaves the offset alone.

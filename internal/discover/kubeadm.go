@@ -157,7 +157,7 @@ func (f *kubeadmFile) read(name string, action kubeadm.Action) (kubeadm.Config, 
 	if name == "" {
 		return unread, nil
 	}
-	if IsStream(name) {
+	if isStream(name) {
 		return unread, fmt.Errorf("%s is not a regular file, so it is left for kubeadm to read", name)
 	}
 	data, err := ReadHead(name, kubeadm.MaxSize+1)

@@ -16,14 +16,14 @@ const Marker = "@runtimewait\t"
 
 // Script returns the command that runs a shell script with the given arguments.
 func Script(name, source string, args ...string) []string {
-	return append([]string{"sh", "-c", OneLine(source), name}, args...)
+	return append([]string{"sh", "-c", oneLine(source), name}, args...)
 }
 
 var printfEscaper = strings.NewReplacer(`\`, `\\`, "\n", `\n`, `'`, `\047`, `%`, `%%`)
 
-// OneLine returns a script that does what source does, in one line and with no comments, since a caller's
+// oneLine returns a script that does what source does, in one line and with no comments, since a caller's
 // function may log every command. The node's printf puts the line breaks back.
-func OneLine(source string) string {
+func oneLine(source string) string {
 	lines := codeLines(source)
 	if len(lines) == 1 {
 		return lines[0]
@@ -31,7 +31,7 @@ func OneLine(source string) string {
 	return `eval "$(printf '` + printfEscaper.Replace(strings.Join(lines, "\n")) + `')"`
 }
 
-// onePerlLine is [OneLine] for perl, to which a line break is a space.
+// onePerlLine is oneLine for perl, to which a line break is a space.
 func onePerlLine(source string) string { return strings.Join(codeLines(source), " ") }
 
 // codeLines drops indentation, empty lines and comments. It does not parse: a "#" begins a comment at the start of

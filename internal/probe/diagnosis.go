@@ -9,7 +9,13 @@ type Diagnosis struct {
 	// ReadLog, the command that shows the daemon's log, and NoSystemd make the usual hint fit the node.
 	ReadLog   string
 	NoSystemd bool
-	// Unit is the systemd unit that owns the socket, or "". The other fields describe it.
-	Unit, State, LastError string
-	Restarts               int
+	// Service has no Unit unless one is known to own the socket.
+	Service
+}
+
+// Service is a systemd unit. readiness.Service documents the fields.
+type Service struct {
+	Unit, State string
+	Restarts    int
+	LastError   string
 }

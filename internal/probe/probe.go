@@ -56,8 +56,6 @@ type Result struct {
 	Stale bool
 	// ProbeWithin, if not 0, is the longest that the loop may sleep before the next probe.
 	ProbeWithin time.Duration
-	// Commands counts those that all probes so far have started on a node.
-	Commands int
 }
 
 // Condition is one of a CRI runtime's conditions, such as RuntimeReady.

@@ -37,7 +37,6 @@ type timed struct {
 	timeout time.Duration
 	// slowestLogin measures the link: the few round trips of a probe take no longer than a login does.
 	slowestLogin time.Duration
-	restarts     int
 }
 
 // Timed gives each probe a timeout. If ssh is not nil, each probe begins with a login, which has a time budget of its own.
@@ -46,14 +45,6 @@ func Timed(prober Prober, ssh SSH, timeouts Timeouts) Prober {
 }
 
 func (t *timed) Probe(ctx context.Context) Result {
-	result := t.probe(ctx)
-	// A failed login or a stopped container knows no count, and must not take it back.
-	t.restarts = max(t.restarts, result.Restarts)
-	result.Restarts = t.restarts
-	return result
-}
-
-func (t *timed) probe(ctx context.Context) Result {
 	timeout, err := t.login(ctx)
 	if err != nil {
 		return Failure(err)
@@ -78,7 +69,7 @@ func (t *timed) probe(ctx context.Context) Result {
 	}
 	if t.ssh != nil && fault.Has(result.Fault, fault.Silent) {
 		if err := t.blameLink(ctx, timedOut, took); err != nil {
-			return Result{Fault: fault.From(err, fault.Unreachable), Restarts: result.Restarts}
+			return Failure(err)
 		}
 	}
 	return result

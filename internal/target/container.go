@@ -55,10 +55,7 @@ func (r *route) useContainer(e endpoint.Endpoint, choice discover.Choice, engine
 		inside.Reset()
 		engine.disconnect()
 	}
-	r.alsoAnnotate(func(result *probe.Result) {
-		var ofEngine probe.Result
-		engine.annotate(&ofEngine)
-		result.Commands += ofEngine.Commands
+	r.annotations = append(r.annotations, func(result *probe.Result) {
 		if result.Fault != nil {
 			result.Fault = result.Fault.WithMessage(result.Fault.Message + dialer.location())
 		}

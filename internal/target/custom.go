@@ -3,14 +3,12 @@ package target
 import (
 	"context"
 	"io"
-	"sync/atomic"
 
 	"github.com/runtimewait/runtimewait/internal/dial"
 	"github.com/runtimewait/runtimewait/internal/discover"
 	"github.com/runtimewait/runtimewait/internal/endpoint"
 	"github.com/runtimewait/runtimewait/internal/fault"
 	"github.com/runtimewait/runtimewait/internal/node"
-	"github.com/runtimewait/runtimewait/internal/probe"
 	"github.com/runtimewait/runtimewait/internal/probe/sockets"
 	"github.com/runtimewait/runtimewait/internal/probe/tools"
 	"github.com/runtimewait/runtimewait/internal/runtimes"
@@ -55,12 +53,11 @@ func (r *route) callersDialer(network string) *dial.Foreign {
 // useExec is for a node on which a caller's function runs commands.
 func (r *route) useExec(socket string, choice discover.Choice) {
 	o := r.options
-	var commands atomic.Int64
 	exec := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
 		return o.Relay.Do(func() error { return o.Exec(ctx, argv, stdout, stderr) })
 	}
 	counted := func(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
-		commands.Add(1)
+		r.commands.Add(1)
 		return exec(ctx, argv, stdout, stderr)
 	}
 	// The name is the caller's own, so two clusters may both use it.
@@ -69,5 +66,4 @@ func (r *route) useExec(socket string, choice discover.Choice) {
 	r.config.Tools = &tools.Tools{Node: node.WithExec(counted), Settings: r.useNodeSockets(socket, choice), API: r.subject.API, NetworkReady: o.NetworkReady}
 	r.subject.Note = " (on node " + text.Sanitize(o.ExecNode) + ")"
 	r.cost = commandCost
-	r.alsoAnnotate(func(result *probe.Result) { result.Commands = int(commands.Load()) })
 }

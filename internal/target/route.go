@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/runtimewait/runtimewait/internal/discover"
@@ -34,6 +35,7 @@ type route struct {
 	host, loopback   *Host
 	thisMachine      *Host
 	cost             wait.Cost
+	commands         *atomic.Int64
 	clientAPIVersion string
 	kubeadm          *kubeadm.Config
 
@@ -41,8 +43,8 @@ type route struct {
 	login probe.SSH
 	// gate wraps a prober in what has to be true of the machine first.
 	gate func(probe.Prober) probe.Prober
-	// annotate adds to each result what only this kind of route knows.
-	annotate func(*probe.Result)
+	// annotations add to each result what only this kind of route knows.
+	annotations []func(*probe.Result)
 	// watch asks for a wake when the socket changes.
 	watch func()
 	// disconnect closes what is open to the machine itself, as opposed to its runtime. close frees the rest.
@@ -62,7 +64,7 @@ func (t *Target) emptyRoute(name string, choice discover.Choice) *route {
 		cost:        wait.DialCost,
 		kubeadm:     choice.Kubeadm,
 		gate:        func(prober probe.Prober) probe.Prober { return prober },
-		annotate:    func(*probe.Result) {},
+		commands:    &t.commands,
 		watch:       func() {},
 		disconnect:  func() {},
 		close:       func() {},
@@ -164,18 +166,11 @@ func (r *route) buildProber() {
 	}
 }
 
-// alsoAnnotate adds a step after those that annotate already has.
-func (r *route) alsoAnnotate(step func(*probe.Result)) {
-	earlier := r.annotate
-	r.annotate = func(result *probe.Result) {
-		earlier(result)
-		step(result)
-	}
-}
-
 func (r *route) probe(ctx context.Context) probe.Result {
 	result := r.prober.Probe(ctx)
-	r.annotate(&result)
+	for _, annotate := range r.annotations {
+		annotate(&result)
+	}
 	return result
 }
 

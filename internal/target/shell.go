@@ -25,13 +25,12 @@ func (r *route) useShell(shell node.Shell, socket string, choice discover.Choice
 	// A command has to outlive the longest silence of an attempt.
 	idle := max(r.options.Timeouts.Max, probe.DefaultTimeouts.Max) + 5*time.Second
 	settings := r.useNodeSockets(socket, choice)
-	counted := &countingShell{Shell: shell}
+	counted := countingShell{shell, r.commands}
 	bridge := &node.Bridge{Shell: counted, Settings: settings, Idle: idle, Wake: r.config.Wake}
 	r.config.Route = bridge
 	r.config.ThroughCommands = true
 	r.config.Tools = &tools.Tools{Node: node.Through(counted), Settings: settings, API: r.subject.API, NetworkReady: r.options.NetworkReady, Concurrent: true}
-	r.alsoAnnotate(func(result *probe.Result) {
-		result.Commands = int(counted.started.Load())
+	r.annotations = append(r.annotations, func(result *probe.Result) {
 		// The endpoint's name does not say which socket was chosen, so the message has to.
 		address := result.Socket.Address()
 		if socket == "" && result.Fault != nil && !strings.Contains(result.Fault.Message, address) {
@@ -63,7 +62,7 @@ func (r *route) useNodeSockets(socket string, choice discover.Choice) *node.Sett
 		}
 		return onNode.Candidates()
 	}
-	r.alsoAnnotate(func(result *probe.Result) {
+	r.annotations = append(r.annotations, func(result *probe.Result) {
 		*result = result.Requiring(onNode.API)
 		wasReached := result.Socket.Address() != "" || result.Missing != nil
 		if wasReached && onNode.Problem != nil {
@@ -83,10 +82,10 @@ func (r *route) useNodeSockets(socket string, choice discover.Choice) *node.Sett
 
 type countingShell struct {
 	node.Shell
-	started atomic.Int64
+	started *atomic.Int64
 }
 
-func (s *countingShell) Start(ctx context.Context, argv []string) (node.Process, error) {
+func (s countingShell) Start(ctx context.Context, argv []string) (node.Process, error) {
 	s.started.Add(1)
 	return s.Shell.Start(ctx, argv)
 }

@@ -49,6 +49,8 @@ type Target struct {
 	firstHost *Host
 	// restarts counts those that were seen on all routes, and earlierRestarts those on the earlier ones.
 	restarts, earlierRestarts int
+	// commands counts those that the probes have started on a node.
+	commands atomic.Int64
 }
 
 // Resolve parses an endpoint and reads the settings for it. With an error, which is a fault, the target has only its Subject.
@@ -117,6 +119,7 @@ func (t *Target) Probe(ctx context.Context) probe.Result {
 		}
 		result = probe.Result{Fault: problem}
 	}
+	// A failed login or a stopped container knows no count, and must not take it back.
 	t.restarts = max(t.restarts, t.earlierRestarts+result.Restarts)
 	result.Restarts = t.restarts
 	return result
@@ -191,7 +194,11 @@ func (t *Target) Host() *Host { return t.route.Load().host }
 func (t *Target) Loopback() *Host { return t.route.Load().loopback }
 
 // Cost implements [wait.Target].
-func (t *Target) Cost() wait.Cost { return t.route.Load().cost }
+func (t *Target) Cost() wait.Cost {
+	cost := t.route.Load().cost
+	cost.Commands = int(t.commands.Load())
+	return cost
+}
 
 // ClientAPIVersion is DOCKER_API_VERSION, if this machine's docker CLI would talk to the endpoint.
 func (t *Target) ClientAPIVersion() string { return t.route.Load().clientAPIVersion }

@@ -35,11 +35,11 @@ func (r *route) useTCP(e endpoint.Endpoint, tls *dial.TLS, env discover.Env) err
 		r.subject.Caveat = "the server's certificate was not verified: " + tls.UnverifiedBecause
 	}
 	var dindCertPath string
-	r.annotate = func(result *probe.Result) {
+	r.annotations = append(r.annotations, func(result *probe.Result) {
 		if fault.Has(result.Fault, fault.PortRefused) && e.Port == "2375" {
 			result.Fault = result.Fault.WithHint(tlsPortHint(e.Host, dindCertPath))
 		}
-	}
+	})
 	if r.options.Dialer != nil {
 		tcp.Via = r.callersDialer("tcp")
 		return nil

@@ -15,8 +15,8 @@ const Run = "{run}"
 // runMark matches Run, and {runAsUser}, which is for a command that root must not run.
 var runMark = text.Pattern(`\{run(?:AsUser)?\}`)
 
-// PlaceCommands rewrites each of a hint's commands that begins with [Run], so that it works from where the user stands.
-func (s *Subject) PlaceCommands(hint string) string {
+// placeCommands rewrites each of a hint's commands that begins with [Run], so that it works from where the user stands.
+func (s *Subject) placeCommands(hint string) string {
 	var placed strings.Builder
 	for strings.Contains(hint, "{run") {
 		mark := runMark().FindStringIndex(hint)

@@ -43,7 +43,7 @@ func TestAPastedCommandRunsWholeOnTheRuntimesMachine(t *testing.T) {
 			`show plain`, `show one && show two`, `show daemon &`, `show 'a  b' &`, `show 'a  b)' '(c'`, `show 'it'\''s' "x)"`,
 			`show "$WHERE"`, "show `echo $WHERE`", `show $(($(echo 1) + 2))`, `NAME=x show`, `show 'a\b!'`,
 		} {
-			placed := subject.PlaceCommands("do (" + Run + command + "), and (then)")
+			placed := subject.placeCommands("do (" + Run + command + "), and (then)")
 			pasted, isWhole := strings.CutSuffix(strings.TrimPrefix(placed, "do ("), "), and (then)")
 			if got, want := paste("", pasted), paste(where, command); got != want || !isWhole {
 				t.Errorf("%s printed %q, want %q", placed, got, want)

@@ -66,9 +66,9 @@ func (s *Subject) hint(r *probe.Result) string {
 	if found.Hint+found.ReadLog != "" && s.endpoint().IsTCP() {
 		// Of all ports, only this machine's own are diagnosed.
 		here := Subject{Local: true, NeedsSudo: s.NeedsSudo}
-		return here.PlaceCommands(hint)
+		return here.placeCommands(hint)
 	}
-	return s.PlaceCommands(hint)
+	return s.placeCommands(hint)
 }
 
 // endpoint has no scheme if Name is no endpoint.

@@ -68,8 +68,8 @@ func newPacer(config Config, deadline time.Time) *pacer {
 	}
 }
 
-// observe starts the backoff again if the state has changed.
-func (p *pacer) observe(result *probe.Result, took time.Duration) {
+// observe starts the backoff again if the state has changed. commands is [Cost.Commands].
+func (p *pacer) observe(result *probe.Result, took time.Duration, commands int) {
 	var kind *fault.Kind
 	if result.Fault != nil {
 		kind = result.Fault.Kind
@@ -85,8 +85,8 @@ func (p *pacer) observe(result *probe.Result, took time.Duration) {
 	p.took = took
 	p.probeWithin = result.ProbeWithin
 	p.previousCommands = p.latestCommands
-	p.latestCommands = result.Commands - p.commands
-	p.commands = result.Commands
+	p.latestCommands = commands - p.commands
+	p.commands = commands
 }
 
 // next returns the sleep, and whether a change to the target may end it. Only a refused login makes it longer than limit.

@@ -21,6 +21,8 @@ type Cost struct {
 	Files int
 	// Login says that it may start ssh.
 	Login bool
+	// Commands counts those that all attempts so far have started on a node.
+	Commands int
 	// Dialing, if set, reports whether a caller's dialer has yet to return.
 	Dialing func() bool
 }

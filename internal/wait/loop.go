@@ -140,7 +140,7 @@ func (l *loop) attempt(ctx context.Context) bool {
 	if l.mustClose(result) {
 		l.target.Reset()
 	}
-	l.pacer.observe(result, took)
+	l.pacer.observe(result, took, l.target.Cost().Commands)
 	l.diagnoser.Observe(result, began)
 	if l.retriesCrowdedAttempt() {
 		return true

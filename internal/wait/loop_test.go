@@ -133,7 +133,7 @@ func TestWhenTheLoopGivesUp(t *testing.T) {
 func TestAReadyRuntimeIsProbedEverySecondUnlessItsResultAsksForSooner(t *testing.T) {
 	for within, want := range map[time.Duration]time.Duration{0: time.Second, time.Millisecond: time.Millisecond} {
 		pacer := newPacer(Config{Limiter: limiterFor(1, 1024)}, time.Time{})
-		pacer.observe(&probe.Result{ProbeWithin: within}, time.Millisecond)
+		pacer.observe(&probe.Result{ProbeWithin: within}, time.Millisecond, 0)
 		if pause, _ := pacer.next(Never); pause != want {
 			t.Errorf("with ProbeWithin %s it sleeps %s, want %s", within, pause, want)
 		}

@@ -66,10 +66,9 @@ type Method interface {
 
 // Prober is the [probe.Prober] of one machine's sockets.
 type Prober struct {
-	config   *Config
-	method   Method
-	restarts restartCounter
-	deaths   deathRecord
+	config    *Config
+	method    Method
+	histories map[endpoint.Endpoint]history
 	// ready is the socket that the previous probe found ready. It stays chosen for as long as it is.
 	ready    endpoint.Endpoint
 	suspects atomic.Pointer[[]runtimes.Socket]
@@ -77,7 +76,7 @@ type Prober struct {
 
 // New returns a prober that has dialed nothing yet.
 func New(config *Config) *Prober {
-	p := &Prober{config: config, deaths: deathRecord{}}
+	p := &Prober{config: config, histories: map[endpoint.Endpoint]history{}}
 	switch {
 	case config.Route == nil:
 		p.method = config.Tools
@@ -107,7 +106,9 @@ func (p *Prober) Probe(ctx context.Context) probe.Result {
 	if p.config.AlsoAwaited != nil && result.Ready() && result.API != runtimes.Docker {
 		result = p.awaitDocker(ctx, sockets, result)
 	}
-	result.Restarts = p.restarts.count
+	for _, h := range p.histories {
+		result.Restarts += h.restarts
+	}
 	return result
 }
 
@@ -115,7 +116,7 @@ func (p *Prober) Probe(ctx context.Context) probe.Result {
 func (p *Prober) Reset() { p.method.Reset() }
 
 // HasDied reports whether a daemon is known to have died on a socket during this prober's life, or before it.
-func (p *Prober) HasDied(socket endpoint.Endpoint) bool { return p.deaths.hasDied(socket) }
+func (p *Prober) HasDied(socket endpoint.Endpoint) bool { return p.histories[socket].died }
 
 // Suspects returns the socket that is being probed or was last, or all of them if none exists. It is nil
 // while the machine is out of reach. It may be called from any goroutine.
@@ -129,8 +130,9 @@ func (p *Prober) Suspects() []string {
 func (p *Prober) suspect(socket runtimes.Socket) { p.suspects.Store(&[]runtimes.Socket{socket}) }
 
 func (p *Prober) observe(result *probe.Result) {
-	restarted := p.restarts.observe(result)
-	p.deaths.observe(result, restarted)
+	h := p.histories[result.Socket]
+	h.observe(result)
+	p.histories[result.Socket] = h
 }
 
 // probe tries the sockets in order. The first ready one wins, and one that is starting holds back those after it.

@@ -12,6 +12,32 @@ import (
 	"github.com/runtimewait/runtimewait/internal/runtimes"
 )
 
+func TestWhatCountsAsARestart(t *testing.T) {
+	a, b := probe.Result{API: "cri", Instance: "a"}, probe.Result{API: "cri", Instance: "b"}
+	failed := func(kind *fault.Kind) probe.Result { return probe.Result{}.Failed(kind, "oops") }
+	for name, c := range map[string]struct {
+		results []probe.Result
+		want    int
+	}{
+		"the first start":            {[]probe.Result{failed(fault.SocketMissing), a}, 0},
+		"a stop":                     {[]probe.Result{a, failed(fault.SocketMissing)}, 0},
+		"a silence":                  {[]probe.Result{a, failed(fault.Silent), a}, 0},
+		"a link that dropped":        {[]probe.Result{a, failed(fault.Unreachable), a}, 0},
+		"a socket that was touched":  {[]probe.Result{a, {API: "cri", Instance: "b", Unbroken: true}}, 0},
+		"a stop and a start":         {[]probe.Result{a, failed(fault.SocketMissing), failed(fault.SocketRefused), failed(fault.Silent), b, b}, 1},
+		"a hang-up on a kept socket": {[]probe.Result{a, {API: "cri", Instance: "a", AfterHangUp: true}}, 1},
+		"two new sockets":            {[]probe.Result{a, b, a}, 2},
+	} {
+		var h history
+		for _, result := range c.results {
+			h.observe(&result)
+		}
+		if h.restarts != c.want {
+			t.Errorf("%s: counted %d restarts, want %d", name, h.restarts, c.want)
+		}
+	}
+}
+
 func TestWhatCountsAsADeath(t *testing.T) {
 	answer := func(instance string) probe.Result { return probe.Result{API: "cri", Instance: instance} }
 	failed := func(kind *fault.Kind, instance string) probe.Result {
@@ -37,13 +63,12 @@ func TestWhatCountsAsADeath(t *testing.T) {
 		"a restart on a port":                {[]probe.Result{answer(""), failed(fault.PortRefused, ""), answer(""), answer("")}, 0, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var restarts restartCounter
-			deaths := deathRecord{}
+			var h history
 			for _, result := range c.results {
-				deaths.observe(&result, restarts.observe(&result))
+				h.observe(&result)
 				time.Sleep(c.pause)
 			}
-			if deaths.hasDied(endpoint.Endpoint{}) != c.want {
+			if h.died != c.want {
 				t.Errorf("%s: having died should be %t", name, c.want)
 			}
 		})
