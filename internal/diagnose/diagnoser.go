@@ -186,6 +186,7 @@ func (d *Diagnoser) judge() {
 	}
 	previous := d.diagnosis
 	trouble := Trouble{Symptom: d.symptom, Lasted: time.Since(d.troubledSince), Age: time.Since(d.attemptBegan), LogFile: d.logFile}
+	trouble.SymptomLasted = time.Since(d.symptomSince)
 	trouble.SawRestart = d.restarts > 0
 	found := trouble.Diagnose(d.latest.stdout)
 	if d.config.LogFile == "" && found.logFile != "" {
@@ -197,7 +198,7 @@ func (d *Diagnoser) judge() {
 	}
 	d.diagnosis = d.withObstacle(found)
 	// A run that has only just begun has not disproved the crash before it, and may have emptied the log.
-	flapping := d.symptom == Restarting || time.Since(d.symptomSince) < diagnoseEvery
+	flapping := d.symptom == Restarting || trouble.SymptomLasted < diagnoseEvery
 	if previous.crashed && !found.crashed && (found.young || flapping && found.rank <= healthy) {
 		d.diagnosis = previous
 		d.diagnosis.Dead = false

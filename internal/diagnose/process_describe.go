@@ -14,6 +14,9 @@ import (
 // longTime is how long a daemon must have been up for more time to be an unlikely cure.
 const longTime = time.Minute
 
+// longSilence is how long a daemon has to be silent before a restart is advised. On a busy machine a healthy one misses an attempt or two.
+const longSilence = 10 * time.Second
+
 // suspect is a live process that is known to own a socket.
 type suspect struct {
 	*report
@@ -92,10 +95,12 @@ func (s suspect) progress(line excerpt, logCommand string) (cause, hint string) 
 	if s.process.denied {
 		cause += "; its sockets and open files cannot be seen without root"
 	}
+	isSilent := s.trouble.Symptom == Silent
+	isBriefSilence := isSilent && s.trouble.SymptomLasted < longSilence
 	switch {
-	case s.trouble.Symptom == Silent && s.hasServed():
+	case isSilent && !isBriefSilence && s.hasServed():
 		return cause, readLog + "; if it stays stuck, " + s.restart("")
-	case s.process.age(s.clock) < longTime && line.severity < fatal:
+	case (isBriefSilence || s.process.age(s.clock) < longTime) && line.severity < fatal:
 		return cause, "allow more time, or " + readLog
 	}
 	return cause, readLog

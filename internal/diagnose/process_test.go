@@ -82,7 +82,7 @@ func output(written int, lines ...string) string {
 func TestADaemonThatDoesNotAnswer(t *testing.T) {
 	const listens, notAnswering = listensOnDefault, "containerd (PID 60) is running but does not answer"
 	const readLog = "read its log ({run}tail -n 100 /job.out)"
-	missing, silent := Trouble{Symptom: Missing}, Trouble{Symptom: Silent}
+	missing, silent := Trouble{Symptom: Missing}, Trouble{Symptom: Silent, SymptomLasted: longSilence}
 	warning := func(second, message string) string {
 		return fmt.Sprintf(`time="2026-01-02T03:16:%sZ" level=warning msg=%q`, second, message)
 	}
@@ -93,6 +93,10 @@ func TestADaemonThatDoesNotAnswer(t *testing.T) {
 		"young, but past its start": {
 			silent, bareNode(presentSocket, daemonSince(990, listens), output(991, booted)),
 			notAnswering, readLog + "; if it stays stuck, restart it: end it ({run}kill 60)",
+		},
+		"silent only for an attempt or two, as on a busy machine": {
+			Trouble{Symptom: Silent, Lasted: time.Minute, SymptomLasted: 4 * time.Second}, bareNode(presentSocket, daemonSince(990, listens), output(991, booted)),
+			notAnswering, "allow more time, or " + readLog,
 		},
 		"only an earlier run got past its start": {
 			silent, bareNode(presentSocket, daemonSince(990, listens), output(999, stamped(500, booted), "+ containerd")), notAnswering, "allow",

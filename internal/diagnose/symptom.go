@@ -30,6 +30,8 @@ type Trouble struct {
 	Symptom Symptom
 	// Lasted is how long it has been seen, and Age is how long ago the latest attempt began.
 	Lasted, Age time.Duration
+	// SymptomLasted is how long it has had its present symptom.
+	SymptomLasted time.Duration
 	// LogFile is the one that the caller named, or that the daemon was last seen to write to.
 	LogFile string
 	// SawRestart is set if the daemon has restarted during the wait.
