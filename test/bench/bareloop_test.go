@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/runtimewait/runtimewait/test/bench/bare"
+	"github.com/runtimewait/runtimewait/internal/testutil/bare"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 

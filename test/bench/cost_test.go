@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runtimewait/runtimewait/internal/testutil/bare"
 	"github.com/runtimewait/runtimewait/readiness"
 	"github.com/runtimewait/runtimewait/readiness/readinesstest"
-	"github.com/runtimewait/runtimewait/test/bench/bare"
 	"github.com/runtimewait/runtimewait/test/lab"
 )
 

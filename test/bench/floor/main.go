@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/runtimewait/runtimewait/test/bench/bare"
+	"github.com/runtimewait/runtimewait/internal/testutil/bare"
 )
 
 // workers is few, since opening every connection at once would cost more and so raise the floor.
